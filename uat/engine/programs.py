@@ -11,7 +11,9 @@ import numpy as np
 from uat.engine.devices import current_device
 
 _CPU_OPTIONS: dict[str, Any] = {
-    "xla_cpu_multi_thread_eigen": False,  # the workers supply the parallelism
+    # The workers supply the parallelism. XLA's own threads would only hand work to and fro.
+    "xla_cpu_multi_thread_eigen": False,
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
     "xla_cpu_use_fusion_emitters": False,  # the older emitters compile these in half the time
     "xla_backend_optimization_level": 1,  # a third less again, and as fast to run
 }

@@ -1,12 +1,29 @@
 """The activations in JAX, with width and choice of activation as traced values."""
 
-from functools import partial
+from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from uat.networks.activations import CUSTOM, Function
+
+# tanh z ≈ z·P(z²)/Q(z²): the fit of least relative error on [0, 9], where float32 reaches 1.
+_P = (1.3419827e-08, 2.0661266e-05, 0.0034989964, 0.1338398, 1.0)
+_Q = (7.8047316e-07, 0.00032910387, 0.025890207, 0.467173, 1.0)
+
+
+@jax.custom_jvp
+def tanh(z: Array) -> Array:
+    """In float32, within 3 epsilons like XLA's own, which takes over twice as long on a CPU."""
+    if z.dtype != jnp.float32:
+        return jnp.tanh(z)
+    z = jnp.clip(z, -9, 9)
+    p, q = (reduce(lambda total, term: total * (z * z) + term, terms) for terms in (_P, _Q))
+    return z * p / q
+
+
+tanh.defjvps(lambda dz, value, z: dz * (1 - value) * (1 + value))
 
 _ELEMENTWISE: dict[str, Function] = {
     "elu": jax.nn.elu,
@@ -24,7 +41,7 @@ _ELEMENTWISE: dict[str, Function] = {
     "softplus": jax.nn.softplus,
     "softsign": jax.nn.soft_sign,
     "swish": jax.nn.swish,
-    "tanh": jnp.tanh,
+    "tanh": tanh,
 }
 
 

@@ -20,35 +20,26 @@ def first_order(
     model: Model, net: Net, data: Data, settings: FirstOrder, schedule: Schedule, objective: str
 ) -> Stepper:
     direction, decay = _direction(settings), _decay(settings.schedule, schedule.steps)
-    points, epoch = len(data.x), settings.steps_per_epoch(len(data.x))
+    points, epoch = len(data.x), schedule.epoch
 
     def descend(carry: Any, step: Array, x: Array, y: Array, share: Array | None) -> Any:
         weights, state = carry
         linear = model.linearise(weights, x)
         gradient = linear.pull_back(jax.grad(loss)(linear.prediction - y, objective, share))
         update, state = direction.update(gradient, state)
-        rate = (net.lr * decay(step)).astype(weights.dtype)
-        return jnp.where(step < schedule.steps, weights - rate * update, weights), state
+        return weights - (net.lr * decay(step)).astype(weights.dtype) * update, state
 
-    def run_epoch(carry: Any, first: Array) -> Any:
+    def advance(weights: Weights, state: Any, first: Array) -> tuple[Weights, Any, Array]:
         if epoch == 1:
-            return descend(carry, first, data.x, data.y, None)
+            return *descend((weights, state), first, data.x, data.y, None), jnp.bool_(False)
         rows, shares = _minibatches(net.seed, first // epoch, points, settings.batch_size or points)
 
         def minibatch(i: Array, carry: Any) -> Any:
             share = shares[i].astype(data.x.dtype)
             return descend(carry, first + i, data.x[rows[i]], data.y[rows[i]], share)
 
-        return lax.fori_loop(0, epoch, minibatch, carry)
-
-    def advance(weights: Weights, state: Any, step: Array) -> tuple[Weights, Any, Array]:
-        weights, state = lax.fori_loop(
-            0,
-            schedule.period // epoch,
-            lambda i, carry: run_epoch(carry, step + i * epoch),
-            (weights, state),
-        )
-        return weights, state, jnp.bool_(False)
+        count = jnp.minimum(epoch, schedule.steps - first)
+        return *lax.fori_loop(0, count, minibatch, (weights, state)), jnp.bool_(False)
 
     return Stepper(direction.init(net.weights), advance)
 
@@ -78,26 +69,19 @@ def _minibatches(seed: Array, epoch: Array, points: int, size: int) -> tuple[Arr
     return rows, real / real.sum(axis=1, keepdims=True)
 
 
-def lbfgs(model: Model, net: Net, data: Data, schedule: Schedule, objective: str) -> Stepper:
+def lbfgs(model: Model, net: Net, data: Data, objective: str) -> Stepper:
     solver = optax.lbfgs(memory_size=20)
 
     def value(weights: Weights) -> Array:
         return loss(model.flax(weights, data.x) - data.y, objective)
 
-    def iterate(carry: Any, step: Array) -> Any:
-        weights, state = carry
+    def advance(weights: Weights, state: Any, step: Array) -> tuple[Weights, Any, Array]:
         current, gradient = optax.value_and_grad_from_state(value)(weights, state=state)
         update, new_state = solver.update(
             gradient, state, weights, value=current, grad=gradient, value_fn=value
         )
         # At a minimum the line search fails, and may then propose anything.
-        keep = (step < schedule.steps) & (optax.tree.get(new_state, "value") < current)
-        return optax.tree.where(keep, (weights + update, new_state), carry)
-
-    def advance(weights: Weights, state: Any, step: Array) -> tuple[Weights, Any, Array]:
-        moved, state = lax.fori_loop(
-            0, schedule.period, lambda i, carry: iterate(carry, step + i), (weights, state)
-        )
-        return moved, state, jnp.all(moved == weights)
+        lower = optax.tree.get(new_state, "value") < current
+        return jnp.where(lower, weights + update, weights), new_state, ~lower
 
     return Stepper(solver.init(net.weights), advance)

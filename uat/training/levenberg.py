@@ -7,13 +7,13 @@ A step that fails, non-finite ones included, is simply rejected.
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.linalg import cho_solve
 
-from uat.training.loop import Schedule, Stepper
+from uat.training.loop import Stepper
 from uat.training.losses import POWER, loss
 from uat.training.model import Data, Model, Net, Weights
 
@@ -23,28 +23,24 @@ _FIRST_DAMPING = 1e-6  # more would blur the first step's solve, and flatten the
 _MAX_DAMPING = 1e8
 
 
-class _State(NamedTuple):
-    damping: Array  # relative to the trace of JᵀJ
-    done: Array
-
-
-def levenberg_marquardt(
-    model: Model, net: Net, data: Data, schedule: Schedule, objective: str
-) -> Stepper:
+def levenberg_marquardt(model: Model, net: Net, data: Data, objective: str) -> Stepper:
+    """Its state is the damping, relative to the trace of JᵀJ."""
     dtype, power = net.weights.dtype, POWER[objective]
     eps = jnp.finfo(dtype).eps
     sizes = model.architecture.sizes
     is_output = jnp.arange(len(net.weights)) >= len(net.weights) - (sizes[-2] + 1) * sizes[-1]
 
-    def iterate(carry: tuple[Weights, _State], step: Array) -> tuple[Weights, _State]:
-        weights, state = carry
+    def advance(weights: Weights, damping: Array, step: Array) -> tuple[Weights, Array, Array]:
         linear = model.linearise(weights, data.x)
         residual = linear.prediction - data.y
+        # A start that already fits well needs even less damping.
+        first = _FIRST_DAMPING * jnp.clip(loss(residual, "mse"), 1e-6, 1) + eps
+        damping = jnp.where(step == 0, first, damping)
         # Newton's step for a p-norm is a weighted least-squares step, shortened by p - 1.
         emphasis = None if power == 2 else _relative(residual) ** (power // 2 - 1)
         # The first step moves the output layer alone, so that no neuron is lost to a wild start.
         free = is_output | (step > 0)
-        solve = _solver(model, weights, linear, data, emphasis, free, state.damping)
+        solve = _solver(model, weights, linear, data, emphasis, free, damping)
         velocity = solve(residual) / (power - 1)
         acceleration = solve(linear.curvature(velocity))
         trusted = acceleration @ acceleration <= _MAX_BEND**2 * (velocity @ velocity)
@@ -52,24 +48,13 @@ def levenberg_marquardt(
 
         before = loss(residual, objective)
         after = loss(model.predict(trial, data.x) - data.y, objective)
-        accepted = (after < before) & (step < schedule.steps) & ~state.done
-        damping = jnp.where(accepted, state.damping / 3, state.damping * 4)
+        accepted = after < before
+        damping = jnp.where(accepted, damping / 3, damping * 4)
         stalled = accepted & (step > 0) & (before - after <= 100 * eps * before)
-        done = state.done | stalled | (damping > _MAX_DAMPING) | (before <= eps**2)
-        done = jnp.where(step < schedule.steps, done, state.done)
-        return jnp.where(accepted, trial, weights), _State(jnp.maximum(damping, eps), done)
+        done = stalled | (damping > _MAX_DAMPING) | (before <= eps**2)
+        return jnp.where(accepted, trial, weights), jnp.maximum(damping, eps), done
 
-    def advance(weights: Weights, state: Any, step: Array) -> tuple[Weights, Any, Array]:
-        weights, state = lax.fori_loop(
-            0, schedule.period, lambda i, carry: iterate(carry, step + i), (weights, state)
-        )
-        return weights, state, state.done
-
-    # A start that already fits well needs even less damping.
-    first = loss(model.predict(net.weights, data.x) - data.y, "mse")
-    return Stepper(
-        _State(_FIRST_DAMPING * jnp.clip(first, 1e-6, 1) + eps, jnp.bool_(False)), advance
-    )
+    return Stepper(jnp.zeros((), dtype), advance)
 
 
 def _solver(

@@ -22,6 +22,7 @@ class Schedule(NamedTuple):
     """The errors are checked every `period` steps and recorded every `stride` checks."""
 
     steps: int
+    epoch: int
     period: int
     stride: int
 
@@ -29,8 +30,8 @@ class Schedule(NamedTuple):
     def plan(cls, settings: SingleFit, steps: int, epoch: int) -> "Schedule":
         epochs = math.ceil(steps / epoch)
         if settings.goal is None and settings.patience is None:
-            return cls(steps, epoch * _round_up(epochs / 64), 1)
-        return cls(steps, epoch, _round_up(epochs / 1000))
+            return cls(steps, epoch, epoch * _round_up(epochs / 64), 1)
+        return cls(steps, epoch, epoch, _round_up(epochs / 1000))
 
     @property
     def records(self) -> int:
@@ -45,12 +46,12 @@ class Limits(NamedTuple):
     """These are traced, so that `best` can run legs of any length in one program."""
 
     goal: Array  # a training RMSE, in the units of `Data.unit`
-    steps: Array  # at most the schedule's; checked at the end of each period
+    steps: Array  # at most the schedule's
 
 
 class Stepper(NamedTuple):
-    """An optimizer. `advance(weights, state, step)` takes one period of steps, none past the
-    limit, and returns the weights, the state, and whether it has converged."""
+    """An optimizer. `advance(weights, state, step)` takes the steps of one epoch, which on a full
+    batch is one step. It returns the weights, the state, and whether it has converged."""
 
     state: Any
     advance: Callable[[Weights, Any, Array], tuple[Weights, Any, Array]]
@@ -69,6 +70,13 @@ class _Best(NamedTuple):
     age: Array
 
 
+class _Moving(NamedTuple):
+    weights: Weights
+    state: Any
+    step: Array
+    converged: Array
+
+
 def train(
     model: Model,
     weights: Weights,
@@ -79,18 +87,25 @@ def train(
     objective: str,
     limits: Limits,
 ) -> Fit:
-    def check(weights: Weights, step: Array) -> tuple[Array, Array]:
+    def epoch(now: _Moving) -> _Moving:
+        weights, state, converged = stepper.advance(now.weights, now.state, now.step)
+        step = jnp.minimum(now.step + schedule.epoch, limits.steps)
+        return _Moving(weights, state, step, converged)
+
+    def period(carry: tuple[Fit, Any, _Best, Array]) -> tuple[Fit, Any, _Best, Array]:
+        fit, state, best, end = carry
+        weights, state, step, converged = lax.while_loop(
+            lambda now: (now.step < end) & ~now.converged,
+            epoch,
+            _Moving(fit.weights, state, fit.steps, jnp.bool_(False)),
+        )
         residual = (model.predict(weights, data.x) - data.y) * data.unit[None]
         val_residual = (model.predict(weights, data.val_x) - data.val_y) * data.unit[None]
-        record = [step.astype(weights.dtype), error(residual, "mse"), error(val_residual, "mse")]
-        return jnp.stack(record), error(val_residual, objective)
-
-    def period(carry: tuple[Fit, Any, _Best]) -> tuple[Fit, Any, _Best]:
-        fit, state, best = carry
-        weights, state, converged = stepper.advance(fit.weights, state, fit.steps)
-        step = jnp.minimum(fit.steps + schedule.period, schedule.steps)
-        record, val_error = check(weights, step)
-        better = (val_error < best.error) | (record[1] <= limits.goal)
+        rmse, val_error = error(residual, "mse"), error(val_residual, objective)
+        record = jnp.stack([step.astype(weights.dtype), rmse, error(val_residual, "mse")])
+        history = fit.history.at[-(-step // (schedule.period * schedule.stride))].set(record)
+        ceiling = _BLOW_UP * jnp.maximum(history[0, 1], largest_target)
+        better = (val_error < best.error) | (rmse <= limits.goal)
         best = _Best(
             jnp.where(better, weights, best.weights),
             jnp.where(better, val_error, best.error),
@@ -98,22 +113,20 @@ def train(
         )
         status = jnp.select(
             [
-                ~(record[1] <= ceiling),
-                converged | (record[1] <= limits.goal),
-                best.age >= (settings.patience or schedule.steps + 1),
+                ~(rmse <= jnp.minimum(ceiling, jnp.finfo(weights.dtype).max)),
+                converged | (rmse <= limits.goal),
+                best.age >= settings.patience if settings.patience else False,
                 step >= limits.steps,
             ],
             [DIVERGED, CONVERGED, EARLY_STOPPED, STEP_LIMIT],
             RUNNING,
         ).astype(jnp.int32)
-        slot = -(-step // (schedule.period * schedule.stride))
-        return Fit(weights, status, step, fit.history.at[slot].set(record)), state, best
+        end = jnp.minimum(step + schedule.period, limits.steps)
+        return Fit(weights, status, step, history), state, best, end
 
-    zero = jnp.int32(0)
-    record, val_error = check(weights, zero)
-    ceiling = _BLOW_UP * jnp.maximum(record[1], jnp.abs(data.y).max())
-    ceiling = jnp.minimum(ceiling, jnp.finfo(weights.dtype).max)
-    history = jnp.full((schedule.records, 3), -1, weights.dtype).at[0].set(record)
-    start = Fit(weights, zero, zero, history), stepper.state, _Best(weights, val_error, zero)
-    fit, _, best = lax.while_loop(lambda carry: carry[0].status == RUNNING, period, start)
+    zero, largest_target = jnp.int32(0), jnp.abs(data.y).max()
+    fit = Fit(weights, zero, zero, jnp.full((schedule.records, 3), -1, weights.dtype))
+    # The first period ends at step 0, so the start is checked by the same compiled code.
+    start = fit, stepper.state, _Best(weights, jnp.asarray(jnp.inf, weights.dtype), zero), zero
+    fit, _, best, _ = lax.while_loop(lambda carry: carry[0].status == RUNNING, period, start)
     return fit._replace(weights=best.weights) if settings.patience else fit

@@ -1,7 +1,7 @@
 """Closed-form derivatives of one hidden layer with one linear output, f = v·σ(Wᵀx + b) + c.
 
-A fast path for the Flax module, and tested against its autodiff. Points lie on the last axis and
-every sum over them is a matrix-vector product, which is what XLA runs fastest on a CPU.
+A fast path for the Flax module, and tested against its autodiff. Points lie on the last axis,
+along which XLA vectorises.
 
 Padding has zero weights, so its output weight is all that needs a mask to keep it so.
 """
@@ -10,7 +10,8 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+import numpy as np
+from jax import Array, lax
 from jaxtyping import Float
 
 from uat.networks.network import Layers
@@ -24,6 +25,12 @@ def preactivation(kernel: Array, bias: Array, x: Array) -> Float[Array, "width p
     if len(kernel) > MAX_INPUTS:
         return kernel.T @ x.T + bias[:, None]
     return sum((row[:, None] * x[None, :, i] for i, row in enumerate(kernel)), bias[:, None])
+
+
+def _row_sums(terms: list[Array]) -> list[Array]:
+    """As one reduction, these take one pass over memory, and no term is ever stored."""
+    zeros = [np.zeros((), term.dtype) for term in terms]
+    return lax.reduce(terms, zeros, lambda a, b: list(map(lax.add, a, b)), [1])
 
 
 class Linearised:
@@ -40,10 +47,12 @@ class Linearised:
         self.prediction = (self._v @ self._value + offset)[:, None]
 
     def pull_back(self, cotangent: Array) -> Array:
-        r = cotangent[:, 0]
-        hidden = [self._v * (self._slope @ (r * column)) for column in self._x.T]
-        outer = jnp.where(self._live, self._value @ r, 0)
-        return jnp.concatenate([*hidden, self._v * (self._slope @ r), outer, r.sum(keepdims=True)])
+        r = cotangent.T
+        by_bias = self._slope * r
+        by_kernel = [by_bias * column[None] for column in self._x.T]
+        *hidden, outer = _row_sums([*by_kernel, by_bias, self._value * r])
+        parts = [self._v * part for part in hidden]
+        return jnp.concatenate([*parts, jnp.where(self._live, outer, 0), r.sum(axis=1)])
 
     def jacobian(self) -> list[Array]:
         by_bias = self._v[:, None] * self._slope

@@ -23,7 +23,7 @@ class SingleRun:
         if isinstance(settings, FirstOrder):
             stepper = gradient.first_order(model, net, data, settings, schedule, objective)
         elif isinstance(settings, Lbfgs):
-            stepper = gradient.lbfgs(model, net, data, schedule, objective)
+            stepper = gradient.lbfgs(model, net, data, objective)
         else:
-            stepper = levenberg_marquardt(model, net, data, schedule, objective)
+            stepper = levenberg_marquardt(model, net, data, objective)
         return train(model, net.weights, data, stepper, schedule, settings, objective, limits)
