@@ -197,8 +197,7 @@ def test_the_projected_step_is_gauss_newtons_on_the_flax_module():
     def step_and_linearisation(hidden, x, y):
         z, share = hidden[:-1].T @ x.T + hidden[-1][:, None], jnp.full(points, 1 / points)
         walk = projection._Walk(hidden, 0, 0, 0, 0, share, jnp.full(4, 1e-14))
-        values = jnp.vstack([jnp.tanh(z), jnp.ones(points)])
-        solved = projection._solve(values, 1 - jnp.tanh(z) ** 2, y, walk)
+        solved = projection._solve(jnp.tanh(z), 1 - jnp.tanh(z) ** 2, y, walk)
         model = Model(Architecture(sizes, ("tanh",)), jnp.array([3]), 0)
         flax = Autodiff(model, jnp.concatenate([hidden.ravel(), solved.outer.ravel()]), x)
         step = projection._damped_step(hidden, solved, share, x, 0.0)

@@ -19,11 +19,12 @@ from typing import NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.scipy.linalg import cho_solve, solve_triangular
+from jax.scipy.linalg import cho_solve
 from jaxtyping import Float
 
 from uat.networks.traced import value_and_slope
 from uat.training.model import Data
+from uat.training.ridge import Factored
 from uat.training.shallow import preactivation
 
 T = TypeVar("T")
@@ -60,9 +61,9 @@ class Projected(NamedTuple):
 
 class _Solved(NamedTuple):
     slopes: Float[Array, "width points"]
-    q: Float[Array, "width+1 points+width+1"]
+    factored: Factored
     outer: Float[Array, "width+1 outputs"]
-    weighted: Float[Array, "outputs points+width+1"]  # the residual, with the ridge's rows
+    rest: Float[Array, "outputs points"]  # its squares sum to the loss, ridge and all
 
 
 class _Walk(NamedTuple):
@@ -92,16 +93,16 @@ class Projection:
         def features(hidden: Hidden, x: Array) -> tuple[Array, Array]:
             z = preactivation(hidden[:-1], hidden[-1], x)
             value, slope = value_and_slope((self.activation,), 0, z)
-            ones = jnp.ones_like(z[:1])
-            return jnp.concatenate([jnp.where(live, value, 0), ones]), jnp.where(live, slope, 0)
+            return jnp.where(live, value, 0), jnp.where(live, slope, 0)
 
         def iterate(carry: _Carry) -> _Carry:
             walk, (best, _, history), step, mark, age = carry
             hidden = walk.base + walk.move
             values, slopes = features(hidden, data.x)
             solved = _solve(values, slopes, data.y, walk)
-            residual = solved.weighted[:, :points] / jnp.sqrt(walk.share)[None]
-            miss = solved.outer.T @ features(hidden, data.val_x)[0] - data.val_y.T
+            residual = solved.factored.at_points(solved.rest) / jnp.sqrt(walk.share)[None]
+            miss = solved.outer[:-1].T @ features(hidden, data.val_x)[0]
+            miss += solved.outer[-1:].T - data.val_y.T
             train, val = residual * data.unit[:, None], miss * data.unit[:, None]
             record = jnp.stack([step.astype(dtype), _rms(train), _rms(val)])
             error = jnp.where(start.minimax, jnp.abs(val).max(), record[2])
@@ -137,10 +138,9 @@ class Projection:
 
 def _solve(values: Array, slopes: Array, y: Array, walk: _Walk) -> _Solved:
     root = jnp.sqrt(walk.share)[None]
-    q, r = jnp.linalg.qr(jnp.concatenate([values * root, jnp.diag(walk.ridge)], axis=1).T)
-    target = jnp.pad(y.T * root, ((0, 0), (0, len(r))))
-    coordinates = target @ q
-    return _Solved(slopes, q.T, solve_triangular(r, coordinates.T), coordinates @ q.T - target)
+    factored = Factored.of(jnp.vstack([values * root, root]), walk.ridge)
+    inside, rest = factored.split(y.T * root)
+    return _Solved(slopes, factored, factored.coefficients(inside), rest)
 
 
 def _advance(
@@ -153,7 +153,7 @@ def _advance(
     moving: Array,
 ) -> _Walk:
     """Step on from the point just solved or, if it lies too high, try a shorter move."""
-    hidden, loss = walk.base + walk.move, (solved.weighted**2).sum()
+    hidden, loss = walk.base + walk.move, (solved.rest**2).sum()
     ceiling = jnp.where(
         start.minimax, 1.001 * walk.loss, jnp.maximum(jnp.sqrt(walk.lowest), walk.loss)
     )
@@ -170,7 +170,7 @@ def _advance(
     share = jnp.maximum(share / share.sum(), 1e-5 / len(share))
     error = (residual**2 @ share).sum()
     lowest = jnp.minimum(walk.lowest, error)
-    scales = jnp.sqrt(values**2 @ jnp.full_like(share, 1 / len(share))) + 0.01
+    scales = jnp.sqrt(jnp.append(values**2 @ jnp.full_like(share, 1 / len(share)), 1)) + 0.01
     ridge = _RIDGE * jnp.sqrt(lowest) + start.caution * lowest
     ridge = jnp.maximum(ridge, jnp.finfo(x.dtype).eps) * scales
     restated = error + ((ridge[:, None] * solved.outer) ** 2).sum()
@@ -183,15 +183,14 @@ def _damped_step(hidden: Hidden, solved: _Solved, share: Array, x: Array, dampin
     (rows, width), x1 = hidden.shape, jnp.concatenate([x.T, jnp.ones_like(x.T[:1])])
     # ∂f/∂θ is `basis` times the neuron's output weight, and `rest` is what Q leaves of it.
     basis = (x1[:, None] * (solved.slopes * jnp.sqrt(share)[None])[None]).reshape(rows * width, -1)
-    basis = jnp.pad(basis, ((0, 0), (0, width + 1)))
-    rest = basis - (basis @ solved.q.T) @ solved.q
+    _, rest = solved.factored.split(basis)
     factors = jnp.tile(solved.outer[:-1], (rows, 1))
     gram = (rest @ rest.T) * (factors @ factors.T)
-    gradient = ((rest @ solved.weighted.T) * factors).sum(axis=1)
+    descent = ((rest @ solved.rest.T) * factors).sum(axis=1)
     rounding = 8 * jnp.finfo(x.dtype).eps * jnp.diag(jnp.diagonal(gram))
     damped = gram + rounding + damping * _metric(hidden, solved.slopes, x1)
     factor = lax.linalg.cholesky(damped, symmetrize_input=False)
-    return -cho_solve((factor, True), gradient).reshape(rows, width)
+    return cho_solve((factor, True), descent).reshape(rows, width)
 
 
 def _metric(hidden: Hidden, slopes: Array, x1: Array) -> Array:
