@@ -9,7 +9,7 @@ from scipy.optimize import least_squares
 import uat
 from uat.networks.network import count_parameters
 from uat.networks.padding import pad
-from uat.training import levenberg
+from uat.settings import JACOBIAN_POINTS
 from uat.training.gradient import _minibatches
 from uat.training.model import Architecture, Autodiff, Model
 
@@ -82,7 +82,7 @@ def test_epochs_count_batches():
 
 @pytest.mark.parametrize("optimizer, points", [("lm", 60), ("lm", 5000), ("lbfgs", 60)])
 def test_second_order_methods_reach_scipys_minimum(optimizer, points):
-    assert 60 < levenberg.BLOCK_POINTS < 5000
+    assert 60 < JACOBIAN_POINTS < 5000
     target = "tanh(4*x+2) - 2*tanh(3*x-1)"
     results = sweep(target, optimizer=optimizer, width=2, noise=0.01, points=points, seed="0..3")
     x, y = (column[:, 0] for column in results.curve().problem.train)

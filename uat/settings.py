@@ -10,6 +10,7 @@ from uat.networks.activations import BUILT_IN
 MAX_WIDTH = 100_000
 MAX_DEPTH = 100
 MAX_STEPS = 10**9
+JACOBIAN_POINTS = 2048  # LM builds its Jacobian for this many points at a time
 SCALINGS = ("standard", "minmax", "none")
 DEVICES = ("auto", "cpu", "gpu")
 DEFAULT_DEVICE = "auto"

@@ -4,7 +4,7 @@ import numpy as np
 
 from uat.job import Job
 from uat.networks.network import count_parameters
-from uat.settings import FirstOrder, Lbfgs, SingleFit
+from uat.settings import JACOBIAN_POINTS, FirstOrder, Lbfgs, SingleFit
 
 
 def is_second_order(job: Job) -> bool:
@@ -38,5 +38,5 @@ def memory(job: Job, width: int) -> int:
     parameters, points = count_parameters(sizes), len(problem.train.x)
     values = (5 * points + len(problem.val.x)) * sum(sizes) + 64 * parameters
     if is_second_order(job):
-        values += 3 * min(points, 2048) * sizes[-1] * parameters + 5 * parameters**2
+        values += 3 * min(points, JACOBIAN_POINTS) * sizes[-1] * parameters + 6 * parameters**2
     return values * np.dtype(job.recipe.dtype).itemsize
