@@ -25,6 +25,8 @@ def uat(capsys, monkeypatch):
     for module in ("launch", "compilation_cache"):  # it would outlast the test
         monkeypatch.setattr(f"uat.cli.{module}.use_compilation_cache", lambda: None)
 
+    monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)  # and so would its own hook
+
     def run(*arguments, refused=False):
         status = main([str(argument) for argument in arguments])
         out, err = capsys.readouterr()

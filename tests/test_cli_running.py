@@ -124,6 +124,23 @@ def test_ctrl_c_ends_a_running_program_and_prints_how_to_resume():
     assert shlex.split(output.splitlines()[-1]) == [UAT, "sweep", *arguments, f"out={folder}"]
 
 
+def test_a_ctrl_c_that_lands_in_a_finaliser_is_not_lost():
+    code = """
+import signal, sys, time
+import uat.cli.main as cli
+class Garbage:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+def work(*arguments):
+    Garbage()
+    for _ in range(600):
+        time.sleep(0.1)
+cli._dispatch = work
+sys.exit(cli.main())
+"""
+    assert finish(start(sys.executable, "-c", code), status=130) == "Interrupted.\n"
+
+
 def test_a_killed_sweep_resumes_even_with_a_damaged_compilation_cache(sweep):
     cache = {"JAX_COMPILATION_CACHE_DIR": str(Path("cache").absolute())}
     code = after_first_network("os.kill(os.getpid(), signal.SIGKILL)") + (

@@ -1,5 +1,6 @@
 """The `uat` command. Each subcommand imports what it needs, so that --help is quick."""
 
+import _thread
 import atexit
 import errno
 import gc
@@ -8,6 +9,7 @@ import sys
 import threading
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
 
 from uat.checks import UatError, suggestion
 
@@ -26,6 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Importing JAX makes many lasting objects: do not search them for garbage again and again.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    sys.unraisablehook = _repeat_lost_interrupt
     try:
         _dispatch(command, rest)
     except (UatError, OSError, KeyboardInterrupt) as error:
@@ -51,6 +54,14 @@ def _dispatch(command: str, arguments: list[str]) -> None:
         print("uat", import_module("importlib.metadata").version("uat-sweep"))
     else:
         raise UatError(f"{command} is not a command. {suggestion(command, COMMANDS)}")
+
+
+def _repeat_lost_interrupt(lost: Any) -> None:
+    """Python drops a Ctrl-C that lands in a finaliser, or in JAX's garbage collection hook."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.1, _thread.interrupt_main).start()
+    else:
+        sys.__unraisablehook__(lost)
 
 
 def _message(error: BaseException) -> str:
