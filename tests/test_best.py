@@ -221,9 +221,11 @@ def test_many_rows_are_explored_on_a_sample_and_finished_on_all():
     np.testing.assert_allclose(results.network()([-1, 1]), line(np.array([-1, 1])), atol=1e-6)
 
 
-def test_a_tolerance_holds_at_the_ends_of_the_domain():
-    results = sweep("sqrt(x)", domain=(0, 1), width="1..8", tolerance=3e-3)
-    np.testing.assert_allclose(results.network()([0, 1]), [0, 1], rtol=0, atol=3e-3)
+@pytest.mark.parametrize("target", ["sqrt(x)", "sqrt(1-x)"])
+def test_a_tolerance_holds_beside_a_singular_end(target):
+    table = sweep(target, domain=(0, 1), width="1..16", tolerance=3e-3).table
+    assert table["max_error"].iloc[-1] <= 3e-3
+    assert (table["val_max_error"] > 0.9 * table["max_error"]).all()
 
 
 def test_a_tiny_output_does_not_take_neurons_from_a_large_one():

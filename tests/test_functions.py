@@ -232,13 +232,16 @@ def test_a_jax_callable_is_evaluated_in_float64_and_changes_no_setting():
     assert jnp.zeros(1).dtype == jnp.float32
 
 
-@pytest.mark.parametrize(("dataset", "outer"), [("grid", 0), ("uniform", 2)])
-def test_validation_has_the_ends_and_two_points_in_every_gap(dataset, outer):
+@pytest.mark.parametrize(
+    ("dataset", "counts"),
+    [("grid", [0, 7, *[2] * 47, 7, 0]), ("uniform", [7, *[2] * 49, 7])],
+)
+def test_validation_has_the_ends_and_points_in_every_gap(dataset, counts):
     problem = build("x", domain=(2, 5), dataset=dataset, points=50)
     low, *inner, high = problem.val.x[:, 0]
     gaps = np.searchsorted(problem.train.x[:, 0], inner)
     assert (low, high) == (2, 5)
-    assert list(np.bincount(gaps, minlength=51)) == [outer, *[2] * 49, outer]
+    assert list(np.bincount(gaps, minlength=51)) == counts
 
 
 def test_validation_sees_waves_that_vanish_on_the_grid():

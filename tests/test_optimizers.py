@@ -120,12 +120,14 @@ def test_a_goal_stops_at_the_first_step_that_meets_it():
         assert last <= 50 < before
 
 
-@pytest.mark.parametrize("steps, status", [(900, "early_stopped"), (12, "step_limit")])
+@pytest.mark.parametrize("steps, status", [(900, "early_stopped"), (4, "step_limit")])
 def test_patience_restores_the_best_weights(steps, status):
     options = {"optimizer": "adam", "lr": 0.1, "patience": 5, "noise": 0.3, "seed": "0..3"}
     results = sweep(steps=steps, **options, **RAW)
     x, y = results.curve().problem.val
-    assert status in set(results.table["status"])
+    assert set(results.table["status"]) == {status}
+    last = [results.history(seed=seed)["val_rmse"].iloc[-1] for seed in range(4)]
+    assert (results.table["val_rmse"] < 0.999 * np.array(last)).any()
     for row in results.table.itertuples():
         history = results.history(seed=row.seed)
         best = history.loc[history["val_rmse"].idxmin()]

@@ -49,12 +49,14 @@ def dense_points(domain: Domain, training_points: int = 0) -> Points:
 
 
 def _between(train: Float[np.ndarray, " points"], rng: np.random.Generator) -> Points:
-    """A random point in each half of every gap, and the ends, where errors peak. Midpoints would
-    be blind to a wave with the grid's own period."""
+    """A random point in each half of every gap: midpoints would be blind to a wave with the
+    grid's own period. Errors peak at the ends, or just inside a singular one, so a few more
+    points close in on each."""
     edges = np.unique([0.0, *train, 1.0])
     fractions = (np.arange(2) + rng.random((len(edges) - 1, 2))) / 2
     inner = edges[:-1, None] + np.diff(edges)[:, None] * fractions
-    return np.r_[0, inner.ravel(), 1][:, None]
+    near = np.r_[0, np.geomspace(1 / 16, 3 / 8, 5)]
+    return np.sort(np.r_[near * edges[1], inner.ravel(), 1 - near * (1 - edges[-2])])[:, None]
 
 
 def _fill_cube(points: int, inputs: int, rng: np.random.Generator) -> Points:
