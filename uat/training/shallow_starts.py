@@ -7,9 +7,12 @@ from numpy.random import Generator
 
 from uat.networks.initialisers import spread
 from uat.networks.network import Layers
+from uat.problems.problem import Samples
 from uat.training import knots
 from uat.training.growth import Fitted, Hidden, respaced
 from uat.training.starts import GeneralStarts, Named
+
+_FEWEST_ROWS, _ROWS_PER_PARAMETER = 256, 10
 
 
 class ShallowStarts(GeneralStarts):
@@ -21,13 +24,13 @@ class ShallowStarts(GeneralStarts):
         inputs, width, _ = sizes
         for _ in range(max(1, breadth // 6)):
             yield "projection", self._layers(self._spread(width, rng, jitter=0))
-        fitted = self._fitted(_hidden(previous) if previous else np.zeros((inputs + 1, 0)))
+        fitted = self._fitted(_hidden(previous) if previous else np.zeros((inputs + 1, 0)), width)
         for _ in range(max(1, breadth // 4)):
             yield "growth", self._layers(fitted.grown(width, self.region, rng))
         if inputs == 1 and self.activation in knots.LEAKS:
             yield from (("knots", self._layers(hidden)) for hidden in self._knots(width))
         # Greedy growth leaves neurons that do little, so some starts do without them.
-        core = self._fitted(fitted.core(factor=10 ** rng.uniform(0.2, 2.5)))
+        core = self._fitted(fitted.core(factor=10 ** rng.uniform(0.2, 2.5)), width)
         yield "growth", self._layers(core.grown(width, self.region, rng, alike=True))
         if inputs == 1 and np.count_nonzero(core.hidden[0]) > 1:
             yield "respacing", self._layers(respaced(core.hidden, width, rng))
@@ -35,12 +38,13 @@ class ShallowStarts(GeneralStarts):
             yield "restart", self._layers(self._spread(width, rng, jitter=0.7))
 
     def next(self, winner: Layers, count: int, rng: Generator) -> Named:
-        fitted = self._fitted(_hidden(winner))
-        order, width = fitted.by_usefulness(), len(winner[0][1])
+        width = len(winner[0][1])
+        fitted = self._fitted(_hidden(winner), width)
+        order = fitted.by_usefulness()
         for index in range(count):
             # The least useful neuron first, then up to three from an ever wider choice.
             dropped = rng.permutation(order[: 1 + 2 * index])[: 1 + index % 3]
-            rest = self._fitted(np.delete(fitted.hidden, dropped, axis=1))
+            rest = self._fitted(np.delete(fitted.hidden, dropped, axis=1), width)
             moved = rest.grown(width, self.region, rng, alike=index % 2 == 1)
             yield "relocation", self._layers(moved)
 
@@ -63,8 +67,12 @@ class ShallowStarts(GeneralStarts):
             knots.with_trend(pieces.knots(width - 1), pieces.low, pieces.high),
         ]
 
-    def _fitted(self, hidden: Hidden) -> Fitted:
-        return Fitted(hidden, self.activation, self.samples)
+    def _fitted(self, hidden: Hidden, width: int) -> Fitted:
+        """On no more rows than a network of `width` needs, as trying out neurons is dear."""
+        x, y = self.samples
+        rows = min(len(x), max(_FEWEST_ROWS, _ROWS_PER_PARAMETER * width * (len(hidden) + 1)))
+        picks = np.linspace(0, len(x) - 1, rows).round().astype(int)
+        return Fitted(hidden, self.activation, Samples(x[picks], y[picks]))
 
     def _layers(self, hidden: Hidden) -> Layers:
         outputs = self.samples.y.shape[1]
