@@ -55,7 +55,7 @@ class Batches:
             recipe.init, recipe.init_limit, sizes, key.activation, self.region, rng
         )
 
-    def train_once(self, chunk: Chunk) -> list[Trained]:
+    def train_once(self, chunk: Chunk) -> list[Outcome]:
         """Train the chunk's networks with an optimizer other than `best`."""
         settings, objective = self.job.recipe.optimizer, self.job.recipe.objective
         assert isinstance(settings, SingleFit)
@@ -70,9 +70,7 @@ class Batches:
                 starts, phase = [it.layers for it in outcomes], replace(settings, steps=length)
                 legs = self.fit(chunk, starts, phase, norm, self.data, length)
                 outcomes = list(map(Outcome.then, outcomes, legs))
-        return [
-            self.finish(*pair, settings.name) for pair in zip(chunk.keys, outcomes, strict=True)
-        ]
+        return outcomes
 
     def fit(
         self,

@@ -77,6 +77,12 @@ def chunks(job: Job, keys: Sequence[Key], hardware: Hardware, workers: int) -> l
     return sorted(planned, key=lambda chunk: chunk.keys[0].width)
 
 
+def programs_first(chunks: list[Chunk]) -> list[Chunk]:
+    """One chunk of each program goes first, so that the compilations run side by side."""
+    firsts = {(chunk.bucket, chunk.activations): chunk for chunk in reversed(chunks)}
+    return sorted(chunks, key=lambda chunk: chunk is not firsts[chunk.bucket, chunk.activations])
+
+
 def _activation_groups(
     job: Job, bucket: int, keys: list[Key], hardware: Hardware
 ) -> list[tuple[str, ...]]:

@@ -1,6 +1,8 @@
 """Trains the networks that a job still lacks, on every device."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable
+from itertools import repeat
+from typing import Any
 
 from uat.checks import UatError
 from uat.engine import costs, plan
@@ -31,32 +33,26 @@ def train(job: Job, grid: Grid, stored: StoredJob, device: str, shard: int, shar
     memory, need = memory_of(devices[0]), costs.memory(job, grid.widths[-1])
     count = len(devices) if is_gpu else min(max(cores(), len(devices)), memory // need)
     hardware = plan.Hardware(is_gpu, memory if is_gpu else memory // count)
-    ledger = Ledger(stored, grid)
-    batches = Batches(job)
+    ledger, batches, optimizer = Ledger(stored, grid), Batches(job), job.recipe.optimizer
     # A chain's thread mostly waits for its fits, so it must not take a worker's place.
-    with workers(devices, count) as pool, workers(devices, count + 1) as climbers:
-        if isinstance(job.recipe.optimizer, Best):
+    with workers(devices, count) as pool, workers(devices, max(count, cores()) + 1) as hosts:
+        if isinstance(optimizer, Best):
             firsts = [Key(name, 0.0, 1, seed) for name in grid.activations for seed in grid.seeds]
 
             def climb(first: Key) -> None:
                 Chain(batches, first, hardware, pool).climb(grid.widths, ledger)
 
-            tasks = [climbers.submit(climb, first) for first in firsts[shard::shards]]
+            tasks = [hosts.submit(climb, first) for first in firsts[shard::shards]]
         else:
+            # A GPU has one worker, which would take far longer to measure a chunk than to train it.
+            each: Callable[..., Any] = hosts.map if hardware.is_gpu else map
+
+            def run(chunk: plan.Chunk) -> None:
+                if keys := tuple(filter(ledger.wants, chunk.keys)):
+                    outcomes = batches.train_once(chunk._replace(keys=keys))
+                    ledger.add(list(each(batches.finish, keys, outcomes, repeat(optimizer.name))))
+
             chunks = plan.chunks(job, plan.shard_of(job, grid, shard, shards), hardware, count)
-            tasks = _start_chunks(batches, chunks, grid, ledger, pool)
+            order = plan.programs_first(chunks) if grid.tolerance is None else chunks
+            tasks = [pool.submit(run, chunk) for chunk in order]
         ledger.write_until_done(tasks, devices[0].device_kind)
-
-
-def _start_chunks(
-    batches: Batches, chunks: list[plan.Chunk], grid: Grid, ledger: Ledger, pool: ThreadPoolExecutor
-) -> list[Future[None]]:
-    def run(chunk: plan.Chunk) -> None:
-        if keys := tuple(filter(ledger.wants, chunk.keys)):
-            ledger.add(batches.train_once(chunk._replace(keys=keys)))
-
-    if grid.tolerance is None:
-        # One chunk of each program goes first, so that the compilations run side by side.
-        firsts = {(chunk.bucket, chunk.activations): chunk for chunk in reversed(chunks)}
-        chunks = sorted(chunks, key=lambda c: c is not firsts[c.bucket, c.activations])
-    return [pool.submit(run, chunk) for chunk in chunks]
