@@ -14,7 +14,7 @@ from uat.settings import MAX_WIDTH
 MAX_NETWORKS = 1_000_000
 DEFAULT_AXES: dict[str, Any] = {"width": "1..30", "activation": "tanh", "seed": 0}
 
-_INCLUSIVE_RANGE = re.compile(r"\s*(-?\d{1,18})\s*\.\.\s*(-?\d{1,18})\s*")
+INCLUSIVE_RANGE = re.compile(r"\s*(-?\d{1,18})\s*\.\.\s*(-?\d{1,18})\s*")
 
 
 class Key(NamedTuple):
@@ -65,6 +65,13 @@ class Grid:
         return map(Key._make, product(self.activations, self.lrs, self.widths, self.seeds))
 
 
+def empty_axis(key: str, given: Any) -> UatError:
+    return UatError(
+        f"{key}={given} is empty. range(a,b) stops before b, and a..b includes b; "
+        "in both, a comes first."
+    )
+
+
 def _axis(key: str, given: Any, check: Callable[[Any], Any]) -> tuple[Any, ...]:
     values = list(islice(_flatten(given), MAX_NETWORKS + 1))
     if len(values) > MAX_NETWORKS:
@@ -73,16 +80,13 @@ def _axis(key: str, given: Any, check: Callable[[Any], Any]) -> tuple[Any, ...]:
             f"a sweep, of width {MAX_WIDTH:,} at most. Ask for fewer."
         )
     if not values:
-        raise UatError(
-            f"{key}={given} is empty. range(a,b) stops before b, and a..b includes b; "
-            "in both, a comes first."
-        )
+        raise empty_axis(key, given)
     return tuple(dict.fromkeys(map(check, values)))
 
 
 def _flatten(given: Any) -> Iterator[Any]:
     if isinstance(given, str):
-        ends = _INCLUSIVE_RANGE.fullmatch(given)
+        ends = INCLUSIVE_RANGE.fullmatch(given)
         yield from range(int(ends[1]), int(ends[2]) + 1) if ends else [given]
     elif isinstance(given, range):
         yield from given

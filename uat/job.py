@@ -23,6 +23,9 @@ class Errors(NamedTuple):
     val_max_error: float
     max_error: float
 
+    def validation(self, objective: str) -> float:
+        return self.val_max_error if objective == "max" else self.val_rmse
+
 
 class Trained(NamedTuple):
     """A finished network, as it is stored."""
@@ -83,10 +86,11 @@ class Job:
         output = self.recipe.output_activation
         return Network(layers, activation, output, self.x_scaling, self.y_scaling)
 
-    def validation_error(self, network: Network) -> float:
-        """In the objective's norm: what every choice is made by. Infinite if it overflows."""
-        rmse, largest = rms_and_max_error(network, self.problem.val)
-        return float(np.nan_to_num(largest if self.recipe.objective == "max" else rmse, nan=np.inf))
+    def validation_errors(self, network: Network) -> dict[str, float]:
+        """What every choice is made by, for each objective. Infinite if the network overflows,
+        and large if its weights are too large to survive rounding."""
+        errors = np.nan_to_num(rms_and_max_error(network, self.problem.val), nan=np.inf)
+        return {"mse": errors[0], "max": errors[1]}
 
     def measure(self, network: Network) -> Errors:
         train_rmse, _ = rms_and_max_error(network, self.problem.train)

@@ -45,6 +45,8 @@ def run(arguments: list[str]) -> None:
 
 def _destination(sources: list[Path], out: str | None) -> Path:
     """Only what was drawn from the same sweep, or by an earlier report, is ever replaced."""
+    from uat.results.store import is_sweep, views_in
+
     is_study = len(sources) == 1 and (sources[0] / "findings.json").exists()
     if out is None:
         in_place = len(sources) == 1 and not is_study
@@ -52,8 +54,7 @@ def _destination(sources: list[Path], out: str | None) -> Path:
     folder = Path(out).expanduser().resolve()
     if ([folder] == sources and not is_study) or (folder / _MARKER).exists():
         return folder
-    ours = ("uat.json", "results.csv", "report.html", "error_vs_neurons.*", "figures")
-    for path in (path for pattern in ours for path in folder.glob(pattern)):
-        what = "is a sweep's or a study's folder" if path.name == ours[0] else f"has a {path.name}"
+    if (taken := views_in(folder)) or is_sweep(folder):
+        what = "is a sweep's or a study's folder" if is_sweep(folder) else f"has a {taken[0]}"
         raise UatError(f"out={out} {what}, which this report would overwrite. Name a new folder.")
     return folder

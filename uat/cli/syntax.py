@@ -13,6 +13,7 @@ from hydra.core.override_parser.types import Glob, Override, RangeSweep
 from hydra.errors import HydraException
 
 from uat.checks import UatError
+from uat.grid import INCLUSIVE_RANGE, empty_axis
 
 # The last part of keys whose values are the user's own words, in which Hydra has no say.
 _FORMULAS = ("expr",)
@@ -21,7 +22,6 @@ _NAMES = ("path", "sheet", "name")
 _VERBATIM = ("out", "project", "entity")
 
 _QUOTED = re.compile(r"""\s*(?:'[^']*'|"[^"]*")\s*(?=,|$)""")
-_INCLUSIVE_RANGE = re.compile(r"(-?\d{1,18})\s*\.\.\s*(-?\d{1,18})")
 _DEEPEST_LIST = 5
 
 
@@ -56,7 +56,7 @@ def _piece(key: str, text: str, room: int, limit: int, options: Sequence[str]) -
     override = _parse(text)
     given = override.value() if override else None
     values: Any
-    if ends := _INCLUSIVE_RANGE.fullmatch(text):
+    if ends := INCLUSIVE_RANGE.fullmatch(text):
         count, values = int(ends[2]) + 1 - int(ends[1]), range(int(ends[1]), int(ends[2]) + 1)
     elif override is None or not override.is_sweep_override():
         count, values = 1, [_element(text)]
@@ -76,10 +76,7 @@ def _piece(key: str, text: str, room: int, limit: int, options: Sequence[str]) -
     if count > room:
         raise UatError(f"{key}={text:.60} has too many values: the limit is {limit:,}. Give fewer.")
     if count <= 0:
-        raise UatError(
-            f"{key}={text} is empty. range(a,b) stops before b, and a..b includes b; "
-            "in both, a comes first."
-        )
+        raise empty_axis(key, text)
     return list(values)
 
 

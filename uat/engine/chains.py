@@ -11,7 +11,7 @@ from uat.engine.fitters import WorkerFitter, is_shallow
 from uat.engine.ledger import Ledger
 from uat.engine.plan import Hardware
 from uat.grid import Key
-from uat.job import Trained, rms_and_max_error
+from uat.job import Trained
 from uat.networks.network import Layers
 from uat.problems.problem import Samples
 from uat.settings import Best
@@ -21,6 +21,7 @@ from uat.training.starts import GeneralStarts, widened
 
 _EVERY_WIDTH_UP_TO = 100
 _RATIO = 1.25
+_START_ROWS = 2048  # that the starts are made from
 
 
 def ladder(top: int) -> Iterator[int]:
@@ -37,10 +38,9 @@ class Chain:
         self._batches, self._first, self._hardware, self._pool = batches, first, hardware, pool
         recipe = batches.job.recipe
         kind = ShallowStarts if is_shallow(batches, first.activation) else GeneralStarts
-        sample = batches.sample(2048)
+        sample = batches.sample(_START_ROWS)
         samples = Samples(np.asarray(sample.x, float), np.asarray(sample.y, float))
         self._starts = kind(first.activation, samples, recipe)
-        self._is_max = recipe.objective == "max"
         self._floor = batches.job.problem.rounding_floor(recipe.dtype)
 
     def climb(self, widths: tuple[int, ...], ledger: Ledger) -> None:
@@ -61,7 +61,7 @@ class Chain:
 
     def _winner(self, key: Key, below: Trained | None) -> Trained:
         job, sizes = self._batches.job, self._batches.job.sizes(key.width)
-        carried = None
+        objective, carried = job.recipe.objective, None
         if below and below.status != "diverged":
             # The very same function, so it keeps the errors that were measured.
             layers = widened(below.layers, sizes, key.activation)
@@ -70,29 +70,25 @@ class Chain:
             if below.errors.val_rmse <= self._floor:
                 return carried._replace(status="converged")
 
-        def judged(layers: Layers) -> tuple[float, float]:
-            """As saved: weights too large to survive rounding lose here."""
-            errors = rms_and_max_error(job.network(layers, key.activation), job.problem.val)
-            return (math.inf, math.inf) if np.isnan(errors).any() else errors
+        def judged(layers: Layers) -> dict[str, float]:
+            return job.validation_errors(job.network(layers, key.activation))
 
         previous = carried and (carried.parent or carried.layers)
         rng = np.random.default_rng([key.seed, key.width])
         entrants = self._search(key).finalists(sizes, previous, rng)
-        fits = [entrant.outcome.layers for entrant in entrants]
-        errors = [judged(layers) for layers in fits]
-        best = int(np.argmin([pair[self._is_max] for pair in errors]))
-        winner = self._batches.finish(key, entrants[best].outcome, entrants[best].method)
-        if carried and not errors[best][self._is_max] < self._criterion(carried):
+        fits = [(judged(entrant.outcome.layers), entrant) for entrant in entrants]
+        errors, best = min(fits, key=lambda fit: fit[0][objective])
+        if carried and not errors[objective] < carried.errors.validation(objective):
             winner = carried
-        if not self._is_max:
+        else:
+            winner = self._batches.finish(key, best.outcome, best.method)
+        if objective == "mse":
             return winner
         # Until a fit has the target's shape, a constant has about as low a maximum error, and
         # nothing grows from that. So the line of descent stays with least squares.
-        parents = [*fits, previous] if previous else fits
-        return winner._replace(parent=min(parents, key=judged))
-
-    def _criterion(self, network: Trained) -> float:
-        return network.errors.val_max_error if self._is_max else network.errors.val_rmse
+        errors, best = min(fits, key=lambda fit: fit[0]["mse"])
+        keeps_parent = previous and judged(previous)["mse"] < errors["mse"]
+        return winner._replace(parent=previous if keeps_parent else best.outcome.layers)
 
     def _search(self, key: Key) -> Search:
         settings = self._batches.job.recipe.optimizer

@@ -12,7 +12,6 @@ from uat.engine import plan
 from uat.engine.batches import Batches
 from uat.engine.programs import run_batch
 from uat.grid import Key
-from uat.job import rms_and_max_error
 from uat.networks.network import Layers, count_parameters
 from uat.problems.problem import Problem
 from uat.settings import Lm
@@ -49,6 +48,7 @@ class WorkerFitter:
         self._lanes = 1
         if hardware.is_gpu:
             self._lanes = plan.lanes_for(job, self._bucket, _GPU_LANES, hardware)
+        self._caution = batches.dtype.type(_caution(job.problem))
         self._parameters = count_parameters(job.sizes(self._bucket))
         self._sample = batches.sample(max(_EXPLORED_ROWS, 4 * self._parameters))
         # The smallest networks have few minima, and the largest are dear.
@@ -90,7 +90,7 @@ class WorkerFitter:
             np.int32(min(steps, projection.MAX_STEPS)),
             np.int32(30 if minimax else 12),
             np.bool_(minimax),
-            batches.dtype.type(_caution(batches.job.problem)),
+            self._caution,
         )
         hiddens = (np.pad(np.vstack(layers[0]), padding).astype(batches.dtype) for layers in starts)
         each = [projection.Start._make((hidden, *settings)) for hidden in hiddens]
@@ -112,5 +112,5 @@ class WorkerFitter:
         settings = Lm(batches.job.recipe.optimizer.steps, patience=15)
         outcomes = batches.fit(chunk, starts, settings, objective, data, steps)
         networks = (batches.job.network(outcome.layers, key.activation) for outcome in outcomes)
-        errors = [rms_and_max_error(network, batches.job.problem.val)[0] for network in networks]
-        return list(zip(outcomes, np.nan_to_num(errors, nan=math.inf), strict=True))
+        errors = (batches.job.validation_errors(network)["mse"] for network in networks)
+        return list(zip(outcomes, errors, strict=True))

@@ -1,7 +1,5 @@
 """Fits that start from a given network instead of an initialiser."""
 
-import numpy as np
-
 from uat.checks import UatError
 from uat.engine.batches import Batches
 from uat.engine.devices import find_devices, memory_of, workers
@@ -28,7 +26,7 @@ def polished(network: Network, job: Job) -> Network:
         [(explored, _)] = fitter.explore([_scaled(network, job)], steps)
         outcomes = [explored, *fitter.finish([explored.layers], steps)]
     networks = [network, *(job.network(outcome.layers, key.activation) for outcome in outcomes)]
-    return networks[int(np.argmin([job.validation_error(network) for network in networks]))]
+    return min(networks, key=lambda it: job.validation_errors(it)[job.recipe.objective])
 
 
 def _scaled(network: Network, job: Job) -> Layers:

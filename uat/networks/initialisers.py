@@ -12,7 +12,7 @@ from uat.networks.network import Layers
 # How much steeper than tanh an activation must be driven to bend as quickly.
 _GAIN = {"sigmoid": 2.0, "hard_sigmoid": 2.5, "softplus": 2.0, "swish": 2.0, "gaussian": 0.7}
 # These keep their shape when scaled, so a steeper slope means nothing.
-HOMOGENEOUS = ("relu", "leaky_relu", "relu2", "linear")
+_HOMOGENEOUS = ("relu", "leaky_relu", "relu2", "linear")
 _UNBOUNDED = ("elu", "selu", "gelu", "softplus", "swish")
 
 
@@ -92,7 +92,7 @@ def spread(
     if activation == "sin":
         frequencies = 2 * slope * directions * (np.arange(width) // 2 + rng.random(width))
         return region.layer(frequencies / (width / 2), rng.uniform(-np.pi, np.pi, width))
-    if activation in HOMOGENEOUS:
+    if activation in _HOMOGENEOUS:
         slope = 1.0
         # One neuron is live on all the data: it carries the trend, and a lone one cannot be dead.
         centres[:, 0] = -1.1 * np.sign(directions[:, 0])

@@ -13,14 +13,17 @@ _P = (1.3419827e-08, 2.0661266e-05, 0.0034989964, 0.1338398, 1.0)
 _Q = (7.8047316e-07, 0.00032910387, 0.025890207, 0.467173, 1.0)
 
 
+def _polynomial(terms: tuple[float, ...], z: Array) -> Array:
+    return reduce(lambda total, term: total * z + term, terms[1:], jnp.full_like(z, terms[0]))
+
+
 @jax.custom_jvp
 def tanh(z: Array) -> Array:
     """In float32, within 3 epsilons like XLA's own, which takes over twice as long on a CPU."""
     if z.dtype != jnp.float32:
         return jnp.tanh(z)
     z = jnp.clip(z, -9, 9)
-    p, q = (reduce(lambda total, term: total * (z * z) + term, terms) for terms in (_P, _Q))
-    return z * p / q
+    return z * _polynomial(_P, z * z) / _polynomial(_Q, z * z)
 
 
 tanh.defjvps(lambda dz, value, z: dz * (1 - value) * (1 + value))

@@ -37,7 +37,7 @@ def prepare(out: str | Path | None) -> Path:
         if out is None:
             out = Path("outputs", unique_name())
         folder = Path(out).expanduser().absolute()
-        if not (folder / _MARKER).exists():
+        if not is_sweep(folder):
             _refuse_to_overwrite(folder)
             write_json(folder / _MARKER, {"format": FORMAT})
         tempfile.TemporaryFile(dir=folder).close()
@@ -47,10 +47,18 @@ def prepare(out: str | Path | None) -> Path:
     return folder
 
 
-def _refuse_to_overwrite(folder: Path) -> None:
+def views_in(folder: Path) -> list[str]:
+    """The names in `folder` that a sweep or a report would write over."""
     ours = ("results.csv", "report.html", "error_vs_neurons.*", "figures")
-    taken = [path.name for pattern in ours for path in folder.glob(pattern)]
-    if taken and not (folder / _MARKER).exists():
+    return [path.name for pattern in ours for path in folder.glob(pattern)]
+
+
+def is_sweep(folder: Path) -> bool:
+    return (folder / _MARKER).is_file()
+
+
+def _refuse_to_overwrite(folder: Path) -> None:
+    if (taken := views_in(folder)) and not is_sweep(folder):  # another process may just have begun
         raise UatError(
             f"out={folder} is not a sweep's folder, and its {taken[0]} would be overwritten. "
             "Choose another."
@@ -58,7 +66,7 @@ def _refuse_to_overwrite(folder: Path) -> None:
 
 
 def _check_format(folder: Path) -> None:
-    if not (folder / _MARKER).is_file():
+    if not is_sweep(folder):
         raise UatError(f"{folder} is not a sweep's folder: it has no {_MARKER}. Check the path.")
     if (found := read_json(folder / _MARKER)["format"]) > FORMAT:
         raise UatError(f"{folder} has format {found}, and this uat reads {FORMAT}. Upgrade uat.")

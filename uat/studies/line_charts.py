@@ -16,7 +16,6 @@ from uat.views.log_axes import log_x, log_y
 Style = dict[str, Any]
 
 MARKED: Style = {"marked": True}
-THIN: Style = {"linewidth": 1.0}
 DASHED: Style = {"linestyle": (0, (4, 1.5))}
 TARGET: Style = {"color": "#C4C4C4", "linewidth": 4.0}
 DOTS: Style = {"color": "#999999", "linestyle": "none", "marker": ".", "markersize": 3}

@@ -3,10 +3,11 @@
 import numpy as np
 from jaxtyping import Float
 
+from uat.networks.activations import BUILT_IN
 from uat.problems.problem import Samples
 from uat.training.growth import Hidden
 
-LEAKS = {"relu": 0.0, "leaky_relu": 0.01}
+LEAKS = {name: -float(BUILT_IN[name](-1.0)) for name in ("relu", "leaky_relu")}
 _SITES = 512  # places at which a piece may end
 _BEAM = 2048
 

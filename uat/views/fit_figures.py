@@ -1,6 +1,6 @@
 """Figures of single networks. Each shows the seed that is best on validation data."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from uat.checks import UatError
+from uat.networks.network import Network
 from uat.results.results import Curve, Results
 from uat.views import samples
 from uat.views.charts import Chart, Charts, Mark
@@ -23,23 +24,24 @@ _WIDTHS = 6
 def fits_by_width(
     results: Results, curve: Curve, widths: Sequence[int] | None = None, output: int = 0
 ) -> Plot:
-    charts = Charts(curve.problem, output)
-    shown = [
-        replace(charts.fit(samples.best_network(results, curve, row.width)), title=_title(row))
-        for row in rows_to_draw(curve, _WIDTHS, widths).itertuples()
-    ]
+    shown = _by_width(Charts(curve.problem, output).fit, results, curve, widths)
     return chart_plot("fits_by_width", f"Fits of {curve.label} at rising widths.", shown)
 
 
 def residuals(
     results: Results, curve: Curve, widths: Sequence[int] | None = None, output: int = 0
 ) -> Plot:
-    charts = Charts(curve.problem, output)
-    shown = [
-        replace(charts.residual(samples.best_network(results, curve, row.width)), title=_title(row))
+    shown = _by_width(Charts(curve.problem, output).residual, results, curve, widths)
+    return chart_plot("residuals", f"Residuals of {curve.label}, each on its own scale.", shown)
+
+
+def _by_width(
+    chart: Callable[[Network], Chart], results: Results, curve: Curve, widths: Sequence[int] | None
+) -> list[Chart]:
+    return [
+        replace(chart(samples.best_network(results, curve, row.width)), title=_title(row))
         for row in rows_to_draw(curve, _WIDTHS, widths).itertuples()
     ]
-    return chart_plot("residuals", f"Residuals of {curve.label}, each on its own scale.", shown)
 
 
 def fits_by_activation(
