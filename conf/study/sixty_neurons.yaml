@@ -1,6 +1,6 @@
 # python scripts/study.py sixty_neurons
-# Expected: for max error 0.01, 2, 3, 12 and about 24 sigmoids suffice on the four domains, and one
-# ReLU layer needs at least 13, 89 and 239 on the last three. Adam stalls on the wide ones.
+# Expected: for max error 0.01, 2, 3, about 11 and 24 sigmoids suffice on the four domains, and one
+# ReLU layer needs at least 13, 89 and 241 on the last three. Adam stalls on the wide ones.
 summary: Does sin(0.8π(x²+0.8x+1))+0.5 need 60 sigmoids, and would depth cure that?
 assumed: [reading, domains, tolerances, most_neurons, adam, figure, depth]
 

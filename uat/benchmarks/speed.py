@@ -88,7 +88,8 @@ def main_job(bench: Bench) -> None:
 
 
 def lm(bench: Bench) -> None:
-    """A step's useful work is JᵀJ and its Cholesky factor at the true width, counted in full."""
+    """A step's useful work is what a plain LM does: a whole JᵀJ and its Cholesky factor, at the
+    true width. Fewer operations are run, as a rejected step leaves its JᵀJ to the next."""
     ours = _cold_and_warm(bench, *_MAIN, "optimizer=lm")
     results = uat.load(ours[0].folder)
     size, points = results.table["parameters"], len(results.curve().problem.train.x)

@@ -9,8 +9,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from uat.views.error_figures import place_legend
-from uat.views.figures import COLORS, GREY, Plot, label, line_style, new_figure
+from uat.views.figures import COLORS, GREY, Plot, label, line_style, new_figure, place_legend
 from uat.views.log_axes import log_x, log_y
 
 Style = dict[str, Any]
