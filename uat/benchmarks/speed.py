@@ -23,9 +23,12 @@ _ADAM = (
 _HEADER = ("Work", "Against", "Its time", "uat, cold", "uat, warm", "Ratio, cold", "Goal")
 
 
-def _cold_and_warm(bench: Bench, *arguments: str) -> tuple[Timed, Timed]:
-    cache = bench.new_folder()
-    return bench.uat(*arguments, cache=cache), bench.uat(*arguments, cache=cache)
+def _cold_and_warm(bench: Bench, *arguments: str, runs: int = 1) -> tuple[Timed, Timed]:
+    """The median of `runs` of each. A busy moment can spoil a short run, and not a peer's."""
+    caches = [bench.new_folder() for _ in range(runs)]
+    pairs = [[bench.uat(*arguments, cache=cache) for _ in range(2)] for cache in caches]
+    cold, warm = (sorted(times)[runs // 2] for times in zip(*pairs, strict=True))
+    return cold, warm
 
 
 def _scaled_peer(bench: Bench, name: str, points: int, steps: int) -> PeerRun | None:
@@ -48,13 +51,13 @@ def _row(
 
 def adam(bench: Bench) -> None:
     def rows() -> Iterator[list[str]]:
-        ours, note = _cold_and_warm(bench, *_ADAM), "" if bench.full else " (scaled)"
-        for name, goal in (("Keras", 30), ("scikit-learn", 10)):
+        ours, note = _cold_and_warm(bench, *_ADAM, runs=5), "" if bench.full else " (scaled)"
+        for name, goal in (("scikit-learn", 10), ("Keras", 30)):
             if run := _scaled_peer(bench, name, 512, 2000):
                 yield _row(bench, "Adam", name + note, run.seconds, ours, goal)
         if run := bench.peer("scikit-learn with joblib", WIDTHS, 512, 2000):
             yield _row(bench, "Adam", "scikit-learn with joblib", run.seconds, ours, None)
-        ours = _cold_and_warm(bench, *_ADAM, "seed=0..4")
+        ours = _cold_and_warm(bench, *_ADAM, "seed=0..4", runs=3)
         if run := bench.peer("padded vmap", [*WIDTHS] * 5, 512, 2000):
             yield _row(bench, "Adam, 5 seeds", "padded vmap", run.seconds, ours, 5)
 
