@@ -82,7 +82,7 @@ def stored_sweep(
     for key in list(grid)[:finished]:
         if errors is None:
             layers = random_features(job, key)
-            measured = job.measure(job.network(layers, key.activation))
+            measured = Errors.of(job.network(layers, key.activation), job.problem)
         else:
             sizes = job.sizes(key.width)
             layers = [(np.ones(sizes[i : i + 2]), np.ones(n)) for i, n in enumerate(sizes[1:])]

@@ -54,7 +54,7 @@ def test_a_changed_setting_is_a_new_curve():
 
 
 def test_the_best_seed_is_chosen_on_validation_data():
-    results = sweep(width=3, seed="0..7", noise=0.5)
+    results = sweep(width=3, seed="0..7", noise=5)
     x, y = results.curve().problem.val
     chosen = np.sqrt(np.mean((results.network(width=3).predict(x) - y) ** 2))
     assert chosen == pytest.approx(results.table["val_rmse"].min())

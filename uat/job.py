@@ -4,10 +4,11 @@ import hashlib
 import json
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from jaxtyping import Float
+from numpy.typing import ArrayLike
 
 from uat.grid import Key
 from uat.networks.network import Layers, Network
@@ -16,12 +17,25 @@ from uat.problems.problem import Problem, Samples
 from uat.settings import Best, Lm, Recipe
 
 
+class Fit(Protocol):
+    """A network or a baseline."""
+
+    def predict(self, x: ArrayLike) -> Float[np.ndarray, "points outputs"]: ...
+
+
 class Errors(NamedTuple):
     train_rmse: float
     val_rmse: float
     test_rmse: float
     val_max_error: float
     max_error: float
+
+    @classmethod
+    def of(cls, fit: Fit, problem: Problem) -> "Errors":
+        train_rmse, _ = rms_and_max_error(fit, problem.train)
+        val_rmse, val_max = rms_and_max_error(fit, problem.val)
+        test_rmse, test_max = rms_and_max_error(fit, problem.test)
+        return cls(train_rmse, val_rmse, test_rmse, val_max, test_max)
 
     def validation(self, objective: str) -> float:
         return self.val_max_error if objective == "max" else self.val_rmse
@@ -92,17 +106,11 @@ class Job:
         errors = np.nan_to_num(rms_and_max_error(network, self.problem.val), nan=np.inf)
         return {"mse": errors[0], "max": errors[1]}
 
-    def measure(self, network: Network) -> Errors:
-        train_rmse, _ = rms_and_max_error(network, self.problem.train)
-        val_rmse, val_max = rms_and_max_error(network, self.problem.val)
-        test_rmse, test_max = rms_and_max_error(network, self.problem.test)
-        return Errors(train_rmse, val_rmse, test_rmse, val_max, test_max)
 
-
-def rms_and_max_error(network: Network, samples: Samples) -> tuple[float, float]:
-    """In float64 and the user's units, over all outputs. NaN for a network that overflows."""
+def rms_and_max_error(fit: Fit, samples: Samples) -> tuple[float, float]:
+    """In float64 and the user's units, over all outputs. NaN for a fit that overflows."""
     with np.errstate(all="ignore"):
-        errors = np.abs(network.predict(samples.x) - samples.y)
+        errors = np.abs(fit.predict(samples.x) - samples.y)
         largest = float(errors.max())
         if not np.isfinite(largest):
             return np.nan, np.nan

@@ -117,7 +117,7 @@ class Batches:
     def finish(self, key: Key, outcome: Outcome, method: str) -> Trained:
         """Measure the network as it will be saved."""
         layers, status, steps, history = outcome
-        errors = self.job.measure(self.job.network(layers, key.activation))
+        errors = Errors.of(self.job.network(layers, key.activation), self.job.problem)
         if status == "diverged" or np.isnan(errors).any():
             status, errors = "diverged", Errors._make([np.nan] * len(errors))
         return Trained(key, layers, status, steps, method, errors, history)

@@ -140,8 +140,8 @@ class Results:
     def history(self, **where: Any) -> pd.DataFrame:
         """How the errors of `network(**where)` fell during training."""
         _, trained = self._choose(where)
-        history = pd.DataFrame(trained.history, columns=["step", "train_rmse", "val_rmse"])
-        return history.assign(step=trained.history[:, 0].astype(int))
+        step, train, val = trained.history.T
+        return pd.DataFrame({"step": step.astype(int), "train_rmse": train, "val_rmse": val})
 
     def write_table(self, folder: Path | None = None) -> Path:
         path = (folder or self.folder) / "results.csv"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations_with_replacement, count, takewhile
 from math import comb
 
@@ -10,7 +11,7 @@ from jaxtyping import Float
 from numpy.polynomial.chebyshev import chebvander
 from numpy.typing import ArrayLike
 
-from uat.job import Errors
+from uat.job import Errors, rms_and_max_error
 from uat.problems.problem import Problem
 
 Points = Float[np.ndarray, "points inputs"]
@@ -22,15 +23,34 @@ _MOST_WORK = 3e8  # rows × terms² for one fit of a ladder: a fraction of a sec
 _MOST_VALUES = 1e7  # rows × terms for any one matrix of a ladder
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Baseline:
     """Called like a Network. `size` is a polynomial's degree, or a spline's intervals per input."""
 
     name: str
     size: int
-    parameters: int
-    errors: Errors
-    predict: Callable[[ArrayLike], Float[np.ndarray, "points outputs"]]
+    problem: Problem
+    design: Callable[[ArrayLike], Float[np.ndarray, "points terms"]]
+    weights: Float[np.ndarray, "terms outputs"]
+
+    @property
+    def parameters(self) -> int:
+        return self.weights.size
+
+    @cached_property
+    def validation(self) -> tuple[float, float]:
+        """The RMSE and the max error. Most fits are chosen among and never tested."""
+        return rms_and_max_error(self, self.problem.val)
+
+    @cached_property
+    def errors(self) -> Errors:
+        return Errors.of(self, self.problem)
+
+    def predict(self, x: ArrayLike) -> Float[np.ndarray, "points outputs"]:
+        return self.design(x) @ self.weights
+
+    def __repr__(self) -> str:
+        return f"Baseline({self.name}, {self.size})"
 
     def __call__(self, x: ArrayLike) -> np.ndarray:
         y = self.predict(x)
@@ -94,7 +114,7 @@ def ladders(problem: Problem, most_parameters: int) -> dict[str, list[Baseline]]
         for size in _rungs(terms, most_terms):
             baseline = fit(problem, size)
             ladder = found.setdefault(baseline.name, [])
-            if not ladder or baseline.errors.val_rmse < ladder[-1].errors.val_rmse:
+            if not ladder or baseline.validation[0] < ladder[-1].validation[0]:
                 ladder.append(baseline)
     return found
 
@@ -114,17 +134,4 @@ def _fit(problem: Problem, name: str, size: int, basis: Basis) -> Baseline:
     def design(points: ArrayLike) -> np.ndarray:
         return basis(2 * (np.reshape(points, (-1, problem.inputs)) - low) / span - 1)
 
-    weights = np.linalg.lstsq(design(x), y)[0]
-
-    def predict(points: ArrayLike) -> np.ndarray:
-        return design(points) @ weights
-
-    train, val, test = (
-        np.abs(predict(s.x) - s.y) for s in (problem.train, problem.val, problem.test)
-    )
-    errors = Errors(_rms(train), _rms(val), _rms(test), float(val.max()), float(test.max()))
-    return Baseline(name, size, weights.size, errors, predict)
-
-
-def _rms(errors: np.ndarray) -> float:
-    return float(np.hypot.reduce(errors.ravel()) / np.sqrt(errors.size))  # squares could overflow
+    return Baseline(name, size, problem, design, np.linalg.lstsq(design(x), y)[0])

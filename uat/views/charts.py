@@ -118,10 +118,10 @@ class Charts:
 
 
 def training_chart(history: pd.DataFrame) -> Chart:
-    kept = history.iloc[np.unique(np.linspace(0, len(history) - 1, _HISTORY_POINTS).astype(int))]
+    kept = np.unique(np.linspace(0, len(history) - 1, _HISTORY_POINTS).astype(int))
+    steps, *errors = history.to_numpy(float)[kept].T
     with np.errstate(all="ignore"):
-        train, val = np.log10(kept[["train_rmse", "val_rmse"]].to_numpy().T)
-    steps = kept["step"].to_numpy(float)
+        train, val = np.log10(errors)
     marks = [
         Mark("line", "target", steps, train, "training"),
         Mark("line", "fit", steps, val, "validation"),

@@ -146,7 +146,8 @@ def _bracket(panel: Panel) -> list[Finding]:
 def _baselines(panel: Panel, most_parameters: int) -> list[Baseline]:
     """The line, and each family's best on validation data with no more parameters."""
     families = ladders(panel.problem, most_parameters).values()
-    chosen = [min(fits, key=lambda fit: panel.errors(fit.errors)[0]) for fits in families]
+    is_max = panel.metric == "max_error"
+    chosen = [min(fits, key=lambda fit: fit.validation[is_max]) for fits in families]
     return [least_squares(panel.problem), *chosen]
 
 
