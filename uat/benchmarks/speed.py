@@ -1,7 +1,7 @@
 """Whole processes on equal work, side by side."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,15 +20,17 @@ _ADAM = (
     "dataset.points=512",
     "wandb.mode=disabled",
 )
+_TURNS = 5
 _HEADER = ("Work", "Against", "Its time", "uat, cold", "uat, warm", "Ratio, cold", "Goal")
 
 
-def _cold_and_warm(bench: Bench, *arguments: str, runs: int = 1) -> tuple[Timed, Timed]:
-    """The median of `runs` of each. A busy moment can spoil a short run, and not a peer's."""
-    caches = [bench.new_folder() for _ in range(runs)]
-    pairs = [[bench.uat(*arguments, cache=cache) for _ in range(2)] for cache in caches]
-    cold, warm = (sorted(times)[runs // 2] for times in zip(*pairs, strict=True))
-    return cold, warm
+def _cold_and_warm(bench: Bench, *arguments: str) -> tuple[Timed, Timed]:
+    cache = bench.new_folder()
+    return bench.uat(*arguments, cache=cache), bench.uat(*arguments, cache=cache)
+
+
+def _median(runs: Sequence[Any]) -> Any:
+    return sorted(runs, key=lambda run: run.seconds if run else 0)[len(runs) // 2]
 
 
 def _scaled_peer(bench: Bench, name: str, points: int, steps: int) -> PeerRun | None:
@@ -51,13 +53,20 @@ def _row(
 
 def adam(bench: Bench) -> None:
     def rows() -> Iterator[list[str]]:
-        ours, note = _cold_and_warm(bench, *_ADAM, runs=5), "" if bench.full else " (scaled)"
-        for name, goal in (("scikit-learn", 10), ("Keras", 30)):
-            if run := _scaled_peer(bench, name, 512, 2000):
-                yield _row(bench, "Adam", name + note, run.seconds, ours, goal)
+        # Short runs take turns and give their medians, as a shared machine's speed drifts.
+        turns = [
+            (*_cold_and_warm(bench, *_ADAM), _scaled_peer(bench, "scikit-learn", 512, 2000))
+            for _ in range(_TURNS)
+        ]
+        cold, warm, sklearn = map(_median, zip(*turns, strict=True))
+        ours, note = (cold, warm), "" if bench.full else " (scaled)"
+        if sklearn:
+            yield _row(bench, "Adam", "scikit-learn" + note, sklearn.seconds, ours, 10)
+        if run := _scaled_peer(bench, "Keras", 512, 2000):
+            yield _row(bench, "Adam", "Keras" + note, run.seconds, ours, 30)
         if run := bench.peer("scikit-learn with joblib", WIDTHS, 512, 2000):
             yield _row(bench, "Adam", "scikit-learn with joblib", run.seconds, ours, None)
-        ours = _cold_and_warm(bench, *_ADAM, "seed=0..4", runs=3)
+        ours = _cold_and_warm(bench, *_ADAM, "seed=0..4")
         if run := bench.peer("padded vmap", [*WIDTHS] * 5, 512, 2000):
             yield _row(bench, "Adam, 5 seeds", "padded vmap", run.seconds, ours, 5)
 
