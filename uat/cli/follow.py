@@ -23,6 +23,7 @@ from uat.views.wandb_settings import WandbSettings
 
 _SHORTEST_PAUSE, _LONGEST_IDLE_PAUSE = 0.5, 10.0  # seconds
 _PAUSE_PER_READ = 30  # so reading takes about 3% of one core, however large the folder
+_FOR_DRAWING = ("uat.views.folder", "matplotlib.backends.backend_pdf", "fontTools.subset")
 
 
 @contextmanager
@@ -63,7 +64,6 @@ class Follower:
         with progress() as show:
             thread.start()
             while not wait([outcome], pause).done:
-                import_module("uat.views.folder")  # now, rather than while the cores stand idle
                 before = time.thread_time()  # not the clock, which counts waits for the trainer
                 results = Results([self.folder])
                 done = len(results.table)
@@ -72,6 +72,9 @@ class Follower:
                     self.uploader.update(results)
                     uploaded = done
                 pause = next_pause(time.thread_time() - before, time.monotonic() - started)
+                if done:  # not sooner, as tracing needs the interpreter; not later, on idle cores
+                    for module in _FOR_DRAWING:
+                        import_module(module)
         thread.join()
         outcome.result()
 

@@ -21,6 +21,7 @@ _FIRST_ORDER_EDGES = (8, 32, 64, 100)
 _SECOND_ORDER_EDGES = (8, 16, 28, 40, 52, 64, 76, 88, 100)
 _GPU_EDGES = (32, 128)
 _CACHE_VALUES = 1 << 15  # a step's arrays stay in a core's L2 cache
+_LONE_VALUES = 1 << 12  # such a step outweighs its overheads, and a vmap only compiles slower
 _MAX_CPU_LANES = 16
 _MAX_GPU_LANES = 1 << 14
 _COMPILE_OPERATIONS = {False: 1e10, True: 1e13}  # what a CPU, or a GPU, does in that second
@@ -56,7 +57,9 @@ def lanes_for(job: Job, bucket: int, networks: int, hardware: Hardware) -> int:
     most = max(1, hardware.memory // costs.memory(job, bucket))
     if hardware.is_gpu:
         return math.ceil(networks / math.ceil(networks / min(most, _MAX_GPU_LANES)))
-    return max(1, min(most, _MAX_CPU_LANES, _CACHE_VALUES // costs.step_values(job, bucket)))
+    if (values := costs.step_values(job, bucket)) >= _LONE_VALUES:
+        return 1
+    return min(most, _MAX_CPU_LANES, _CACHE_VALUES // values)
 
 
 def chunks(job: Job, keys: Sequence[Key], hardware: Hardware, workers: int) -> list[Chunk]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jaxtyping import Float
 
@@ -87,6 +88,8 @@ def train(
     objective: str,
     limits: Limits,
 ) -> Fit:
+    between_records = np.int32(schedule.period * schedule.stride)
+
     def epoch(now: _Moving) -> _Moving:
         weights, state, converged = stepper.advance(now.weights, now.state, now.step)
         step = jnp.minimum(now.step + schedule.epoch, limits.steps)
@@ -103,7 +106,8 @@ def train(
         val_residual = (model.predict(weights, data.val_x) - data.val_y) * data.unit[None]
         rmse, val_error = error(residual, "mse"), error(val_residual, objective)
         record = jnp.stack([step.astype(weights.dtype), rmse, error(val_residual, "mse")])
-        history = fit.history.at[-(-step // (schedule.period * schedule.stride))].set(record)
+        slot = lax.div(step + between_records - 1, between_records)
+        history = lax.dynamic_update_index_in_dim(fit.history, record, slot, 0)
         ceiling = _BLOW_UP * jnp.maximum(history[0, 1], largest_target)
         better = (val_error < best.error) | (rmse <= limits.goal)
         best = _Best(
@@ -111,16 +115,11 @@ def train(
             jnp.where(better, val_error, best.error),
             jnp.where(better, 0, best.age + 1),
         )
-        status = jnp.select(
-            [
-                ~(rmse <= jnp.minimum(ceiling, jnp.finfo(weights.dtype).max)),
-                converged | (rmse <= limits.goal),
-                best.age >= settings.patience if settings.patience else False,
-                step >= limits.steps,
-            ],
-            [DIVERGED, CONVERGED, EARLY_STOPPED, STEP_LIMIT],
-            RUNNING,
-        ).astype(jnp.int32)
+        status = jnp.where(step >= limits.steps, jnp.int32(STEP_LIMIT), RUNNING)
+        if settings.patience:
+            status = jnp.where(best.age >= settings.patience, EARLY_STOPPED, status)
+        status = jnp.where(converged | (rmse <= limits.goal), CONVERGED, status)
+        status = jnp.where(jnp.isfinite(rmse) & (rmse <= ceiling), status, DIVERGED)
         end = jnp.minimum(step + schedule.period, limits.steps)
         return Fit(weights, status, step, history), state, best, end
 
