@@ -17,7 +17,7 @@ from uat.problems.problem import Problem, Samples
 from uat.settings import Best, Lm, Recipe
 
 
-class Fit(Protocol):
+class Predictor(Protocol):
     """A network or a baseline."""
 
     def predict(self, x: ArrayLike) -> Float[np.ndarray, "points outputs"]: ...
@@ -31,7 +31,7 @@ class Errors(NamedTuple):
     max_error: float
 
     @classmethod
-    def of(cls, fit: Fit, problem: Problem) -> "Errors":
+    def of(cls, fit: Predictor, problem: Problem) -> "Errors":
         train_rmse, _ = rms_and_max_error(fit, problem.train)
         val_rmse, val_max = rms_and_max_error(fit, problem.val)
         test_rmse, test_max = rms_and_max_error(fit, problem.test)
@@ -107,7 +107,7 @@ class Job:
         return {"mse": errors[0], "max": errors[1]}
 
 
-def rms_and_max_error(fit: Fit, samples: Samples) -> tuple[float, float]:
+def rms_and_max_error(fit: Predictor, samples: Samples) -> tuple[float, float]:
     """In float64 and the user's units, over all outputs. NaN for a fit that overflows."""
     with np.errstate(all="ignore"):
         errors = np.abs(fit.predict(samples.x) - samples.y)

@@ -8,6 +8,7 @@ from jaxtyping import Float
 from numpy.random import Generator
 
 from uat.networks.network import Layers
+from uat.problems.problem import even_picks
 
 # How much steeper than tanh an activation must be driven to bend as quickly.
 _GAIN = {"sigmoid": 2.0, "hard_sigmoid": 2.5, "softplus": 2.0, "swish": 2.0, "gaussian": 0.7}
@@ -23,7 +24,7 @@ class Region:
         low, high = x.min(axis=0), x.max(axis=0)
         self.middle = (low + high) / 2
         self.radius = np.where(high > low, (high - low) / 2, 1.0)
-        picks = np.linspace(0, len(x) - 1, min(len(x), 1024)).round().astype(int)
+        picks = even_picks(len(x), 1024)
         self.points = (x[np.argsort(x[:, 0], kind="stable")[picks]] - self.middle) / self.radius
 
     def quantiles(self, levels: np.ndarray) -> np.ndarray:

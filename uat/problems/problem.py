@@ -16,6 +16,11 @@ class Samples(NamedTuple):
     y: Float[np.ndarray, "points outputs"]
 
 
+def even_picks(count: int, most: int) -> np.ndarray:
+    """At most so many of the indices below `count`, evenly spread from the first to the last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     """Training fits, validation chooses, test reports. All three are float64 and never empty."""

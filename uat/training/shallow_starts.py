@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from uat.networks.initialisers import spread
 from uat.networks.network import Layers
-from uat.problems.problem import Samples
+from uat.problems.problem import Samples, even_picks
 from uat.training import knots
 from uat.training.growth import Fitted, Hidden, respaced
 from uat.training.starts import GeneralStarts, Named
@@ -70,8 +70,8 @@ class ShallowStarts(GeneralStarts):
     def _fitted(self, hidden: Hidden, width: int) -> Fitted:
         """On no more rows than a network of `width` needs, as trying out neurons is dear."""
         x, y = self.samples
-        rows = min(len(x), max(_FEWEST_ROWS, _ROWS_PER_PARAMETER * width * (len(hidden) + 1)))
-        picks = np.linspace(0, len(x) - 1, rows).round().astype(int)
+        rows = max(_FEWEST_ROWS, _ROWS_PER_PARAMETER * width * (len(hidden) + 1))
+        picks = even_picks(len(x), rows)
         return Fitted(hidden, self.activation, Samples(x[picks], y[picks]))
 
     def _layers(self, hidden: Hidden) -> Layers:

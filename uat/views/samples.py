@@ -8,7 +8,7 @@ from jaxtyping import Float
 
 from uat.checks import UatError
 from uat.networks.network import Network
-from uat.problems.problem import Problem, Samples
+from uat.problems.problem import Problem, Samples, even_picks
 from uat.results.results import Curve, Results
 
 MOST_PARAMETERS = 1_000_000  # evaluated for one figure or one curve of the slider
@@ -18,7 +18,7 @@ def thinned(problem: Problem, most: int, split: str = "test") -> Samples:
     """At most this many samples, evenly spread along the first input and sorted by it."""
     x, y = getattr(problem, split)
     order = np.argsort(x[:, 0], kind="stable")
-    picks = order[np.linspace(0, len(x) - 1, min(most, len(x))).round().astype(int)]
+    picks = order[even_picks(len(x), most)]
     return Samples(x[picks], y[picks])
 
 

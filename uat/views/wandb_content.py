@@ -11,6 +11,7 @@ import pandas as pd
 
 from uat.grid import Grid
 from uat.job import Errors, curve_id, fingerprint
+from uat.problems.problem import even_picks
 from uat.results.files import read_json, write_json
 from uat.results.results import Curve, Results
 from uat.results.store import stored_jobs
@@ -107,11 +108,10 @@ def _points(curve: Curve, table: pd.DataFrame) -> Iterator[Row]:
 
 def _training_rows(results: Results, curve: str, width: int, seed: int) -> list[Row]:
     history = results.history(curve=curve, width=width, seed=seed).to_numpy()
-    kept = np.linspace(0, len(history) - 1, min(len(history), _TRAINING_POINTS)).round()
     keys = (f"training/train_rmse_width_{width}", f"training/val_rmse_width_{width}")
     return [
         {TRAINING_STEP: int(step), **dict(zip(keys, errors, strict=True))}
-        for step, *errors in history[kept.astype(int)].tolist()
+        for step, *errors in history[even_picks(len(history), _TRAINING_POINTS)].tolist()
     ]
 
 
