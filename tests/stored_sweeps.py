@@ -4,33 +4,37 @@ from itertools import pairwise
 
 import numpy as np
 
+from uat.errors import Errors
 from uat.grid import Grid
-from uat.job import Errors, Job, Trained
+from uat.job import Job, Trained
 from uat.networks.network import Network
 from uat.problems.problem import Problem, Samples
 from uat.results.results import Results
 from uat.results.store import StoredJob, prepare
 from uat.settings import Recipe
 
-DIVERGED = Errors(*[np.nan] * 5)
+DIVERGED = Errors()
 
 
 def function_problem(f=np.sin, domain=((0.0, 6.0),), points=64, name="wave", noise=0.0):
     rng, (low, high) = np.random.default_rng(0), np.array(domain).T
+
+    def function(x):
+        return np.reshape(f(*x.T), (-1, len(x))).T
 
     def sample(n, deviation):
         if len(domain) == 1:
             x = np.linspace(low, high, n)
         else:
             x = rng.uniform(low, high, (n, len(domain)))
-        y = np.reshape(f(*x.T), (-1, n)).T
+        y = function(x)
         return Samples(x, y + rng.normal(0, deviation, y.shape))
 
     train, val, test = sample(points, noise), sample(points + 1, noise), sample(2001, 0)
     inputs = ("x",) if len(domain) == 1 else tuple(f"x{i + 1}" for i in range(len(domain)))
     outputs = tuple(f"y{i + 1}" for i in range(train.y.shape[1]))
     settings = {"target": name, "dataset": "grid", "dataset.points": points, "dataset.noise": noise}
-    return Problem(train, val, test, inputs, outputs, settings, tuple(domain))
+    return Problem(train, val, test, inputs, outputs, settings, tuple(domain), (), function)
 
 
 def table_problem(inputs=("low",), output="high", rows=200, notes=(), seed=0):
@@ -78,7 +82,7 @@ def stored_sweep(
     folder = prepare(folder)
     job = Job(problem or function_problem(), Recipe(**recipe))
     grid = Grid.parse(width, activation, seed, lr, tolerance)
-    networks = []
+    networks, at = [], "" if job.problem.is_table else str(job.problem.test.x[0].tolist())
     for key in list(grid)[:finished]:
         if errors is None:
             layers = random_features(job, key)
@@ -87,7 +91,7 @@ def stored_sweep(
             sizes = job.sizes(key.width)
             layers = [(np.ones(sizes[i : i + 2]), np.ones(n)) for i, n in enumerate(sizes[1:])]
             given = errors(key)
-            measured = DIVERGED if given is None else Errors(given[0], *given, *given)
+            measured = DIVERGED if given is None else Errors(given[0], *given, *given, given[1], at)
         status = "diverged" if measured is DIVERGED else "converged"
         history = np.array([[step, *(e * 10 / step for e in measured[:2])] for step in (1, 5, 10)])
         networks.append(Trained(key, layers, status, 10, "", measured, history))

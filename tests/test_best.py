@@ -34,7 +34,7 @@ def test_a_long_domain_is_as_easy_as_a_short_one():
 
 def test_errors_are_in_the_users_units():
     results = sweep("x^4", domain=(-100, 100), width=6)
-    x = np.linspace(-100, 100, 5001)
+    x = np.linspace(-100, 100, 100_001)  # many, as rounding is a part of this error
     reported = results.table["max_error"].item()
     assert reported < 1e6
     assert np.abs(results.network()(x) - x**4).max() == pytest.approx(reported, rel=0.05)
@@ -97,8 +97,8 @@ def test_noise_is_not_interpolated():
     assert (table["test_rmse"] < 0.05).all()  # against the clean target; interpolation gives 0.1
 
 
-@pytest.mark.parametrize("objective, column", [("mse", "val_rmse"), ("max", "val_max_error")])
-def test_validation_error_never_rises_along_the_ladder(objective, column):
+@pytest.mark.parametrize("objective, column", [("mse", "val_rmse"), ("max", "max_error")])
+def test_the_error_that_chooses_never_rises_along_the_ladder(objective, column):
     table = sweep("sign(x-0.3)+x^2", domain=(-1, 1), width="1..8", objective=objective).table
     assert table[column].is_monotonic_decreasing
 
@@ -138,7 +138,7 @@ def test_the_ladder_has_every_width_to_100_and_few_above():
 
 def test_a_tolerance_stops_at_the_first_width_that_meets_it():
     results = sweep("sin(2*pi*x)", domain=(0, 1), width="1..99", tolerance=1e-3)
-    errors = results.table["val_max_error"].tolist()
+    errors = results.table["max_error"].tolist()
     assert errors[-1] <= 1e-3 < errors[-2]
     assert results.pending == 0
 
@@ -223,9 +223,11 @@ def test_many_rows_are_explored_on_a_sample_and_finished_on_all():
 
 @pytest.mark.parametrize("target", ["sqrt(x)", "sqrt(1-x)"])
 def test_a_tolerance_holds_beside_a_singular_end(target):
-    table = sweep(target, domain=(0, 1), width="1..16", tolerance=3e-3).table
-    assert table["max_error"].iloc[-1] <= 3e-3
-    assert (table["val_max_error"] > 0.9 * table["max_error"]).all()
+    results = sweep(target, domain=(0, 1), width="1..16", tolerance=3e-3)
+    near = np.r_[0, np.geomspace(1e-16, 1, 100_000)]
+    x = near if target == "sqrt(x)" else 1 - near
+    network = results.network(width=results.answers["width"].item())
+    assert np.abs(network(x) - np.sqrt(near)).max() <= 3e-3
 
 
 def test_a_tiny_output_does_not_take_neurons_from_a_large_one():

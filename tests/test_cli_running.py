@@ -10,6 +10,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import yaml
 from commands import (  # noqa: F401
@@ -251,3 +252,29 @@ def test_a_study_logs_to_wandb_and_keeps_its_own_report(uat, monkeypatch):
     assert "It runs." in Path("a/report.html").read_text()
     assert list(Path("a").glob("wandb/offline-run-*/*.wandb"))
     assert "overwrite" in uat("report", "a", "out=a", refused=True)
+
+
+def test_no_figure_or_table_outlives_its_data(uat):
+    def names():
+        return {path.name for path in Path("a/figures").iterdir()}
+
+    uat("sweep", *TINY, "target=sine", "width=1", "out=a")
+    uat("report", "a")
+    assert "sine on [0, 1]" in Path("a/figures/rates.tex").read_text().replace("{", "").replace(
+        "}", ""
+    )
+    Path("a/figures/mine.png").write_text("precious")
+    first = names()
+    uat("sweep", *TINY, "target=sine", "width=1", "out=a")
+    assert names() == first
+    uat("sweep", *TINY, "target=runge", "width=1", "out=a")
+    assert names() == {"mine.png"}
+    uat("report", "a")
+    assert {"residuals_sine_on_0_1.png", "rates_runge_on_-1_1.tex", "mine.png"} <= names()
+    assert not {"residuals.png", "rates.tex"} & names()
+    assert set(pd.read_csv("a/figures/rates_runge_on_-1_1.csv")["problem"]) == {"runge on [-1, 1]"}
+
+
+@pytest.mark.parametrize("formula", ["0,5*x^2", "x^2,5", "sin(x)+1,25"])
+def test_a_decimal_comma_in_a_formula_is_refused(uat, formula):
+    assert "decimal comma" in uat("sweep", "target=formula", f"target.expr={formula}", refused=True)

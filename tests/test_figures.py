@@ -74,7 +74,7 @@ def test_each_problem_and_objective_has_its_panel_and_labels_are_short():
     assert [(ax.get_title(), ax.get_ylabel()) for ax in plot.figure.axes] == [
         ("wave on [0, 6]", "Test RMSE"),
         ("other on [0, 1]", "Test RMSE"),
-        ("other on [0, 1]", "Test max error"),
+        ("other on [0, 1]", "Max error"),
     ]
     assert list(legend(plot)) == ["tanh, lm", "tanh, adam, lr 0.1", "tanh, adam, lr 0.01"]
     drawn = plot.figure.axes[2].lines[0].get_ydata()

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from uat import UatError
+from uat.problems.build import problem_from_python
 from uat.problems.formula import MAX_NESTING, Formula
 from uat.problems.vocabulary import FUNCTIONS
 
@@ -186,3 +187,10 @@ def test_formulas_at_the_nesting_limit_work():
     np.testing.assert_allclose(total[:, 0], MAX_NESTING * X)
     deep = Formula("abs(" * (MAX_NESTING - 1) + "x" + ")" * (MAX_NESTING - 1))(POINTS)
     np.testing.assert_array_equal(deep[:, 0], np.abs(X))
+
+
+def test_a_comma_between_digits_parts_only_arguments_and_bracketed_outputs():
+    with pytest.raises(UatError, match="decimal comma"):
+        problem_from_python("π + 0,5*x")
+    formulas = ("0, 5*x", "[0,5*x]", "max(0,5*x)")
+    assert [problem_from_python(formula).outputs for formula in formulas] == [2, 2, 1]

@@ -1,6 +1,7 @@
 """The activations, the initialisers and the trained network's exports."""
 
 import runpy
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -129,3 +130,75 @@ def test_polishing_recovers_a_perturbed_network():
     polished = uat.polish(rough, "30*tanh(x/2-5)+7", domain=(0, 20), points=64)
     x = np.linspace(0, 20, 99)
     np.testing.assert_allclose(polished(x), 30 * np.tanh(x / 2 - 5) + 7, atol=1e-10)
+
+
+@pytest.fixture(scope="module")
+def cancelling(tmp_path_factory):
+    """A network whose output weights cancel, which float32 does not survive."""
+    out = tmp_path_factory.mktemp("cancelling")
+    results = uat.sweep("sin(x)", domain=(0, 6), width=6, points=128, out=out, report=False)
+    return results.network(), results.table.iloc[0]
+
+
+def test_the_error_in_float32_is_that_of_float32_weights_and_arithmetic(cancelling):
+    network, row = cancelling
+    (w, b), (v, c) = [[array.astype("f4") for array in layer] for layer in network.layers]
+    x = np.linspace(0, 6, 10_000)[:, None]
+    error = np.abs(np.tanh(x.astype("f4") @ w + b) @ v + c - np.sin(x)).max()
+    assert row["max_error_float32"] == pytest.approx(error, rel=0.25)
+    assert error > 100 * row["max_error"]
+
+
+@pytest.mark.parametrize("activation", BUILT_IN)
+def test_no_activation_leaves_float32(activation):
+    assert BUILT_IN[activation](X.astype("f4")).dtype == np.float32
+
+
+def test_flax_gives_the_measured_network_or_says_why_not(cancelling):
+    (network, row), x = cancelling, np.linspace(0, 6, 999)[:, None]
+    module, variables = network.to_flax()
+    error = np.abs(np.asarray(module.apply(variables, x)) - np.sin(x)).max()
+    assert error == pytest.approx(row["max_error"], rel=0.05)
+    with pytest.raises(uat.UatError, match="enable_x64"):
+        jax.jit(module.apply)(variables, x)
+    module, variables = network.to_flax(allow_float32=True)
+    assert jax.jit(module.apply)(variables, x).dtype == np.float32
+
+
+def test_a_network_that_survives_float32_trains_on_under_jaxs_defaults():
+    network = uat.sweep("sine", width=3, optimizer="adam", steps=5, report=False).network()
+    (module, variables), x = network.to_flax(), np.linspace(0, 1, 9)[:, None]
+    slopes = jax.jit(jax.grad(lambda v: module.apply(v, x).sum()))(variables)
+    assert slopes["params"]["Dense_1"]["bias"] == 9
+
+
+@pytest.mark.parametrize("name", ["a.onnx", "a.c", "a.json", "a"])
+def test_no_format_is_written_under_anothers_suffix(name):
+    with pytest.raises(uat.UatError, match=r"\.py"):
+        random_network("tanh").export(name)
+    assert not Path(name).exists()
+
+
+@pytest.mark.parametrize("shape", [(2, 6), (4,), (2,), (3, 1), (1, 3, 2)])
+def test_an_exported_file_refuses_a_wrong_shape(shape):
+    exported = runpy.run_path(random_network("tanh").export("exported.py"))["network"]
+    with pytest.raises(ValueError, match=r"takes \(n, 2\)"):
+        exported(np.zeros(shape))
+
+
+@pytest.mark.parametrize("omega", [[1.0], np.ones(1)], ids=["number", "array"])
+def test_an_activation_that_changes_behind_our_back_is_a_new_curve(omega):
+    def wave(z):
+        return jnp.sin(z * (omega[0] if isinstance(omega, list) else omega.reshape([1] * z.ndim)))
+
+    options = {"width": 2, "points": 32, "optimizer": "lm", "steps": 9, "report": False}
+    uat.sweep("runge", activation=wave, out="both", **options)
+    omega[0] = 3.0
+    results = uat.sweep("runge", activation=wave, out="both", **options)
+    assert len(results.curves) == 2
+    for curve, frequency in zip(results.curves, (1, 3), strict=True):
+        (x, y), network = curve.problem.test, results.network(curve=curve.id)
+        (w, b), (v, c) = network.layers
+        np.testing.assert_allclose(network.predict(x), np.sin(frequency * (x @ w + b)) @ v + c)
+        rmse = np.sqrt(np.mean((network.predict(x) - y) ** 2))
+        assert rmse == pytest.approx(curve.table["test_rmse"].item())

@@ -146,7 +146,7 @@ def test_a_report_for_upload_holds_no_trace_of_the_rows():
 
     public = render_report(results, figures=[fits], table_rows=False)
     assert "application/json" not in public
-    assert re.findall('alt="(.*?)"', public) == ["Test error against neurons."]
+    assert re.findall('alt="(.*?)"', public) == ["Error against neurons."]
     assert not any(f"{value:.12f}"[:8] in public for value in np.ravel([*problem.test]))
 
 

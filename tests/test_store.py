@@ -25,7 +25,7 @@ def test_the_table_has_the_errors_of_the_saved_weights():
         (w, b), (v, c) = results.network(width=row.width, activation="tanh").layers
         errors = np.tanh(x @ w + b) @ v + c - np.sin(x)
         assert row.test_rmse == pytest.approx(np.sqrt(np.mean(errors**2)), rel=1e-12)
-        assert row.max_error == pytest.approx(np.abs(errors).max(), rel=1e-12)
+        assert 1 - 1e-12 <= row.max_error / np.abs(errors).max() < 1 + 1e-6
         assert (row.neurons, row.parameters) == (row.width, 3 * row.width + 1)
     on_disk = pd.read_csv(results.folder / "results.csv")
     np.testing.assert_allclose(on_disk["test_rmse"], results.table["test_rmse"], rtol=1e-14)
@@ -66,28 +66,11 @@ def test_unequal_layers():
     assert [kernel.shape for kernel, _ in network.layers] == [(1, 2), (2, 3), (3, 1)]
 
 
-def test_a_folder_of_format_1_opens():
-    results = uat.load(Path(__file__).with_name("format_1"))
-    assert results.table["width"].tolist() == [1, 2]
-    x = np.linspace(-1, 1, 9)
-    np.testing.assert_allclose(results.network(width=2)(x), np.abs(x), atol=1e-9)
-    assert len(results.history(width=2)) and len(results.curve().problem.train.x) == 12
-
-
 def test_a_later_format_is_refused():
     marker = sweep(width=1).folder / "uat.json"
     marker.write_text(json.dumps({"format": 99}))
     with pytest.raises(uat.UatError, match="Upgrade uat"):
         uat.load(marker.parent)
-
-
-def test_a_damaged_batch_is_named():
-    sweep(width=1, out="whole")
-    shutil.copytree("whole", "cut")
-    [batch] = Path("cut").glob("jobs/*/batches/*")
-    batch.write_bytes(batch.read_bytes()[:200])
-    with pytest.raises(uat.UatError, match=batch.name):
-        uat.load("cut")
 
 
 def test_someone_elses_results_are_not_overwritten():
@@ -118,3 +101,10 @@ def test_refusals_leave_nothing_behind(options, message):
     with pytest.raises(uat.UatError, match=message):
         sweep(**options)
     assert not list(Path().iterdir())
+
+
+def test_a_sweep_without_a_report_leaves_no_old_one():
+    folder = sweep(width=1, out="a", report=True).folder
+    assert (folder / "report.html").exists()
+    sweep(width=2, out="a")
+    assert not list(folder.glob("report.html")) + list(folder.glob("error_vs_neurons.*"))

@@ -39,17 +39,17 @@ def test_neurons_to_tolerance_for_best_and_median_seed():
 
     [curve] = stored_sweep(width="1..9", seed="0..4", errors=errors).curves
     reach = neurons_to_tolerance(curve, 0.1)
-    assert (reach.best.width, reach.best.seed, reach.share, reach.confirmed) == (2, 0, 0.2, True)
+    assert (reach.best.width, reach.best.seed, reach.share) == (2, 0, 0.2)
     assert (reach.median.width, reach.median.seed) == (6, 2)
     missed = neurons_to_tolerance(curve, 0.09)
     assert (missed.best, missed.median, missed.share, missed.last_width) == (None, None, 0, 9)
 
 
-def test_test_errors_choose_nothing():
-    [curve] = stored_sweep(errors=lambda key: (1 / key.width, key.width / 10)).curves
-    reach = neurons_to_tolerance(curve, 0.25)
-    assert (reach.best.width, reach.best.test_error, reach.confirmed) == (4, 0.4, False)
-    assert lowest(curve).width == 5
+def test_a_tolerance_must_be_met_on_validation_and_test_data():
+    by_width = {1: (0.3, 0.1), 2: (0.2, 0.3), 3: (0.2, 0.24), 4: (0.1, 0.9), 5: (0.15, 0.01)}
+    [curve] = stored_sweep(errors=lambda key: by_width[key.width]).curves
+    assert neurons_to_tolerance(curve, 0.25).best.width == 3
+    assert lowest(curve).width == 4
 
 
 def test_a_curve_that_all_diverged_has_no_answers():

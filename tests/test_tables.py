@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from uat import UatError
+from uat import UatError, sweep
 from uat.problems import files
 from uat.problems import settings as limits
 from uat.problems.build import problem_from_config
@@ -67,6 +67,8 @@ SAVED = {
     "units in cells": re.sub(r"\.\d+", r"\g<0> °C", CLEAN),
     "units row": below_header(",°C,°C,"),
     "comment": below_header("# checked on 3 May, by 2 stations"),
+    "commented rows": below_header("#2012-01-09,1,480,\n%x,2,480,\n//x,3,480,"),
+    "numbered rows": re.sub("2012-01-", "#", CLEAN),
     "repeated header": below_header(",".join(HEADER)),
     "trailing delimiter": CLEAN.replace("rain\n", "rain,\n"),
     "line break in a cell": CLEAN.replace("light rain", '"light,\nrain"'),
@@ -293,3 +295,86 @@ def test_every_form_of_array_gives_the_same_columns():
 def test_bad_arrays_are_refused(x, y, message):
     with pytest.raises(UatError, match=re.escape(message)):
         build(x, y)
+
+
+def test_a_hidden_sheet_is_read_only_by_name():
+    book = openpyxl.Workbook()
+    for sheet, sign in ((book.active, -1), (book.create_sheet("Shown"), 1)):
+        for row in [["a", "b"], *([n, sign * n] for n in range(1, 9))]:
+            sheet.append(row)
+    book["Sheet"].sheet_state, book.active = "hidden", 1
+    book.save("book.xlsx")
+    assert (build("book.xlsx", x="a", y="b").train.y > 0).all()
+    assert (build("book.xlsx", x="a", y="b", sheet="Sheet").train.y < 0).all()
+
+
+@given(st.integers(10, 60), st.integers(2, 6), st.integers(0, 99))
+@settings(max_examples=30)
+def test_copies_of_a_row_stay_on_one_side(distinct, most, seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(distinct, 2)).repeat(np.r_[2, rng.integers(1, most, distinct - 1)], 0)
+    problem = build(*rng.permutation(rows).T, data_seed=seed)
+    parts = [np.hstack(part) for part in (problem.train, problem.val, problem.test)]
+    assert sum(len(np.unique(part, axis=0)) for part in parts) == distinct
+    assert sum(map(len, parts)) == len(rows)
+    assert problem.notes[0].startswith(f"{len(rows) - distinct} of {len(rows)} rows repeat")
+
+
+def test_copied_rows_do_not_flatter_a_network():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 3, 30)
+    y = np.sin(x) + rng.normal(0, 0.2, 30)
+    table = sweep(np.tile(x, 5), np.tile(y, 5), width=12, effort=0.3, report=False).table
+    assert 0.1 < table["test_rmse"].item() < 0.4
+
+
+@pytest.mark.parametrize("is_yes_or_no", [False, True])
+def test_replicates_are_not_copies(is_yes_or_no):
+    rng, dose = np.random.default_rng(0), np.repeat([1.0, 2, 5, 100], 50)
+    response = np.log(dose) / 8 + rng.normal(0, 0.5, 200)
+    problem = build(dose, response > 0.2 if is_yes_or_no else response)
+    for part in (problem.train, problem.val, problem.test):
+        assert set(part.x[:, 0]) == set(dose)
+    assert (len(problem.test.x), problem.notes) == (40, ())
+
+
+def readings(replacement, rows, low=10.0, high=30.0):
+    y = np.random.default_rng(0).uniform(low, high, 80).round(2)
+    y[rows] = replacement
+    return np.arange(80.0), y
+
+
+@pytest.mark.parametrize("rows", [[3, 50], slice(0, 80, 7), slice(20, 60)])
+@pytest.mark.parametrize(
+    "value, low, high",
+    [(-200, 1, 3), (-200, 600, 2000), (-1, 10, 30), (-32768, -5, 5), (255, 10, 30), (1e20, 0, 1)],
+)
+def test_a_placeholder_is_known_by_how_it_lies(value, low, high, rows):
+    x, y = readings(value, rows, low, high)
+    for columns in ((x, y), (y, x)):
+        with pytest.raises(UatError, match=re.escape(f"dataset.missing={value:g}")):
+            build(*columns)
+    assert value not in build(x, y, missing=f"{value:g}", **ALL_ROWS).train.y
+
+
+def test_naming_one_placeholder_does_not_hide_another():
+    x, y = readings([-999, -999, 777, 777], [1, 2, 3, 4])
+    with pytest.raises(UatError, match=r"dataset\.missing=777"):
+        build(x, y, missing=-999)
+
+
+@pytest.mark.parametrize(
+    "x, y",
+    [
+        readings(4321, 5),
+        readings([-200, 4321.5], [5, 9]),
+        readings(0, slice(20, 60), 100, 110),
+        [np.tile(column, 3) for column in readings(4321, 5)],
+        (np.arange(80.0), readings(0, [])[1].clip(15, 25)),
+        (np.repeat([0, 1, 2, 3, 4, 5, 48], 3), np.arange(21.0)),
+        (np.repeat([0, 1, 10, 100, 1000], [9, 3, 3, 3, 9]), np.arange(27.0)),
+    ],
+    ids=["outlier", "outliers", "zeros", "copied outlier", "clipped", "hours", "doses"],
+)
+def test_honest_values_are_not_taken_for_placeholders(x, y):
+    assert len(build(x, y, **ALL_ROWS).train.x) == len(x)

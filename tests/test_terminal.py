@@ -36,7 +36,7 @@ def test_the_tolerance_answer_names_a_network_that_its_line_loads():
     assert np.abs(network(x) - np.sin(x)).max() <= 0.02
     assert f"{network.neurons} neurons suffice" in text
     narrower = results.table[results.table["width"] < network.neurons]
-    assert narrower["val_max_error"].min() > 0.02
+    assert narrower["max_error"].min() > 0.02
 
 
 def test_the_line_tells_apart_curves_that_share_an_activation():
@@ -53,11 +53,10 @@ def test_a_tolerance_that_is_not_reached():
     assert not load_lines(text)
 
 
-def test_a_miss_on_test_data_is_said_and_not_rounded_away():
+def test_a_narrow_miss_is_not_rounded_away():
     results = stored_sweep(tolerance=0.01, objective="max", errors=lambda key: (0.009, 0.0100004))
     text = summary(results)
-    assert "over the tolerance on test data: test max error 0.0100004" in text
-    assert "1†" in text
+    assert "[not reached]" in text and "max error 0.0100004" in text
     assert "neuron suffices" not in text
 
 

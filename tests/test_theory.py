@@ -12,6 +12,7 @@ from scipy.optimize import linprog
 from uat import UatError
 from uat.networks.network import Network
 from uat.networks.scaling import Scaling
+from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem, Samples
 from uat.theory import baselines
 from uat.theory import constructions as build
@@ -234,3 +235,20 @@ def test_ladders_improve_on_validation_data_within_the_parameter_count():
         assert (np.diff([fit.errors.val_rmse for fit in ladder]) < 0).all()
         assert ladder[-1].parameters <= 100
         assert ladder[-1].errors.test_rmse < 0.12
+
+
+@pytest.mark.parametrize("degree", [1, 4, 13])
+def test_minimax_polynomials_reach_chebyshevs_bound(degree):
+    problem = problem_from_python(f"[x^{degree + 1}, 1e-3*x^{degree + 1}]", domain=(-1, 1))
+    fit = baselines.chebyshev(problem, degree, "max")
+    errors = np.abs(fit.predict(problem.test.x) - problem.test.y).max(axis=0)
+    np.testing.assert_allclose(errors, np.array([1, 1e-3]) * 2.0**-degree, rtol=0.01)
+
+
+def test_a_minimax_baseline_is_fitted_and_measured_at_a_cusp():
+    fit = baselines.spline(problem_from_python("sqrt(abs(x - 0.2))", domain=(-1, 1)), 9, "max")
+    x = np.r_[np.linspace(-1, 1, 2001), 0.2]
+    design, ones, y = fit.design(x), np.ones((len(x), 1)), np.sqrt(np.abs(x - 0.2))
+    bounds = np.block([[design, -ones], [-design, -ones]]), np.r_[y, -y]
+    optimum = linprog(np.eye(design.shape[1] + 1)[-1], *bounds, bounds=(None, None)).fun
+    assert fit.errors.max_error == pytest.approx(optimum, rel=0.01)

@@ -18,8 +18,9 @@ import pytest
 from wandb_mock import ENTITY, MockWandb
 
 import uat
+from uat.errors import Errors
 from uat.grid import Grid
-from uat.job import Errors, Job, Trained, fingerprint
+from uat.job import Job, Trained, fingerprint
 from uat.networks.activations import BUILT_IN
 from uat.problems.problem import Problem, Samples
 from uat.results.results import Results

@@ -25,6 +25,13 @@ def suggestion(word: Any, options: Collection[str]) -> str:
     return f"{guess}Choose from: {', '.join(options)}."
 
 
+def decimal_comma(formula: str) -> UatError:
+    return UatError(
+        f"The formula {formula:.60} is ambiguous: a comma between digits could be a decimal comma, "
+        "or part two formulas. Write a decimal point, as in 0.5, or put a space after the comma."
+    )
+
+
 def choice(key: str, value: Any, options: Collection[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise UatError(f"{key}={value} is not known. {suggestion(value, options)}")

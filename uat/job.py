@@ -2,43 +2,33 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from importlib.metadata import version
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
-from numpy.typing import ArrayLike
 
+from uat.errors import Errors, measure, rms_and_max_error
 from uat.grid import Key
 from uat.networks.network import Layers, Network
 from uat.networks.scaling import Scaling
 from uat.problems.problem import Problem, Samples
-from uat.settings import Best, Lm, Recipe
+from uat.problems.settings import Sampled, Table, Target
+from uat.problems.worst import Peaks
+from uat.settings import OPTIMIZERS, Best, Lm, Recipe
 
+RELEASE = version("uat-sweep")
 
-class Predictor(Protocol):
-    """A network or a baseline."""
-
-    def predict(self, x: ArrayLike) -> Float[np.ndarray, "points outputs"]: ...
-
-
-class Errors(NamedTuple):
-    train_rmse: float
-    val_rmse: float
-    test_rmse: float
-    val_max_error: float
-    max_error: float
-
-    @classmethod
-    def of(cls, fit: Predictor, problem: Problem) -> "Errors":
-        train_rmse, _ = rms_and_max_error(fit, problem.train)
-        val_rmse, val_max = rms_and_max_error(fit, problem.val)
-        test_rmse, test_max = rms_and_max_error(fit, problem.test)
-        return cls(train_rmse, val_rmse, test_rmse, val_max, test_max)
-
-    def validation(self, objective: str) -> float:
-        return self.val_max_error if objective == "max" else self.val_rmse
+# The settings that every job's id has held from the start. Never add to these.
+_FIRST_SETTINGS = {
+    "": "optimizer objective dtype depth layers output_activation init init_limit scale_x scale_y",
+    "optimizer.": "steps effort goal patience lr epochs batch_size schedule momentum eps",
+    "target.": "name expr domain",
+    "dataset.": "name spacing points noise seed path x y val_fraction test_fraction decimal "
+    "missing sheet",
+}
 
 
 class Trained(NamedTuple):
@@ -53,6 +43,7 @@ class Trained(NamedTuple):
     history: Float[np.ndarray, "records 3"]  # step, training RMSE, validation RMSE
     # With objective=max, `best` grows the next width from this least-squares fit instead.
     parent: Layers | None = None
+    release: str = RELEASE  # of uat, that trained it
 
 
 def fingerprint(value: Any) -> str:
@@ -61,6 +52,23 @@ def fingerprint(value: Any) -> str:
 
 def curve_id(job_id: str, activation: str, lr: float) -> str:
     return fingerprint([job_id, activation, lr])
+
+
+def later_defaults(settings: dict[str, Any]) -> dict[str, Any]:
+    """The defaults of this job's settings that came later than the first.
+
+    A new setting's default must do what was done before it. Such a value is left out of a job's
+    id, and is filled in where a stored job lacks it. So stored sweeps resume after an upgrade.
+    """
+    kinds: dict[str, Any] = {"": Recipe, "optimizer.": OPTIMIZERS[settings["optimizer"]]}
+    is_table = "dataset.test_fraction" in settings
+    kinds |= {"dataset.": Table} if is_table else {"dataset.": Sampled, "target.": Target}
+    return {
+        prefix + field.name: field.default
+        for prefix, kind in kinds.items()
+        for field in fields(kind)
+        if field.name not in _FIRST_SETTINGS[prefix].split()
+    }
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +82,8 @@ class Job:
 
     @cached_property
     def id(self) -> str:
-        return fingerprint(self.settings)
+        unset = later_defaults(self.settings).items()
+        return fingerprint(dict(item for item in self.settings.items() if item not in unset))
 
     @cached_property
     def x_scaling(self) -> Scaling:
@@ -100,18 +109,25 @@ class Job:
         output = self.recipe.output_activation
         return Network(layers, activation, output, self.x_scaling, self.y_scaling)
 
-    def validation_errors(self, network: Network) -> dict[str, float]:
-        """What every choice is made by, for each objective. Infinite if the network overflows,
-        and large if its weights are too large to survive rounding."""
-        errors = np.nan_to_num(rms_and_max_error(network, self.problem.val), nan=np.inf)
-        return {"mse": errors[0], "max": errors[1]}
+    @property
+    def seeks_worst(self) -> bool:
+        """Whether points where a network is found wanting may join its fit. Noise-free ones
+        would spoil an experiment on noisy samples."""
+        problem = self.problem
+        return self.recipe.objective == "max" and bool(problem.function) and not problem.is_noisy
 
+    def measure(self, network: Network) -> tuple[Errors, Peaks]:
+        """A verdict rests on the max error where that is the objective, so it is sought harder."""
+        return measure(network, self.problem, thorough=self.recipe.objective == "max")
 
-def rms_and_max_error(fit: Predictor, samples: Samples) -> tuple[float, float]:
-    """In float64 and the user's units, over all outputs. NaN for a fit that overflows."""
-    with np.errstate(all="ignore"):
-        errors = np.abs(fit.predict(samples.x) - samples.y)
-        largest = float(errors.max())
-        if not np.isfinite(largest):
-            return np.nan, np.nan
-        return largest and largest * float(np.sqrt(np.mean((errors / largest) ** 2))), largest
+    def score(self, errors: Errors) -> float:
+        """What a search chooses by. Infinite if the network overflows, and large if its weights
+        are too large to survive rounding."""
+        if self.recipe.objective == "mse":
+            return np.nan_to_num(errors.val_rmse, nan=np.inf)
+        return np.nan_to_num(
+            errors.max_error if self.seeks_worst else errors.val_max_error, nan=np.inf
+        )
+
+    def validation_rmse(self, network: Network) -> float:
+        return np.nan_to_num(rms_and_max_error(network, self.problem.val)[0], nan=np.inf)

@@ -7,6 +7,7 @@ from uat.engine import costs
 from uat.grid import Grid
 from uat.job import Job
 from uat.networks.network import count_parameters
+from uat.results.rows import stored_rows
 from uat.results.store import StoredJob
 from uat.settings import DEFAULT_DEVICE, MAX_STEPS, SingleFit
 
@@ -16,7 +17,7 @@ _FITS_ANYWHERE = 10**9  # bytes
 
 
 def check_request(job: Job, grid: Grid) -> None:
-    """Refuse what is too large for any machine."""
+    """Refuse what no machine can do."""
     width, optimizer = grid.widths[-1], job.recipe.optimizer
     parameters = count_parameters(job.sizes(width))
     if costs.is_second_order(job) and parameters > MAX_SECOND_ORDER_PARAMETERS:
@@ -29,6 +30,11 @@ def check_request(job: Job, grid: Grid) -> None:
         raise UatError(
             f"width={width} takes about {need / 1e9:,.0f} GB of memory, and the limit is "
             f"{MAX_NETWORK_BYTES / 1e9:.0f} GB a network. Use a smaller width or fewer points."
+        )
+    if grid.tolerance and not (job.problem.is_table or job.problem.function):
+        raise UatError(
+            "tolerance needs the function itself, to search its whole domain, and this problem "
+            "holds only its samples. Pass the function again."
         )
     if isinstance(optimizer, SingleFit):
         steps = optimizer.total_steps(len(job.problem.train.x))
@@ -52,6 +58,21 @@ def run_job(
     shards: int = 1,
 ) -> None:
     """Train this shard's part of whatever `folder` lacks of the grid."""
-    from uat.engine.train import train
+    stored = StoredJob.create(folder, job, grid)
+    grid = stored.request(grid).possible
+    if job.recipe.objective == "max" and job.problem.function:
+        _search_stored_errors(job, grid, stored)
+    if len(grid):
+        from uat.engine.train import train
 
-    train(job, grid, StoredJob.create(folder, job, grid), device, shard, shards)
+        train(job, grid, stored, device, shard, shards)
+
+
+def _search_stored_errors(job: Job, grid: Grid, stored: StoredJob) -> None:
+    """Networks whose max error was taken at samples alone are measured again, to give answers."""
+    rows = stored_rows(stored)
+    rows = rows[(rows["max_error_at"] == "") & (rows["status"] != "diverged")]
+    rows = rows[rows["activation"].isin(grid.activations)]
+    for (batch, device), positions in rows.groupby(["batch", "device"])["position"]:
+        old = [stored.trained(batch, position) for position in positions]
+        stored.save([it._replace(errors=job.measure(stored.network(it))[0]) for it in old], device)

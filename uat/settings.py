@@ -14,6 +14,9 @@ JACOBIAN_POINTS = 2048  # LM builds its Jacobian for this many points at a time
 SCALINGS = ("standard", "minmax", "none")
 DEVICES = ("auto", "cpu", "gpu")
 DEFAULT_DEVICE = "auto"
+# The release in which `best` last changed. Its networks build on each other, so each search has
+# curves of its own.
+SEARCH = "0.2.0"
 
 
 @dataclass(frozen=True)
@@ -202,4 +205,5 @@ class Recipe:
         if self.layers:
             values["layers"] = f"[{','.join(map(str, self.layers))}]"
         prefixed = {f"optimizer.{key}": value for key, value in optimizer.items()}
-        return {"optimizer": self.optimizer.name, **prefixed, **values}
+        search = {"search": SEARCH} if isinstance(self.optimizer, Best) else {}
+        return {"optimizer": self.optimizer.name, **prefixed, **search, **values}

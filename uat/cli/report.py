@@ -32,7 +32,7 @@ def run(arguments: list[str]) -> None:
     from uat.views.terminal import print_summary
 
     results = Results(folders)
-    if results.table.empty:
+    if results.table.empty and not results.impossible:
         raise UatError(f"{folders[0]} holds no finished network yet. Run its sweep again.")
     folder = _destination(folders, out)
     if [folder] != folders:
@@ -45,7 +45,8 @@ def run(arguments: list[str]) -> None:
 
 def _destination(sources: list[Path], out: str | None) -> Path:
     """Only what was drawn from the same sweep, or by an earlier report, is ever replaced."""
-    from uat.results.store import is_sweep, views_in
+    from uat.results.stale import views_in
+    from uat.results.store import is_sweep
 
     is_study = len(sources) == 1 and (sources[0] / "findings.json").exists()
     if out is None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Glob, Override, RangeSweep
 from hydra.errors import HydraException
 
-from uat.checks import UatError
+from uat.checks import UatError, decimal_comma
 from uat.grid import INCLUSIVE_RANGE, empty_axis
 
 # The last part of keys whose values are the user's own words, in which Hydra has no say.
@@ -106,6 +107,10 @@ def _texts(leaf: str, text: str) -> list[Any]:
     choices = _inside(text, "choice(", ")")
     # In a name, a comma before a space is punctuation: "Weight, kg".
     prose = choices is None and leaf not in _FORMULAS
+    if leaf in _FORMULAS and choices is None:
+        for left, right in pairwise(_split(text)):
+            if left[-1:].isdigit() and right[:1].isdigit() and f"{left},{right}" in text:
+                raise decimal_comma(text)
     values = []
     for piece in _split(text if choices is None else choices, prose):
         inner = _inside(piece, "[", "]") if leaf in (*_FORMULAS, *_COLUMNS) else None

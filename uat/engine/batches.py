@@ -10,11 +10,13 @@ import numpy as np
 
 from uat.engine.plan import Chunk
 from uat.engine.programs import run_batch
+from uat.errors import Errors
 from uat.grid import Key
-from uat.job import Errors, Job, Trained
+from uat.job import Job, Trained
 from uat.networks.initialisers import Region, initial_layers
 from uat.networks.network import Layers
 from uat.networks.padding import pad, unpad
+from uat.problems.problem import stacked
 from uat.settings import FirstOrder, SingleFit
 from uat.training.loop import STATUSES, Limits
 from uat.training.model import Architecture, Data, Net
@@ -30,6 +32,9 @@ class Batches:
         self.unit = float(job.y_scaling.scale.max())
         self.train, self.val = job.scaled(job.problem.train), job.scaled(job.problem.val)
         self.region = Region(self.train.x)
+        if job.seeks_worst:
+            rough = job.scaled(job.problem.some_landmarks)
+            self.train, self.val = stacked(self.train, rough), stacked(self.val, rough)
 
     @cached_property
     def data(self) -> Data:
@@ -59,7 +64,7 @@ class Batches:
         """Train the chunk's networks with an optimizer other than `best`."""
         settings, objective = self.job.recipe.optimizer, self.job.recipe.objective
         assert isinstance(settings, SingleFit)
-        steps = settings.total_steps(len(self.train.x))
+        steps = settings.total_steps(len(self.job.problem.train.x))
         if isinstance(settings, FirstOrder):
             settings = replace(settings, lr=None, epochs=None)  # lr is traced
         # A high p-norm sees only the worst points, so least squares finds the shape first.
@@ -117,7 +122,7 @@ class Batches:
     def finish(self, key: Key, outcome: Outcome, method: str) -> Trained:
         """Measure the network as it will be saved."""
         layers, status, steps, history = outcome
-        errors = Errors.of(self.job.network(layers, key.activation), self.job.problem)
-        if status == "diverged" or np.isnan(errors).any():
-            status, errors = "diverged", Errors._make([np.nan] * len(errors))
+        network = self.job.network(layers, key.activation)
+        errors = Errors() if status == "diverged" else self.job.measure(network)[0]
+        status = "diverged" if np.isnan(errors.max_error) else status
         return Trained(key, layers, status, steps, method, errors, history)

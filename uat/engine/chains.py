@@ -10,12 +10,13 @@ from uat.engine.batches import Batches
 from uat.engine.fitters import WorkerFitter, is_shallow
 from uat.engine.ledger import Ledger
 from uat.engine.plan import Hardware
+from uat.errors import Errors
 from uat.grid import Key
 from uat.job import Trained
 from uat.networks.network import Layers
 from uat.problems.problem import Samples
 from uat.settings import Best
-from uat.training.search import Search
+from uat.training.search import Entrant, Search
 from uat.training.shallow_starts import ShallowStarts
 from uat.training.starts import GeneralStarts, widened
 
@@ -70,25 +71,27 @@ class Chain:
             if below.errors.val_rmse <= self._floor:
                 return carried._replace(status="converged")
 
-        def judged(layers: Layers) -> dict[str, float]:
-            return job.validation_errors(job.network(layers, key.activation))
+        def rmse(layers: Layers) -> float:
+            return job.validation_rmse(job.network(layers, key.activation))
+
+        def score(entrant: Entrant) -> float:
+            network = job.network(entrant.outcome.layers, key.activation)
+            return job.score(Errors.of(network, job.problem))
 
         previous = carried and (carried.parent or carried.layers)
         rng = np.random.default_rng([key.seed, key.width])
         entrants = self._search(key).finalists(sizes, previous, rng)
-        fits = [(judged(entrant.outcome.layers), entrant) for entrant in entrants]
-        errors, best = min(fits, key=lambda fit: fit[0][objective])
-        if carried and not errors[objective] < carried.errors.validation(objective):
+        fittest = min(entrants, key=lambda entrant: rmse(entrant.outcome.layers))
+        best = fittest if objective == "mse" else min(entrants, key=score)
+        winner = self._batches.finish(key, best.outcome, best.method)
+        if carried and not job.score(winner.errors) < job.score(carried.errors):
             winner = carried
-        else:
-            winner = self._batches.finish(key, best.outcome, best.method)
         if objective == "mse":
             return winner
         # Until a fit has the target's shape, a constant has about as low a maximum error, and
         # nothing grows from that. So the line of descent stays with least squares.
-        errors, best = min(fits, key=lambda fit: fit[0]["mse"])
-        keeps_parent = previous and judged(previous)["mse"] < errors["mse"]
-        return winner._replace(parent=previous if keeps_parent else best.outcome.layers)
+        parents = filter(None, [fittest.outcome.layers, previous])
+        return winner._replace(parent=min(parents, key=rmse))
 
     def _search(self, key: Key) -> Search:
         settings = self._batches.job.recipe.optimizer

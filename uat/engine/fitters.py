@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -11,9 +12,10 @@ import numpy as np
 from uat.engine import plan
 from uat.engine.batches import Batches
 from uat.engine.programs import run_batch
+from uat.errors import measure, rms_and_max_error
 from uat.grid import Key
 from uat.networks.network import Layers, count_parameters
-from uat.problems.problem import Problem
+from uat.problems.problem import Problem, Samples, even_picks, stacked
 from uat.settings import Lm
 from uat.training import projection
 from uat.training.model import Architecture, Data
@@ -22,6 +24,9 @@ from uat.training.outcome import Outcome
 _EXPLORED_ROWS = 4096  # at least; more for networks with many parameters
 _PROJECTION_VALUES = 1 << 24  # a larger Jacobian is left to LM, which builds it in blocks
 _GPU_LANES = 16
+_EXCHANGES = 4  # times that points may join a minimax fit
+_JOINING, _MOST_JOINING = 16, 128  # points each time: the first for each input squared
+_WANTING = 1.01  # times the largest error on the rows
 
 
 def is_shallow(batches: Batches, activation: str) -> bool:
@@ -33,6 +38,15 @@ def _caution(problem: Problem) -> float:
     """A small table has gaps with no validation row, in which large weights can swing unseen."""
     holds_rows_out = problem.is_table and not np.array_equal(problem.train.x, problem.val.x)
     return 3 / math.sqrt(len(problem.train.x)) if holds_rows_out else 0.0
+
+
+def _with_rows(data: Data, more: Samples, room: int) -> Data:
+    """Training and validation both gain the rows. Repeated ones fill the rest of the `room`, so
+    that one compiled program serves however many join."""
+    spare = np.resize(even_picks(len(data.x), room), room - len(more.x))
+    x, y = np.r_[more.x, data.x[spare]], np.r_[more.y, data.y[spare]]
+    parts = (np.r_[a, b].astype(a.dtype) for a, b in zip(data[:4], (x, y, x, y), strict=True))
+    return Data._make((*parts, data.unit))
 
 
 class WorkerFitter:
@@ -49,6 +63,7 @@ class WorkerFitter:
         if hardware.is_gpu:
             self._lanes = plan.lanes_for(job, self._bucket, _GPU_LANES, hardware)
         self._caution = batches.dtype.type(_caution(job.problem))
+        self._floor = job.problem.rounding_floor(job.recipe.dtype)
         self._parameters = count_parameters(job.sizes(self._bucket))
         self._sample = batches.sample(max(_EXPLORED_ROWS, 4 * self._parameters))
         # The smallest networks have few minima, and the largest are dear.
@@ -60,12 +75,39 @@ class WorkerFitter:
 
     def finish(self, starts: Sequence[Layers], steps: int) -> list[Outcome]:
         data, objective = self._batches.data, self._batches.job.recipe.objective
+        if self._batches.job.seeks_worst:
+            return list(self._pool.map(partial(self._minimax, steps), starts))
         if objective == "mse":
             if len(self._sample.x) == len(data.x):
                 return []
             steps = min(steps, 10)  # the sample has brought it close
         fits = self._side_by_side(starts, lambda some: self._fit(some, data, steps, objective))
         return [outcome for outcome, _ in fits]
+
+    def _minimax(self, steps: int, start: Layers) -> Outcome:
+        """Fit, search the domain for where the error is larger than on the rows, let those points
+        join the rows, and fit again."""
+        job, data = self._batches.job, self._batches.data
+        assert job.problem.function
+        room = min(_MOST_JOINING, _JOINING * job.problem.inputs**2)
+        joined, outcome = (
+            Samples(*(part[:0] for part in job.problem.train)),
+            Outcome.at_start(start),
+        )
+        fits: list[tuple[float, Outcome]] = []
+        for _ in range(_EXCHANGES + 1):
+            rows = _with_rows(data, job.scaled(joined), room * _EXCHANGES) if fits else data
+            [(leg, _)] = self._fit([outcome.layers], rows, steps, "max")
+            outcome = outcome.then(leg)
+            network = job.network(outcome.layers, self._key.activation)
+            errors, peaks = measure(network, job.problem)
+            fits.append((job.score(errors), outcome))
+            seen = stacked(job.problem.train, job.problem.some_landmarks, joined)
+            bar = max(_WANTING * rms_and_max_error(network, seen)[1], self._floor)
+            if not len(wanting := peaks.x[peaks.errors > bar][:room]):
+                break
+            joined = stacked(joined, Samples(wanting, job.problem.function(wanting)))
+        return min(fits, key=lambda fit: fit[0])[1]
 
     def _side_by_side(self, starts: Iterable[Layers], fit: Callable[..., list[Any]]) -> list[Any]:
         rest = iter(starts)
@@ -112,5 +154,4 @@ class WorkerFitter:
         settings = Lm(batches.job.recipe.optimizer.steps, patience=15)
         outcomes = batches.fit(chunk, starts, settings, objective, data, steps)
         networks = (batches.job.network(outcome.layers, key.activation) for outcome in outcomes)
-        errors = (batches.job.validation_errors(network)["mse"] for network in networks)
-        return list(zip(outcomes, errors, strict=True))
+        return list(zip(outcomes, map(batches.job.validation_rmse, networks), strict=True))

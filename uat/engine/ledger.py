@@ -1,32 +1,27 @@
 """What a job has finished, shared between the workers and the thread that writes to disk."""
 
-import math
 import queue
 import threading
-from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import Any
 
 from uat.grid import Grid, Key
 from uat.job import Trained
-from uat.results.rows import keys_of, stored_rows
+from uat.results.rows import Cutoff, checked_error, keys_of, stored_rows
 from uat.results.store import StoredJob
 
 
 class Ledger:
     def __init__(self, stored: StoredJob, grid: Grid) -> None:
         rows = stored_rows(stored)
-        keys = keys_of(rows)
-        self._stored, self._tolerance = stored, grid.tolerance
-        self._widths, self._seeds = set(grid.widths), set(grid.seeds)
-        self._places = dict(zip(keys, zip(rows["batch"], rows["position"]), strict=True))  # noqa: B905
-        self._enough: dict[tuple[str, float], float] = defaultdict(lambda: math.inf)
+        places = zip(rows["batch"], rows["position"], strict=True)
+        self._stored, self._places = stored, dict(zip(keys_of(rows), places, strict=True))
+        self._cutoff = Cutoff(grid, stored.is_table)
+        self._cutoff.note_rows(rows)
         self._events: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._lock = threading.Lock()
         self.closed = False
-        for key, error in zip(keys, rows["val_max_error"], strict=True):
-            self._note(key, error)
 
     def has(self, key: Key) -> bool:
         """Whether an earlier run stored this network."""
@@ -37,20 +32,14 @@ class Ledger:
 
     def wants(self, key: Key) -> bool:
         """False once it is stored, or a narrower network on its curve has met the tolerance."""
-        in_range = key.width <= self._enough[key.activation, key.lr]
-        return in_range and not self.has(key) and not self.closed
+        return self._cutoff.admits(key) and not self.has(key) and not self.closed
 
     def add(self, networks: Sequence[Trained]) -> None:
-        for network in networks:
-            self._note(network.key, network.errors.val_max_error)
+        with self._lock:
+            for key, errors in ((network.key, network.errors) for network in networks):
+                error = checked_error(errors, self._stored.is_table)
+                self._cutoff.note(key, errors.val_max_error, error)
         self._events.put(networks)
-
-    def _note(self, key: Key, error: float) -> None:
-        asked = key.width in self._widths and key.seed in self._seeds
-        if asked and self._tolerance is not None and error <= self._tolerance:
-            with self._lock:
-                curve = key.activation, key.lr
-                self._enough[curve] = min(self._enough[curve], key.width)
 
     def write_until_done(self, tasks: Sequence[Future[None]], device: str) -> None:
         """Save networks as the tasks add them. Those that arrive together share a batch file."""

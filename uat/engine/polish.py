@@ -26,7 +26,7 @@ def polished(network: Network, job: Job) -> Network:
         [(explored, _)] = fitter.explore([_scaled(network, job)], steps)
         outcomes = [explored, *fitter.finish([explored.layers], steps)]
     networks = [network, *(job.network(outcome.layers, key.activation) for outcome in outcomes)]
-    return min(networks, key=lambda it: job.validation_errors(it)[job.recipe.objective])
+    return min(networks, key=lambda it: job.score(job.measure(it)[0]))
 
 
 def _scaled(network: Network, job: Job) -> Layers:

@@ -14,9 +14,10 @@ _CPU_OPTIONS: dict[str, Any] = {
     # The workers supply the parallelism. XLA's own threads would only hand work to and fro.
     "xla_cpu_multi_thread_eigen": False,
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
-    "xla_cpu_use_fusion_emitters": False,  # the older emitters compile these in half the time
-    "xla_backend_optimization_level": 1,  # a third less again, and as fast to run
+    "xla_backend_optimization_level": 1,  # compiles in a third less time, and is as fast to run
 }
+if jax.__version_info__ < (0, 11):  # later releases have no choice of emitters
+    _CPU_OPTIONS["xla_cpu_use_fusion_emitters"] = False  # the older ones compile in half the time
 
 
 class _Program:

@@ -3,7 +3,6 @@
 An exported network carries the source of these functions, so each uses only `np` and `erf`.
 """
 
-import hashlib
 from collections.abc import Callable
 from typing import Any
 
@@ -33,7 +32,7 @@ def gaussian(z: np.ndarray) -> np.ndarray:
 
 
 def gelu(z: np.ndarray) -> np.ndarray:
-    return z * (1 + erf(z / np.sqrt(2))) / 2
+    return z * (1 + erf(z / 2**0.5)) / 2
 
 
 def hard_sigmoid(z: np.ndarray) -> np.ndarray:
@@ -98,9 +97,11 @@ KERAS = tuple(function.__name__ for function in _KERAS)
 BUILT_IN: dict[str, Function] = {
     function.__name__: function for function in (*_KERAS, gaussian, gelu, leaky_relu, relu2, sin)
 }
+KINKED_AT_ZERO = ("relu", "leaky_relu", "selu")
 
 # Users' own activations, written in jax.numpy, under "name#fingerprint". The fingerprint is of
-# the function's values, so an edited function never inherits the old one's results.
+# the function's values, so an edited function never inherits the old one's results. Each is kept
+# as it was when it was given, whatever becomes of the globals that it reads.
 CUSTOM: dict[str, Function] = {}
 
 
@@ -108,26 +109,12 @@ def register(activation: str | Function) -> str:
     """The key under which a built-in's name or a user's function is trained and stored."""
     if not callable(activation):
         return activation if activation in CUSTOM else choice("activation", activation, BUILT_IN)
-    import jax
+    from uat.networks.custom import snapshot
 
     name = getattr(activation, "__name__", "custom").strip("<>")
-    probe = np.sinh(np.linspace(-5, 5, 202)).reshape(2, -1)
-    try:
-        with jax.enable_x64():
-            values = np.asarray(jax.jit(activation)(probe))
-            one_by_one = np.asarray(jax.vmap(activation)(probe.reshape(-1, 1)))
-            at_zero = jax.jvp(activation, (np.zeros(1),), (np.ones(1),))
-    except TypeError as error:
-        raise UatError(
-            f"activation={name} cannot be traced by JAX: write it with jax.numpy, not numpy."
-        ) from error
-    if values.shape != probe.shape or not np.allclose(values.ravel(), one_by_one.ravel()):
-        raise UatError(f"activation={name} must act on each element of an array by itself.")
-    if not np.isfinite(at_zero).all():
-        raise UatError(f"activation={name} must have a finite value and slope at 0: define them.")
-    key = f"{name}#{hashlib.sha256(values.astype(np.float32).tobytes()).hexdigest()[:8]}"
-    CUSTOM[key] = activation
-    return key
+    function, fingerprint = snapshot(activation, name)
+    CUSTOM[f"{name}#{fingerprint}"] = function
+    return f"{name}#{fingerprint}"
 
 
 def display_name(key: str) -> str:
@@ -143,7 +130,6 @@ def evaluate(key: str, z: np.ndarray) -> np.ndarray:
             f"{name} is your own activation, and a sweep's folder holds no code. "
             f"Pass the same function again: uat.load(folder, activations=[{name}])."
         )
-    import jax
+    from uat.networks.custom import on_host
 
-    with jax.enable_x64():
-        return np.asarray(CUSTOM[key](z))
+    return on_host(CUSTOM[key], z)

@@ -15,6 +15,7 @@ import numpy as np
 
 erf = np.vectorize(math.erf, otypes=[float])
 
+INPUTS = {inputs}
 # (kernel (in, out), bias (out,)) for each layer
 LAYERS = {layers}
 
@@ -23,7 +24,11 @@ LAYERS = {layers}
 
 def network(x):
     """(n,) or (n, inputs) in; (n,) out for one output, else (n, outputs)."""
-    values = np.asarray(x, float).reshape(-1, {inputs})
+    values = np.asarray(x, float)
+    if values.ndim < 2 and INPUTS == 1:
+        values = values.reshape(-1, 1)
+    if values.ndim != 2 or values.shape[1] != INPUTS:
+        raise ValueError(f"x has shape {{values.shape}}, but this network takes (n, {{INPUTS}}).")
     for kernel, bias in LAYERS[:-1]:
         values = {activation}(values @ np.array(kernel) + bias)
     kernel, bias = LAYERS[-1]

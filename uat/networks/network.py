@@ -1,5 +1,6 @@
 """A trained network: unpadded NumPy weights, evaluated in float64 and in the user's units."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -28,6 +29,23 @@ def count_parameters(sizes: tuple[int, ...]) -> int:
     return sum((fan_in + 1) * fan_out for fan_in, fan_out in pairwise(sizes))
 
 
+def named_arrays(layers: Layers, group: str) -> dict[str, np.ndarray]:
+    """Under their paths in the Flax module, as in params/Dense_0/kernel."""
+    return {
+        f"{group}/Dense_{index}/{name}": array
+        for index, layer in enumerate(layers)
+        for name, array in zip(("kernel", "bias"), layer, strict=True)
+    }
+
+
+def layers_from(arrays: dict[str, np.ndarray], group: str) -> Layers:
+    depth = sum(name.startswith(f"{group}/") for name in arrays) // 2
+    return [
+        (arrays[f"{group}/Dense_{index}/kernel"], arrays[f"{group}/Dense_{index}/bias"])
+        for index in range(depth)
+    ]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Network:
     """`Network(layers, "tanh")` is a network by hand; a trained one also has its scalings."""
@@ -37,6 +55,7 @@ class Network:
     output_activation: str = "linear"
     x_scaling: Scaling | None = None
     y_scaling: Scaling | None = None
+    survives_float32: bool = False  # its max error was measured to be the same there
 
     @cached_property
     def layers(self) -> Layers:
@@ -75,25 +94,35 @@ class Network:
         y = self.predict(x)
         return y[:, 0] if y.shape[1] == 1 else y
 
-    def predict(self, x: ArrayLike) -> Float[np.ndarray, "points outputs"]:
-        points = self._as_points(x)
-        kernel, bias = self.layers[-1]
-        y = np.empty((len(points), len(bias)))
+    def predict(self, x: ArrayLike, dtype: Any = float) -> Float[np.ndarray, "points outputs"]:
+        """With the inputs, the weights and all arithmetic in `dtype`."""
+        points = self._as_points(x).astype(dtype, copy=False)
+        *inner, (kernel, bias) = [[np.asarray(a, dtype) for a in layer] for layer in self.layers]
+        y = np.empty((len(points), len(bias)), dtype)
         block = max(256, _BLOCK_VALUES // max(self.sizes))
         for start in range(0, len(points), block):
-            y[start : start + block] = self.hidden(points[start : start + block]) @ kernel + bias
+            y[start : start + block] = (
+                self._through(inner, points[start : start + block]) @ kernel + bias
+            )
         y = activations.evaluate(self.output_activation, y)
-        return y if self.unfolded_scaling is None else self.unfolded_scaling.undo(y)
+        scaling = self.unfolded_scaling
+        return y if scaling is None else Scaling(*(a.astype(dtype) for a in scaling)).undo(y)
 
     def hidden(self, x: ArrayLike) -> Float[np.ndarray, "points width"]:
         """The values of the last hidden layer's neurons."""
-        values = self._as_points(x)
-        for kernel, bias in self.layers[:-1]:
+        return self._through(self.layers[:-1], self._as_points(x))
+
+    def _through(self, layers: Sequence[Any], values: np.ndarray) -> np.ndarray:
+        for kernel, bias in layers:
             values = activations.evaluate(self.activation, np.dot(values, kernel) + bias)
         return values
 
-    def to_flax(self) -> tuple["MLP", dict[str, Any]]:
-        """A module and its variables: `module.apply(variables, x)` is `self.predict(x)`."""
+    def to_flax(self, allow_float32: bool = False) -> tuple["MLP", dict[str, Any]]:
+        """A module and its variables: `module.apply(variables, x)` is `self.predict(x)`.
+
+        Unless float32 is allowed or known to do no harm, the module computes in float64 whatever
+        JAX's settings, and refuses variables that were rounded.
+        """
         from uat.networks.mlp import MLP, to_variables
 
         scaling = self.unfolded_scaling
@@ -102,13 +131,16 @@ class Network:
                 "A scaled, nonlinear output cannot be folded into Flax parameters. "
                 "Train with scale_y=none."
             )
-        module = MLP(self.sizes[1:], (self.activation,), self.output_activation)
+        exact = not (allow_float32 or self.survives_float32)
+        module = MLP(self.sizes[1:], (self.activation,), self.output_activation, exact)
         return module, to_variables(self.layers)
 
     def export(self, path: str | Path) -> Path:
         """Write a Python file that computes this network with NumPy alone."""
         from uat.networks.export import numpy_source
 
+        if Path(path).suffix != ".py":
+            raise UatError(f"{path} does not end in .py, and Python is the only format to export.")
         Path(path).write_text(numpy_source(self), encoding="utf-8")
         return Path(path)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from uat.checks import UatError, choice, suggestion
+from uat.checks import UatError, choice, decimal_comma, suggestion
 from uat.problems.arrays import array_columns, frame_columns
 from uat.problems.callables import on_arrays, required_arguments
 from uat.problems.domain import Domain, domain_text, parse_domain
@@ -101,6 +101,8 @@ def _from_function(target: Any, domain: Any, dataset: Sampled) -> Problem:
 
 def _from_formula(target: Target, dataset: Sampled) -> Problem:
     formula = Formula(target.expr)
+    if formula.has_comma_between_digits:
+        raise decimal_comma(target.expr)
     domain, notes = _domain(target.domain, formula.inputs)
     # A preset's name stands for its formula, and for no other.
     preset = presets("target").get(target.name, {"expr": target.expr})

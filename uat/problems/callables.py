@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
@@ -60,7 +61,7 @@ def on_arrays(function: Callable[..., Any], domain: Domain, subject: str) -> Arr
                 f"{subject} gives different values for the same point: it is random, or looks at "
                 "other points. Make it a function of one point; noise= adds noise."
             )
-        return partial(_guarded, way, subject)
+        return partial(_guarded, way, subject, threading.Lock())
     raise _failure(subject, failures[-len(spreads)]) from failures[-len(spreads)]
 
 
@@ -72,9 +73,10 @@ def _failure(subject: str, error: Exception) -> UatError:
     )
 
 
-def _guarded(way: ArrayFunction, subject: str, x: np.ndarray) -> np.ndarray:
+def _guarded(way: ArrayFunction, subject: str, lock: threading.Lock, x: np.ndarray) -> np.ndarray:
     try:
-        return _in_float64(way, x)
+        with lock:  # every worker asks the function, which need not be thread-safe
+            return _in_float64(way, x)
     except Exception as error:
         raise _failure(subject, error) from error
 

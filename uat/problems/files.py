@@ -120,7 +120,11 @@ def _workbook_cells(content: bytes, table: Table) -> Cells:
 
 
 def _first_sheet_with_columns(sheets: dict[str, Any], table: Table) -> Cells:
-    titles = sheets if table.sheet is None else [choice("dataset.sheet", str(table.sheet), sheets)]
+    titles = [title for title in sheets if sheets[title].sheet_state == "visible"]
+    if table.sheet is not None:
+        titles = [choice("dataset.sheet", str(table.sheet), sheets)]
+    if not titles:
+        raise UatError(f"{table.path} has no visible sheet: name one with dataset.sheet.")
     failures = []
     for title in titles:
         try:

@@ -69,6 +69,10 @@ class Formula:
         self.outputs = root.elts if isinstance(root, ast.Tuple | ast.List) else [root]
         if not 1 <= len(self.outputs) <= MAX_COLUMNS:
             self._refuse(f"has {len(self.outputs)} outputs: give 1 to {MAX_COLUMNS}")
+        self.has_comma_between_digits = isinstance(root, ast.Tuple) and any(
+            re.fullmatch(rb"\d,\d", self._source.encode()[right.col_offset - 2 :][:3])
+            for right in root.elts[1:]
+        )
         for output in self.outputs:
             self._check(output, depth=0)
         self.is_numbered = bool(self.variables - set(_LETTERS))
@@ -104,7 +108,7 @@ class Formula:
                 f"has {len(self.text):,} characters, and the limit is {MAX_CHARACTERS:,}. "
                 "Pass a Python function to uat.sweep instead"
             )
-        source = " ".join(self.text.translate(_SPELLINGS).split())
+        source = self._source = " ".join(self.text.translate(_SPELLINGS).split())
         if "#" in source:  # Python would silently drop the rest
             self._refuse("contains #, which has no meaning in a formula: remove it")
         try:

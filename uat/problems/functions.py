@@ -1,5 +1,6 @@
 """From a function and its domain to a Problem."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from uat.checks import UatError
 from uat.problems.callables import ArrayFunction
 from uat.problems.domain import Domain, domain_text
 from uat.problems.poles import find_pole
-from uat.problems.problem import Problem, Samples
+from uat.problems.problem import Problem, Samples, place_text
 from uat.problems.sampling import sample_points
 from uat.problems.settings import (
     MAX_MAGNITUDE,
@@ -34,8 +35,7 @@ def sampled_problem(
     outputs = function(np.array(domain).T).shape[1]
     check_size(points, inputs + outputs)
 
-    def place(point: np.ndarray) -> str:
-        return ", ".join(f"{n} = {v + 0:.7g}" for n, v in zip(input_names, point, strict=True))
+    place = partial(place_text, input_names)
 
     def refusal(fault: str, point: np.ndarray) -> UatError:
         return UatError(
@@ -81,7 +81,7 @@ def sampled_problem(
         "dataset.seed": dataset.seed,
     }
     output_names = _output_names(input_names, outputs)
-    return Problem(train, val, test, input_names, output_names, settings, domain, notes)
+    return Problem(train, val, test, input_names, output_names, settings, domain, notes, function)
 
 
 def _is_defined_around(function: ArrayFunction, domain: Domain, x: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """What every dataset comes down to: three sets of samples, as plain arrays in the user's units."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,12 +9,25 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from uat.problems.callables import ArrayFunction
+from uat.problems.landmarks import Landmarks, Lines, find_landmarks
+from uat.problems.worst import WorstPointSearch
+
 _ROUNDING = 64  # units in the last place
+_FITTED_LANDMARKS = 96  # for each input: of the rough places, and as many again of their flanks
 
 
 class Samples(NamedTuple):
     x: Float[np.ndarray, "points inputs"]
     y: Float[np.ndarray, "points outputs"]
+
+
+def stacked(*parts: Samples) -> Samples:
+    return Samples(*map(np.vstack, zip(*parts, strict=True)))
+
+
+def place_text(names: Sequence[str], point: Any) -> str:
+    return ", ".join(f"{name} = {value + 0:.7g}" for name, value in zip(names, point, strict=True))
 
 
 def even_picks(count: int, most: int) -> np.ndarray:
@@ -37,6 +51,9 @@ class Problem:
     domain: tuple[tuple[float, float], ...] | None = None
     # Remarks for the closing summary, such as a count of dropped rows.
     notes: tuple[str, ...] = field(default=())
+    # None for a table, and for a Python callable whose problem was read from a folder.
+    function: ArrayFunction | None = None
+    stored_landmarks: Landmarks | None = None
 
     @property
     def inputs(self) -> int:
@@ -49,6 +66,46 @@ class Problem:
     @property
     def is_table(self) -> bool:
         return self.domain is None
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether noise was added to a function's training and validation samples."""
+        return bool(self.settings.get("dataset.noise"))
+
+    @cached_property
+    def landmarks(self) -> Landmarks:
+        if self.stored_landmarks is None and self.function and self.domain:
+            return find_landmarks(Lines(self.function, self.domain), *self._exact_samples)
+        return self.stored_landmarks or Landmarks.none(self.inputs, self.outputs)
+
+    @property
+    def landmark_samples(self) -> Samples:
+        return Samples(self.landmarks.x, self.landmarks.y)
+
+    @property
+    def some_landmarks(self) -> Samples:
+        """Those that join a minimax fit."""
+        x, y = self.landmark_samples
+        places, most = len(self.landmarks.across), _FITTED_LANDMARKS * self.inputs
+        picks = np.r_[even_picks(places, most), places + even_picks(len(x) - places, most)]
+        return Samples(x[picks], y[picks])
+
+    @property
+    def _exact_samples(self) -> Samples:
+        if self.is_noisy or not self.function:
+            return self.test
+        return stacked(self.train, self.val, self.test)
+
+    @cached_property
+    def probes(self) -> Samples:
+        """Where the max error is taken first. They end the stack of all samples and landmarks."""
+        return stacked(self._exact_samples, self.landmark_samples)
+
+    @cached_property
+    def search(self) -> WorstPointSearch | None:
+        if not (self.function and self.domain):
+            return None
+        return WorstPointSearch(Lines(self.function, self.domain), self.probes.x, self.landmarks)
 
     def rounding_floor(self, dtype: str = "float64") -> float:
         """An error below which rounding decides. Networks train on centred targets in `dtype`,

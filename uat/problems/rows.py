@@ -12,6 +12,8 @@ from uat.problems.settings import Table, check_size
 
 MAX_ROWS_ABOVE_HEADER = 200
 
+# A spreadsheet's #N/A and #DIV/0! are cells, and no comments.
+_COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%|//|!)")
 # The first is never data. The second is not at a table's end, unless it also labels earlier rows.
 _ASIDE = re.compile(r"\s*(# |(grand |sub-?)totals?\W*$)", re.I)
 _SUMMARY = re.compile(r"\s*(totals?|sum|mean|average|avg|median)\s*:?\s*", re.I)
@@ -51,7 +53,7 @@ def named_cells(rows: Iterator[Row], table: Table, source: str, delimiter: str =
         for column, cell in zip(columns, used(row), strict=True):
             column.append(cell)
 
-    for row in rows:
+    for row in _without_comments(rows, skipped):
         is_units = not numbers and not skipped and all(map(is_words, used(row)))
         if is_units or row.cells == header or _ASIDE.match(str(row.filled[0])):
             skipped.append(row.number)
@@ -85,6 +87,21 @@ def _find_header(rows: Iterator[Row], table: Table) -> tuple[list[Any], Iterator
         seen.append((found, len(row.filled), row))
     likeliest = max(seen, key=lambda entry: entry[:2], default=(0, 0, Row(0, [])))
     return likeliest[2].cells, rows
+
+
+def _without_comments(rows: Iterator[Row], skipped: list[int]) -> Iterator[Row]:
+    """If every row begins like a comment, those are labels, as in #1, #2, #3."""
+    comments, has_data = [], False
+    for row in rows:
+        if _COMMENT.match(str(row.cells[0])):
+            comments.append(row)
+        else:
+            has_data |= not all(map(is_words, row.filled))
+            yield row
+    if has_data:
+        skipped += [row.number for row in comments]
+    else:
+        yield from comments
 
 
 def _is_footnote(row: Row, header: list[Any], used: list[Any]) -> bool:

@@ -48,6 +48,15 @@ def dense_points(domain: Domain, training_points: int = 0) -> Points:
     return np.unique(x)[:, None] if inputs == 1 else x
 
 
+def rim_points(domain: Domain, points: int) -> Points:
+    """Points on and just inside the faces, edges and corners, of which samples have few."""
+    rng, shape = np.random.default_rng(0), (points, len(domain))
+    at_face = rng.random(shape) < rng.uniform(0.3, 1, (points, 1))
+    depths = np.where(rng.random(shape) < 0.5, 0, 10 ** rng.uniform(-7, -1, shape))
+    depths = np.where(at_face, depths, rng.random(shape) / 2)
+    return from_unit_cube(np.where(rng.random(shape) < 0.5, depths, 1 - depths), domain)
+
+
 def _between(train: Float[np.ndarray, " points"], rng: np.random.Generator) -> Points:
     """A random point in each half of every gap: midpoints would be blind to a wave with the
     grid's own period. Errors peak at the ends, or just inside a singular one, so a few more

@@ -1,13 +1,20 @@
-"""Writes that leave either the whole file or none of it."""
+"""Writes that leave either the whole file or none of it, and reads that name a damaged file."""
 
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import IO, Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from uat.checks import UatError
+
+_REMEDY = "Copy it again, or delete it and rerun the sweep."
 
 
 def unique_name() -> str:
@@ -37,5 +44,30 @@ def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2) + "\n")
 
 
-def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
+def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
+    with atomic(path) as file:
+        np.savez(file, **arrays)
+
+
+def read_json(path: Path, keys: Iterable[str] = (), remedy: str = _REMEDY) -> Any:
+    """`keys` are those that it must have."""
+    with _naming_damage(path, remedy):
+        value = json.loads(path.read_bytes())
+        for key in keys:
+            value[key]
+        return value
+
+
+def read_arrays(path: Path, names: Iterable[str] | None = None) -> dict[str, np.ndarray]:
+    with _naming_damage(path, _REMEDY), path.open("rb") as file, np.load(file) as arrays:
+        return {name: arrays[name] for name in names or arrays}
+
+
+@contextmanager
+def _naming_damage(path: Path, remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise UatError(f"{path} is missing. Copy it again, or rerun the sweep.") from error
+    except (BadZipFile, EOFError, LookupError, TypeError, ValueError) as error:
+        raise UatError(f"{path} is damaged. {remedy}") from error

@@ -4,21 +4,26 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from uat.checks import UatError, suggestion
-from uat.job import Errors, Trained, curve_id
+from uat.errors import Errors
+from uat.job import Trained, curve_id
 from uat.networks.activations import display_name
 from uat.networks.network import Network
 from uat.problems.problem import Problem
+from uat.results.files import write_text
 from uat.results.labels import curve_labels
 from uat.results.rows import asked_keys, keys_of, stored_rows
-from uat.results.spreadsheet import write_csv
+from uat.results.spreadsheet import csv_text, write_csv
+from uat.results.stale import remove_views
 from uat.results.store import StoredJob, stored_jobs
+from uat.theory.obstacles import Obstacle
 
 _LEADING_COLUMNS = [
     "target", "dataset", "optimizer", "activation", "depth", "width", "seed", "neurons",
@@ -42,15 +47,40 @@ class Curve:
         return self.job.problem
 
     @property
+    def metric(self) -> str:
+        """The reported error that belongs to the objective."""
+        return "max_error" if self.settings["objective"] == "max" else "test_rmse"
+
+    def chooser(self, metric: str) -> str:
+        """The column by which networks are chosen. A function's max error is that of the whole
+        domain, which no choice can flatter."""
+        if metric == "test_rmse":
+            return "val_rmse"
+        return "val_max_error" if self.job.is_table else "max_error"
+
+    @property
     def criterion(self) -> str:
-        """The validation column by which this curve's networks are chosen."""
-        return "val_max_error" if self.settings["objective"] == "max" else "val_rmse"
+        return self.chooser(self.metric)
+
+    @property
+    def is_searched(self) -> bool:
+        """False for a function if some max errors were taken at its samples alone."""
+        unsearched = (self.table["max_error_at"] == "") & (self.table["status"] != "diverged")
+        return self.job.is_table or not unsearched.any()
 
     @cached_property
     def best(self) -> pd.DataFrame:
-        """The row of the best seed at each width, chosen on validation data."""
+        """The row of the best seed at each width."""
         alive = self.table[self.table["status"] != "diverged"]
         return alive.sort_values(["width", self.criterion, "seed"]).drop_duplicates("width")
+
+
+class Impossible(NamedTuple):
+    """A tolerance that no network of a curve can meet, so that none was trained for it."""
+
+    settings: dict[str, Any]
+    obstacle: Obstacle
+    job: StoredJob
 
 
 class Results:
@@ -61,6 +91,7 @@ class Results:
         self.pending = 0
         self._jobs: dict[str, StoredJob] = {}
         self._settings: dict[str, dict[str, Any]] = {}
+        self.impossible: dict[tuple[str, float], Impossible] = {}  # by curve and tolerance
         self._tolerances: dict[str, set[float]] = {}
         parts = [part for f in folders for job in stored_jobs(f) for part in self._read(job)]
         empty = pd.DataFrame(columns=[*_LEADING_COLUMNS, "curve", "batch", "position"])
@@ -77,25 +108,26 @@ class Results:
 
     def _read(self, job: StoredJob) -> list[pd.DataFrame]:
         """One table for each of the job's curves, in the order they were asked for."""
-        grids, rows = job.grids(), stored_rows(job)
-        asked = {key for grid in grids for key in asked_keys(grid, rows)}
+        requests, rows = job.requests(), stored_rows(job)
+        asked = {key for request in requests for key in asked_keys(request, rows, job.is_table)}
         rows = rows[np.array([key in asked for key in keys_of(rows)], bool)]
         self.pending += len(asked) - len(rows)
         groups = dict(iter(rows.sort_values(["width", "seed"]).groupby(["activation", "lr"])))
         tables = {}
-        for grid in grids:
-            for activation, lr in ((a, lr) for a in grid.activations for lr in grid.lrs):
-                if (group := groups.get((activation, lr))) is None:
-                    continue
+        for grid, obstacles, *_ in requests:
+            for activation, lr in product(grid.activations, grid.lrs):
                 curve = curve_id(job.id, activation, lr)
                 settings = job.settings | {"activation": display_name(activation)}
                 settings |= {"optimizer.lr": lr} if lr else {}
-                self._jobs[curve], self._settings[curve] = job, settings
-                tolerances = self._tolerances.setdefault(curve, set())
-                tolerances |= {grid.tolerance} if grid.tolerance else set()
-                columns = {k: np.nan if v is None else v for k, v in settings.items()}
-                columns["tolerance"] = min(tolerances, default=np.nan)
-                tables[curve] = group.drop(columns="lr").assign(**columns, curve=curve)
+                if grid.tolerance and (obstacle := obstacles.get(activation)):
+                    self.impossible[curve, grid.tolerance] = Impossible(settings, obstacle, job)
+                elif (group := groups.get((activation, lr))) is not None:
+                    self._jobs[curve], self._settings[curve] = job, settings
+                    tolerances = self._tolerances.setdefault(curve, set())
+                    tolerances |= {grid.tolerance} if grid.tolerance else set()
+                    columns = {k: np.nan if v is None else v for k, v in settings.items()}
+                    columns["tolerance"] = min(tolerances, default=np.nan)
+                    tables[curve] = group.drop(columns="lr").assign(**columns, curve=curve)
         return list(tables.values())
 
     @property
@@ -117,6 +149,13 @@ class Results:
             for curve, table in self.table.groupby("curve", sort=False)
         ]
 
+    @cached_property
+    def answers(self) -> pd.DataFrame:
+        """The rows of answers.csv: a verdict for each curve and `tolerance`."""
+        from uat.results.answers import answers_table  # which builds on this module
+
+        return answers_table(self)
+
     def curve(self, **where: Any) -> Curve:
         """The one curve that has rows matching `where`; see `network` for the keywords."""
         return self._curve_of(self._select(where))
@@ -130,7 +169,7 @@ class Results:
         return curves[0]
 
     def network(self, **where: Any) -> Network:
-        """The network that matches, or of several on one curve the best on validation data.
+        """The network that matches, or of several on one curve the best by `Curve.criterion`.
 
         Keywords are columns of `table`. The last part of a dotted name will do: `lr=0.01`.
         """
@@ -144,9 +183,18 @@ class Results:
         return pd.DataFrame({"step": step.astype(int), "train_rmse": train, "val_rmse": val})
 
     def write_table(self, folder: Path | None = None) -> Path:
-        path = (folder or self.folder) / "results.csv"
-        write_csv(self.table, path)
-        return path
+        """Write results.csv and answers.csv. If the rows change, the old figures and report go."""
+        folder = folder or self.folder
+        table, answers = folder / "results.csv", folder / "answers.csv"
+        text = csv_text(self.table)
+        if not table.exists() or table.read_bytes() != text.encode():
+            remove_views(folder)
+        write_text(table, text)
+        if self.answers.empty:
+            answers.unlink(missing_ok=True)
+        else:
+            write_csv(self.answers, answers)
+        return table
 
     def _choose(self, where: dict[str, Any]) -> tuple[StoredJob, Trained]:
         rows = self._select(where)

@@ -1,48 +1,93 @@
 """A stored job's rows: which networks it holds, and which of them were asked for."""
 
+import math
 from collections import defaultdict
-from functools import lru_cache
-from pathlib import Path
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from uat.errors import Errors
 from uat.grid import Grid, Key
-from uat.job import Errors
-from uat.results.store import StoredJob, read_batch
+from uat.results.batch_files import read_columns
+from uat.results.store import Request, StoredJob
 
 KEY = list(Key._fields)
-_COLUMNS = [*KEY, "neurons", "parameters", "status", "steps", "method", *Errors._fields, "device"]
-
-
-@lru_cache(maxsize=1 << 16)  # batch files never change, and a followed folder is read often
-def _batch_rows(batch: Path) -> np.ndarray:
-    return read_batch(batch, "rows")[0]
+_COLUMNS = [*KEY, "neurons", "parameters", "status", "steps", "method", *Errors._fields]
 
 
 def stored_rows(job: StoredJob) -> pd.DataFrame:
     """One row for each stored network, with the `batch` file and the `position` in it."""
-    batches = job.batches()
-    parts = [_batch_rows(batch) for batch in batches]
-    if not parts:
-        return pd.DataFrame(columns=[*_COLUMNS, "batch", "position"])
-    rows = pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in _COLUMNS})
-    rows["batch"] = np.repeat(np.array(batches, object), [len(part) for part in parts])
-    rows["position"] = np.concatenate([np.arange(len(part)) for part in parts])
-    return rows.drop_duplicates(KEY)  # two processes may have trained the same network
-
-
-def asked_keys(grid: Grid, rows: pd.DataFrame) -> list[Key]:
-    """The grid's networks, up to the first width on each curve that meets its tolerance."""
-    if grid.tolerance is None:
-        return list(grid)
-    last: dict[tuple[str, float], float] = defaultdict(lambda: np.inf)
-    met = rows[rows["val_max_error"] <= grid.tolerance]
-    met = met[met["width"].isin(grid.widths) & met["seed"].isin(grid.seeds)]
-    for activation, lr, width in zip(met["activation"], met["lr"], met["width"], strict=True):
-        last[activation, lr] = min(last[activation, lr], width)
-    return [key for key in grid if key.width <= last[key.activation, key.lr]]
+    alike = defaultdict(list)  # a table for each batch would be slow
+    for batch in job.batches():
+        alike[tuple(read_columns(batch))].append(batch)
+    tables = []
+    for names, batches in alike.items():
+        parts = list(map(read_columns, batches))
+        counts = [len(part["width"]) for part in parts]
+        table = pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in names})
+        table["batch"] = np.repeat(np.array(batches, object), counts)
+        tables.append(table.assign(position=np.concatenate(list(map(np.arange, counts)))))
+    if not tables:
+        return pd.DataFrame(columns=[*_COLUMNS, "device", "release", "batch", "position"])
+    # Two processes may have trained the same network, or a later one have searched its error.
+    rows = pd.concat(tables, ignore_index=True)
+    return rows.sort_values("max_error_at", key=lambda at: at == "", kind="stable").drop_duplicates(
+        KEY
+    )
 
 
 def keys_of(rows: pd.DataFrame) -> list[Key]:
     return list(map(Key._make, zip(*(rows[name].tolist() for name in KEY), strict=True)))
+
+
+def checked_error(errors: Any, is_table: bool) -> Any:
+    """The max error by which `Errors`, or rows of them, meet a tolerance. NaN meets none."""
+    if is_table:
+        return np.maximum(errors.val_max_error, errors.max_error)
+    return np.where(errors.max_error_at == "", np.nan, errors.max_error)
+
+
+class Cutoff:
+    """With a tolerance, each curve of a grid ends at the first width that passes.
+
+    On a function any seed can pass. On a table the test rows may not choose one, so a width waits
+    for all its seeds, and passes if the one that is best on validation rows does.
+    """
+
+    def __init__(self, grid: Grid, is_table: bool) -> None:
+        self._tolerance, self._is_table = grid.tolerance, is_table
+        self._widths, self._seeds = set(grid.widths), set(grid.seeds)
+        self._last: dict[tuple[str, float], float] = {}
+        self._entrants: dict[Key, list[tuple[float, int, float]]] = defaultdict(list)
+
+    def note(self, key: Key, validation: float, error: float) -> None:
+        if not (self._tolerance and key.width in self._widths and key.seed in self._seeds):
+            return
+        if self._is_table:
+            entrants = self._entrants[key._replace(seed=0)]
+            entrants.append((math.inf if math.isnan(validation) else validation, key.seed, error))
+            error = min(entrants)[-1] if len(entrants) == len(self._seeds) else math.nan
+        if error <= self._tolerance:
+            curve = key.activation, key.lr
+            self._last[curve] = min(self._last.get(curve, math.inf), key.width)
+
+    def note_rows(self, rows: pd.DataFrame) -> None:
+        errors = checked_error(rows, self._is_table)
+        for row in zip(keys_of(rows), rows["val_max_error"], errors, strict=True):
+            self.note(*row)
+
+    def admits(self, key: Key) -> bool:
+        return key.width <= self._last.get((key.activation, key.lr), math.inf)
+
+
+def asked_keys(request: Request, rows: pd.DataFrame, is_table: bool) -> Iterator[Key]:
+    grid = request.possible
+    if grid.tolerance is None:
+        return iter(grid)
+    if request.format == 1:  # which stopped as soon as a seed passed on validation data
+        rows, is_table = rows.assign(max_error=rows["val_max_error"], max_error_at="?"), False
+    cutoff = Cutoff(grid, is_table)
+    cutoff.note_rows(rows)
+    return filter(cutoff.admits, grid)

@@ -7,28 +7,32 @@ processes can share a folder without locks.
 import tempfile
 import uuid
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
-from typing import Any
-from zipfile import BadZipFile
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from uat.checks import UatError
-from uat.grid import Grid, Key
-from uat.job import Errors, Job, Trained, fingerprint
+from uat.grid import Grid
+from uat.job import Job, Trained, fingerprint, later_defaults
 from uat.networks.network import Network
-from uat.networks.padding import flatten, unflatten
 from uat.networks.scaling import Scaling
+from uat.problems.formula import Formula
+from uat.problems.landmarks import Landmarks
 from uat.problems.problem import Problem, Samples
-from uat.results.files import atomic, read_json, unique_name, write_json
+from uat.results import format_1
+from uat.results.batch_files import read_network, write_batch
+from uat.results.files import read_arrays, read_json, unique_name, write_arrays, write_json
 from uat.results.provenance import provenance
+from uat.results.stale import views_in
+from uat.theory.obstacles import Obstacle, obstacle_to
 
-FORMAT = 1
+FORMAT = 2
 _MARKER = "uat.json"
-_SPLITS = ("train", "val", "test")
+_SAMPLES = [(split, f"{split}_x", f"{split}_y") for split in ("train", "val", "test")]
 
 
 def prepare(out: str | Path | None) -> Path:
@@ -39,18 +43,13 @@ def prepare(out: str | Path | None) -> Path:
         folder = Path(out).expanduser().absolute()
         if not is_sweep(folder):
             _refuse_to_overwrite(folder)
+        # An earlier release must not read what this one adds.
+        if not is_sweep(folder) or _format_of(folder) < FORMAT:
             write_json(folder / _MARKER, {"format": FORMAT})
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise UatError(f"out={out} cannot be written: {error.strerror}. Choose another.") from error
-    _check_format(folder)
     return folder
-
-
-def views_in(folder: Path) -> list[str]:
-    """The names in `folder` that a sweep or a report would write over."""
-    ours = ("results.csv", "report.html", "error_vs_neurons.*", "figures")
-    return [path.name for pattern in ours for path in folder.glob(pattern)]
 
 
 def is_sweep(folder: Path) -> bool:
@@ -65,18 +64,52 @@ def _refuse_to_overwrite(folder: Path) -> None:
         )
 
 
-def _check_format(folder: Path) -> None:
+def _format_of(folder: Path) -> int:
     if not is_sweep(folder):
         raise UatError(f"{folder} is not a sweep's folder: it has no {_MARKER}. Check the path.")
-    if (found := read_json(folder / _MARKER)["format"]) > FORMAT:
+    remedy = f'Copy it again, or write {{"format": {FORMAT}}} in it.'
+    if (found := read_json(folder / _MARKER, ["format"], remedy)["format"]) > FORMAT:
         raise UatError(f"{folder} has format {found}, and this uat reads {FORMAT}. Upgrade uat.")
+    return found
 
 
 def stored_jobs(folder: Path) -> list["StoredJob"]:
     """The folder's jobs, oldest first."""
-    _check_format(folder)
+    _format_of(folder)
     jobs = [StoredJob(path.parent) for path in folder.glob("jobs/*/job.json")]
     return sorted(jobs, key=lambda job: (job.description["created"], job.id))
+
+
+class Request(NamedTuple):
+    """A grid that was asked of a job."""
+
+    grid: Grid
+    obstacles: dict[str, Obstacle]  # for the activations that cannot meet its tolerance
+    provenance: dict[str, Any]
+    format: int = FORMAT
+
+    @classmethod
+    def of(cls, job: Job, grid: Grid) -> "Request":
+        tolerance, names = grid.tolerance, grid.activations
+        found = {name: tolerance and obstacle_to(tolerance, job.problem, name) for name in names}
+        return cls(grid, {name: it for name, it in found.items() if it}, provenance())
+
+    @classmethod
+    def read(cls, path: Path) -> "Request":
+        stored = read_json(path, ["grid", "provenance"])
+        axes: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["grid"].items()}
+        obstacles = {name: Obstacle(**it) for name, it in stored.get("obstacles", {}).items()}
+        return cls(Grid(**axes), obstacles, stored["provenance"], stored.get("format", 1))
+
+    def write(self, path: Path) -> None:
+        obstacles = {name: it._asdict() for name, it in self.obstacles.items()}
+        write_json(path, self._asdict() | {"grid": asdict(self.grid), "obstacles": obstacles})
+
+    @property
+    def possible(self) -> Grid:
+        """What is worth training."""
+        names = tuple(name for name in self.grid.activations if name not in self.obstacles)
+        return replace(self.grid, activations=names)
 
 
 @dataclass(frozen=True)
@@ -88,124 +121,91 @@ class StoredJob:
         """Record that `grid` was asked of `job`."""
         stored, problem = cls(folder / "jobs" / job.id), job.problem
         if not (data := folder / "data" / f"{problem.hash}.npz").exists():
-            splits = {split: getattr(problem, split)._asdict() for split in _SPLITS}
-            with atomic(data) as file:
-                np.savez(file, **{f"{s}_{k}": v for s in splits for k, v in splits[s].items()})
+            parts = (zip(names, getattr(problem, split), strict=True) for split, *names in _SAMPLES)
+            write_arrays(data, {name: array for part in parts for name, array in part})
+        if problem.function and not stored._landmarks.exists():
+            write_arrays(stored._landmarks, problem.landmarks._asdict())
         if not (description := stored.path / "job.json").exists():
             write_json(description, _describe(job))
-        request = stored.path / "requests" / f"{fingerprint(asdict(grid))}.json"
-        if not request.exists():
-            write_json(request, {"grid": asdict(grid), "provenance": provenance()})
+        if not stored._request(grid).exists():
+            Request.of(job, grid).write(stored._request(grid))
         return stored
 
     @property
     def id(self) -> str:
         return self.path.name
 
+    @property
+    def _landmarks(self) -> Path:
+        return self.path / "landmarks.npz"
+
+    def _request(self, grid: Grid) -> Path:
+        return self.path / "requests" / f"{fingerprint([FORMAT, asdict(grid)])}.json"
+
     @cached_property
     def description(self) -> dict[str, Any]:
-        return read_json(self.path / "job.json")
+        return read_json(self.path / "job.json", ["created", "settings", "domain"])
 
     @property
+    def is_table(self) -> bool:
+        return self.description["domain"] is None
+
+    @cached_property
     def settings(self) -> dict[str, Any]:
-        return self.description["settings"]
+        stored = self.description["settings"]
+        stored = stored if "format" in self.description else format_1.settings(stored)
+        return stored | {k: v for k, v in later_defaults(stored).items() if k not in stored}
 
     @cached_property
     def problem(self) -> Problem:
-        about = self.description
-        with np.load(self.path.parents[1] / "data" / f"{self.settings['data_hash']}.npz") as data:
-            train, val, test = (Samples(data[f"{s}_x"], data[f"{s}_y"]) for s in _SPLITS)
+        about, settings = self.description, self.settings
+        path = self.path.parents[1] / "data" / f"{settings['data_hash']}.npz"
+        data = read_arrays(path, [name for _, *names in _SAMPLES for name in names])
+        train, val, test = (Samples(data[x], data[y]) for _, x, y in _SAMPLES)
+        has_landmarks = self._landmarks.exists()
         return Problem(
             train,
             val,
             test,
             tuple(about["input_names"]),
             tuple(about["output_names"]),
-            {k: v for k, v in self.settings.items() if k.startswith(("target", "dataset"))},
+            {k: v for k, v in settings.items() if k.startswith(("target", "dataset"))},
             about["domain"] and tuple(map(tuple, about["domain"])),
             tuple(about["notes"]),
+            Formula(settings["target.expr"]) if "target.expr" in settings else None,
+            Landmarks(**read_arrays(self._landmarks, Landmarks._fields)) if has_landmarks else None,
         )
 
-    def requests(self) -> list[dict[str, Any]]:
-        found = map(read_json, sorted(self.path.glob("requests/*.json")))
-        return sorted(found, key=lambda request: request["provenance"]["time"])
+    def request(self, grid: Grid) -> Request:
+        return Request.read(self._request(grid))
+
+    def requests(self) -> list[Request]:
+        found = map(Request.read, sorted(self.path.glob("requests/*.json")))
+        return sorted(found, key=lambda request: request.provenance["time"])
 
     def grids(self) -> list[Grid]:
-        def thaw(tolerance: float | None, **axes: list[Any]) -> Grid:
-            return Grid(tolerance=tolerance, **{axis: tuple(axes[axis]) for axis in axes})
-
-        return [thaw(**request["grid"]) for request in self.requests()]
+        return [request.possible for request in self.requests()]
 
     def batches(self) -> list[Path]:
         return sorted(self.path.glob("batches/*.npz"))
 
     def save(self, networks: Sequence[Trained], device: str) -> None:
-        """Write one batch file: a row for each network, and their weights and histories."""
-        rows, weights = [], []
-        weights_end = history_end = 0
-        for net in networks:
-            flat = flatten(net.layers)
-            hidden = [len(bias) for _, bias in net.layers[:-1]]
-            weights.append(flat)
-            weights_end += len(flat)
-            history_end += len(net.history)
-            outcome = (net.status, net.steps, net.method, *net.errors, device)
-            rows.append((*net.key, sum(hidden), len(flat), *outcome, weights_end, history_end))
-        names = (
-            *Key._fields, "neurons", "parameters", "status", "steps", "method",
-            *Errors._fields, "device", "weights_end", "history_end",
-        )  # fmt: skip
-        with atomic(self.path / "batches" / f"{uuid.uuid4().hex}.npz") as file:
-            np.savez(
-                file,
-                rows=np.rec.fromrecords(rows, formats=None, names=names),
-                hidden=np.array([[len(b) for _, b in net.layers[:-1]] for net in networks]),
-                weights=np.concatenate(weights),
-                parents=np.concatenate([[], *(flatten(n.parent) for n in networks if n.parent)]),
-                history=np.concatenate([net.history for net in networks], dtype=float),
-            )
+        write_batch(self.path / "batches" / f"{uuid.uuid4().hex}.npz", networks, device)
 
     def trained(self, batch: Path, index: int) -> Trained:
-        rows, hidden, weights, parents, history = _whole_batch(batch)
-        row = dict(zip(rows.dtype.names or (), rows[index].item(), strict=True))
-        share = slice(row["weights_end"] - row["parameters"], row["weights_end"])
         about = self.description
-        sizes = (len(about["input_names"]), *hidden[index], len(about["output_names"]))
-        return Trained(
-            Key(*(row[name] for name in Key._fields)),
-            unflatten(weights[share].copy(), sizes),
-            row["status"],
-            row["steps"],
-            row["method"],
-            Errors(*(row[name] for name in Errors._fields)),
-            history[rows["history_end"][index - 1] if index else 0 : row["history_end"]],
-            unflatten(parents[share].copy(), sizes) if parents.size else None,
-        )
+        return read_network(batch, index, len(about["input_names"]), len(about["output_names"]))
 
     def network(self, trained: Trained) -> Network:
         x, y = (Scaling(*map(np.array, self.description[f"{axis}_scaling"])) for axis in "xy")
-        output = self.settings["output_activation"]
-        return Network(trained.layers, trained.key.activation, output, x, y)
-
-
-@lru_cache(maxsize=4)  # neighbouring networks are often read one after another
-def _whole_batch(batch: Path) -> list[np.ndarray]:
-    return read_batch(batch, "rows", "hidden", "weights", "parents", "history")
-
-
-def read_batch(batch: Path, *members: str) -> list[np.ndarray]:
-    try:
-        with batch.open("rb") as file, np.load(file) as arrays:
-            return [arrays[member] for member in members]
-    except (BadZipFile, EOFError, ValueError) as error:
-        raise UatError(
-            f"{batch} is damaged. Copy it again, or delete it and rerun the sweep to retrain it."
-        ) from error
+        activations = trained.key.activation, self.settings["output_activation"]
+        return Network(trained.layers, *activations, x, y, trained.errors.survives_float32)
 
 
 def _describe(job: Job) -> dict[str, Any]:
     problem = job.problem
     return {
+        "format": FORMAT,
         "created": datetime.now().timestamp(),
         "settings": job.settings,
         "input_names": problem.input_names,

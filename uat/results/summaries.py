@@ -1,6 +1,6 @@
 """What a curve says: its bands over seeds, and the neurons that it takes to meet a tolerance.
 
-Validation errors choose every seed and width here. Test errors are only reported.
+`Curve.chooser` picks the seed at each width. Test errors never pick one, but they can fail it.
 """
 
 import math
@@ -13,15 +13,11 @@ import pandas as pd
 from uat.problems.problem import Problem
 from uat.results.rates import Rate, asymptotic_window, fit_rate
 from uat.results.results import Curve
+from uat.results.rows import checked_error
 
-# A metric is a test column of the table. Each has a validation column that chooses for it.
+# A metric is a column of the table that is reported. Each has a validation column.
 VALIDATION = {"test_rmse": "val_rmse", "max_error": "val_max_error"}
 METRIC_NAMES = {"test_rmse": "RMSE", "max_error": "max error"}
-
-
-def metric_of(curve: Curve) -> str:
-    """The test error that belongs to the curve's objective."""
-    return "max_error" if curve.settings["objective"] == "max" else "test_rmse"
 
 
 def bands(curves: Sequence[Curve], metric: str) -> pd.DataFrame:
@@ -29,13 +25,15 @@ def bands(curves: Sequence[Curve], metric: str) -> pd.DataFrame:
 
     `seeds` counts all networks, and `diverged` those that the errors leave out.
     """
-    rows = pd.concat([curve.table for curve in curves], ignore_index=True)
+    tables = (curve.table.assign(chooser=curve.table[curve.chooser(metric)]) for curve in curves)
+    rows = pd.concat(tables, ignore_index=True)
     keys, diverged = ["curve", "width"], rows["status"] == "diverged"
     rows = rows[[*keys, "neurons", "parameters"]].assign(
         diverged=diverged,
         seed=rows["seed"].mask(diverged),
         error=rows[metric].mask(diverged),
-        chooser=rows[VALIDATION[metric]].mask(diverged),
+        chooser=rows["chooser"].mask(diverged),
+        validation=rows[VALIDATION[metric]].mask(diverged),
     )
     groups = rows.groupby(keys, sort=False)
     best = rows.sort_values(["chooser", "seed"]).drop_duplicates(keys).set_index(keys)
@@ -44,7 +42,7 @@ def bands(curves: Sequence[Curve], metric: str) -> pd.DataFrame:
         seeds=groups.size(),
         diverged=groups["diverged"].sum(),
         best_seed=best["seed"].astype("Int64"),
-        best_validation=best["chooser"],
+        best_validation=best["validation"],
         best=best["error"],
         median=groups["error"].median(),
         lower_quartile=groups["error"].quantile(0.25),
@@ -60,61 +58,60 @@ class Choice:
     seed: int
     neurons: int
     parameters: int
-    val_error: float
+    score: float  # by which it was chosen
     test_error: float
+    error: float  # by which it meets a tolerance: the worst that any check found
 
 
 @dataclass(frozen=True)
 class Reach:
-    """Where a curve first meets a tolerance on validation data. None: not by `last_width`."""
+    """Where a curve first meets a tolerance. None: not by `last_width`."""
 
     tolerance: float
     best: Choice | None
     median: Choice | None  # more than half of the seeds meet the tolerance at its width
-    share: float  # of the seeds at the best one's width, those that meet it on test data
+    share: float  # of the seeds at the best one's width, those that meet it
     last_width: int
-
-    @property
-    def confirmed(self) -> bool:
-        """The chosen network meets the tolerance on test data too."""
-        return self.best is not None and self.best.test_error <= self.tolerance
 
 
 class _Ranking:
-    """A curve's networks by width, and within a width by validation error, diverged ones last."""
+    """A curve's networks by width, and within a width by score, diverged ones last."""
 
     def __init__(self, curve: Curve, metric: str) -> None:
         table = curve.table
-        alive = (table["status"] != "diverged").to_numpy()
-        val, test = (np.where(alive, table[name], np.inf) for name in (VALIDATION[metric], metric))
-        self.counts = [table[n].to_numpy() for n in ("width", "seed", "neurons", "parameters")]
-        order = np.lexsort((self.counts[1], val, self.counts[0]))
-        self.counts = [column[order] for column in self.counts]
-        self.widths, self.val, self.test = self.counts[0], val[order], test[order]
-        _, self.bests, seeds = np.unique(self.widths, return_index=True, return_counts=True)
-        self.medians = self.bests + seeds // 2
+        checked = table[[VALIDATION[metric], metric]].max(axis=1)
+        if metric == "max_error":
+            checked = checked_error(table, curve.job.is_table)
+        errors = np.array([table[curve.chooser(metric)], table[metric], checked], float)
+        errors[np.isnan(errors) | (table["status"] == "diverged").to_numpy()] = np.inf
+        counts = table[["width", "seed", "neurons", "parameters"]].to_numpy(int).T
+        order = np.lexsort((counts[1], errors[0], counts[0]))
+        self._counts, self._errors = counts[:, order], errors[:, order]
+        self.widths, (self.scores, self.tests, self.errors) = self._counts[0], self._errors
+        _, self.bests, self.seeds = np.unique(self.widths, return_index=True, return_counts=True)
 
-    def choice(self, row: int) -> Choice:
-        width, seed, neurons, parameters = (int(column[row]) for column in self.counts)
-        return Choice(width, seed, neurons, parameters, float(self.val[row]), float(self.test[row]))
-
-    def first(self, rows: np.ndarray, tolerance: float) -> Choice | None:
-        meeting = rows[self.val[rows] <= tolerance]
-        return self.choice(meeting[0]) if len(meeting) else None
+    def first(self, rows: np.ndarray) -> Choice | None:
+        if not len(rows):
+            return None
+        return Choice(*self._counts[:, rows[0]].tolist(), *self._errors[:, rows[0]].tolist())
 
 
 def neurons_to_tolerance(curve: Curve, tolerance: float, metric: str | None = None) -> Reach:
-    ranking = _Ranking(curve, metric or metric_of(curve))
-    best, median = (ranking.first(rows, tolerance) for rows in (ranking.bests, ranking.medians))
-    share = np.mean(ranking.test[ranking.widths == best.width] <= tolerance) if best else 0
-    return Reach(tolerance, best, median, float(share), int(ranking.widths[-1]))
+    ranking = _Ranking(curve, metric or curve.metric)
+    meets = ranking.errors <= tolerance
+    shares = np.add.reduceat(meets, ranking.bests, dtype=int) / ranking.seeds
+    passes = meets[ranking.bests]
+    best = ranking.first(ranking.bests[passes])
+    median = ranking.first((ranking.bests + ranking.seeds // 2)[shares > 0.5])
+    share = float(shares[passes][0]) if best else 0.0
+    return Reach(tolerance, best, median, share, int(ranking.widths[-1]))
 
 
 def lowest(curve: Curve, metric: str | None = None) -> Choice | None:
-    """The narrowest network with the curve's lowest validation error. None if all diverged."""
-    ranking = _Ranking(curve, metric or metric_of(curve))
-    finite = ranking.val[np.isfinite(ranking.val)]
-    return ranking.first(ranking.bests, finite.min()) if len(finite) else None
+    """The narrowest network with the curve's lowest score. None if all diverged."""
+    ranking = _Ranking(curve, metric or curve.metric)
+    scores = ranking.scores[ranking.bests]
+    return ranking.first(ranking.bests[np.isfinite(scores) & (scores == scores.min())])
 
 
 def target_scale(problem: Problem, metric: str) -> float:
@@ -135,7 +132,7 @@ def suitable_tolerances(curves: Sequence[Curve], metric: str) -> list[float]:
     """
     problem = curves[0].problem
     top, floor = target_scale(problem, metric), problem.rounding_floor()
-    reached = [choice.val_error for curve in curves if (choice := lowest(curve, metric))]
+    reached = [max(it.score, it.test_error) for curve in curves if (it := lowest(curve, metric))]
     bottom = min(max(min(reached, default=top), floor), top)
     powers = range(math.ceil(math.log10(top)), math.floor(math.log10(bottom)) - 2, -1)
     for digits in ((1,), (5, 2, 1), (9, 8, 7, 6, 5, 4, 3, 2.5, 2, 1.5, 1)):
@@ -153,12 +150,12 @@ def rate_of(curve: Curve, metric: str | None = None, against: str = "neurons") -
 
     None if too few widths lie between the slow start and the floor.
     """
-    metric = metric or metric_of(curve)
+    metric = metric or curve.metric
     ranking = _Ranking(curve, metric)
-    rows = ranking.bests[np.isfinite(ranking.val[ranking.bests])]
-    sizes = np.array([getattr(ranking.choice(row), against) for row in rows], float)
+    rows = ranking.bests[np.isfinite(ranking.scores[ranking.bests])]
+    sizes = np.array([getattr(ranking.first(row), against) for row in rows[:, None]], float)
     noise = curve.settings.get("dataset.noise") or 0.0
     floor = max(curve.problem.rounding_floor(curve.settings["dtype"]), noise)
     scale = target_scale(curve.problem, metric)
-    window = asymptotic_window(sizes, ranking.val[rows], scale, floor)
-    return fit_rate(sizes[window], ranking.test[rows][window])
+    window = asymptotic_window(sizes, ranking.scores[rows], scale, floor)
+    return fit_rate(sizes[window], ranking.tests[rows][window])

@@ -24,6 +24,7 @@ def run_study(
     # Imported here, so that listing the studies need not wait for pandas.
     from uat.results import store
     from uat.results.files import write_json, write_text
+    from uat.results.stale import remove_views
     from uat.studies.lab import Lab, settings_table
     from uat.views.figures import save
     from uat.views.report import render_report
@@ -32,6 +33,7 @@ def run_study(
     lab = Lab(store.prepare(out), device)
     import_module(f"uat.studies.{name}").run(lab, settings)
     lab.tables.append(settings_table(name, settings))
+    remove_views(lab.folder)
     for plot in lab.figures:
         save(plot, lab.folder / "figures")
     for table in lab.tables:

@@ -4,7 +4,7 @@ import jax
 import numpy as np
 
 from uat.checks import whole
-from uat.job import rms_and_max_error
+from uat.errors import Errors
 from uat.networks.network import Network
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem
@@ -171,7 +171,7 @@ def _errors(lab: Lab, problem: Problem, counts: list[int]) -> None:
     function, domain = function_of(problem), interval_of(problem)
 
     def max_errors(networks: list[Network]) -> np.ndarray:
-        return np.array([rms_and_max_error(network, problem.test)[1] for network in networks])
+        return np.array([Errors.of(network, problem).max_error for network in networks])
 
     neurons = 2 * np.array(counts)
     errors = {

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import linprog
 
 from uat.checks import positive, whole
-from uat.job import rms_and_max_error
+from uat.errors import Errors
 from uat.networks.network import Network
 from uat.problems.build import problem_from_python
 from uat.results.summaries import neurons_to_tolerance
@@ -106,7 +106,7 @@ def _towers(lab: Lab, cells: list[int]) -> list[Network]:
     problem = problem_from_python("ripple_2d")
     x_range, y_range = problem.domain or ()
     networks = {n: towers(function_of(problem), (x_range, y_range), n) for n in cells}
-    errors = [rms_and_max_error(network, problem.test)[1] for network in networks.values()]
+    errors = [Errors.of(network, problem).max_error for network in networks.values()]
     neurons = [network.neurons for network in networks.values()]
     results = ", ".join(f"{number(e)} with {n:,}" for e, n in zip(errors, neurons, strict=True))
     lab.test(

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from uat.errors import Errors
 from uat.networks.network import Network
 from uat.problems.problem import Problem
 from uat.results.results import Curve
@@ -19,9 +20,7 @@ _POINTS = 601
 
 def relative_error(problem: Problem, network: Network) -> float:
     """The max error, as a share of the target's range."""
-    return float(
-        np.abs(network.predict(problem.test.x) - problem.test.y).max() / np.ptp(problem.test.y)
-    )
+    return float(Errors.of(network, problem).max_error / np.ptp(problem.test.y))
 
 
 def fit_frame(title: str, problem: Problem, network: Network) -> Frame:

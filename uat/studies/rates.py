@@ -3,7 +3,7 @@
 import numpy as np
 
 from uat.checks import choice, whole
-from uat.job import rms_and_max_error
+from uat.errors import rms_and_max_error
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem
 from uat.results.rates import Rate, asymptotic_window, fit_rate
@@ -133,7 +133,7 @@ def _against_classics(lab: Lab, curves: dict[str, dict[str, Curve]]) -> None:
     rows = []
     for kind, by_name in curves.items():
         lows = {name: low for name, curve in by_name.items() if (low := lowest(curve))}
-        name = min(lows, key=lambda name: lows[name].val_error)
+        name = min(lows, key=lambda name: lows[name].score)
         low = lows[name]
         fits = {
             family: ladder[-1]

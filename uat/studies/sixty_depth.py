@@ -6,7 +6,7 @@ import pandas as pd
 
 import uat
 from uat.checks import positive, whole
-from uat.job import rms_and_max_error
+from uat.errors import Errors
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem
 from uat.results.results import Curve
@@ -21,7 +21,7 @@ _ONE = "one layer"
 _SCRATCH = "two equal layers, from scratch"
 _SHAPED = "the composed shape, from scratch"
 _COMPOSED = "composed (told the structure)"
-_COLUMNS = ["neurons", "parameters", "val_max_error", "max_error"]
+_COLUMNS = ["neurons", "parameters", "max_error"]
 # A composed network is polished if its outer part alone is within this many tolerances.
 _WORTH_POLISHING = 10
 
@@ -48,7 +48,7 @@ def run(lab: Lab, problems: list[Problem], outer: str, widths: range, settings: 
         curve = lab.curve(problem, activation="sigmoid", width=width, tolerance=tolerance, **shape)
         rows = curve.best[_COLUMNS]
         # The folder may hold wider ones than the first that meets this tolerance.
-        return rows[(rows["val_max_error"] <= tolerance).shift(fill_value=False).cumsum() == 0]
+        return rows[(rows["max_error"] <= tolerance).shift(fill_value=False).cumsum() == 0]
 
     found: dict[str, Families] = {}
     for problem in problems:
@@ -75,13 +75,13 @@ def _composed(lab: Lab, problem: Problem, outer: str, settings: Settings) -> pd.
 
     inner = lab.network(fit(quadratic, width=inner_width), inner_width)
     outers, rows = fit(sine, width=range(1, most - inner_width + 1), tolerance=tolerance / 2), []
-    for width, alone in zip(outers.best["width"], outers.best["val_max_error"], strict=True):
+    for width, alone in zip(outers.best["width"], outers.best["max_error"], strict=True):
         network = compose(lab.network(outers, width), inner)
         if alone <= _WORTH_POLISHING * tolerance:
             network = uat.polish(network, problem, objective="max")
-        val, test = (rms_and_max_error(network, part)[1] for part in (problem.val, problem.test))
-        rows.append((network.neurons, network.parameters, val, test))
-        if val <= tolerance:
+        error = Errors.of(network, problem, thorough=True).max_error
+        rows.append((network.neurons, network.parameters, error))
+        if error <= tolerance:
             [(low, high)] = problem.domain or ()
             network.export(lab.folder / f"composed_on_{low:g}_to_{high:g}.py")
             break
@@ -89,17 +89,16 @@ def _composed(lab: Lab, problem: Problem, outer: str, settings: Settings) -> pd.
 
 
 def _size(rows: pd.DataFrame, size: str, tolerance: float) -> float:
-    """Of the network that meets the tolerance, on test points too. Infinite if there is none."""
+    """Of the network that meets the tolerance. Infinite if there is none."""
     last = rows.iloc[-1]
-    return last[size] if last[["val_max_error", "max_error"]].max() <= tolerance else float("inf")
+    return last[size] if last["max_error"] <= tolerance else float("inf")
 
 
 def _text(rows: pd.DataFrame, tolerance: float) -> str:
-    neurons, parameters, val, test = rows.iloc[-1]
-    if val > tolerance:
-        return f"not reached by {neurons:.0f} (max error {number(test)})"
-    missed = f", but {number(test)} on test points" if test > tolerance else ""
-    return f"{neurons:.0f} ({parameters:.0f} parameters{missed})"
+    neurons, parameters, error = rows.iloc[-1]
+    if error > tolerance:
+        return f"not reached by {neurons:.0f} (max error {number(error)})"
+    return f"{neurons:.0f} ({parameters:.0f} parameters)"
 
 
 def _findings(lab: Lab, found: dict[str, Families], tolerance: float) -> None:
@@ -135,10 +134,10 @@ def _show(lab: Lab, found: dict[str, Families], tolerance: float) -> None:
                 Line(name, rows[size], rows["max_error"], MARKED) for name, rows in families.items()
             ]
             lines.append(level("tolerance", pd.concat(families.values())[size], tolerance))
-            frames.append(Frame(f"On {domain}", lines, size.capitalize(), "Test max error", "y"))
+            frames.append(Frame(f"On {domain}", lines, size.capitalize(), "Max error", "y"))
             budget = families[_COMPOSED][size].iloc[-1]
             columns[f"{budget} {size}, {domain}"] = {
-                name: within.sort_values("val_max_error")["max_error"].iloc[0]
+                name: within["max_error"].min()
                 for name, rows in families.items()
                 if len(within := rows[rows[size] <= budget])
             }
@@ -147,7 +146,5 @@ def _show(lab: Lab, found: dict[str, Families], tolerance: float) -> None:
         "composed networks were told the structure; the composed shape has its layer sizes alone."
     )
     lab.chart("depth", caption, frames, columns=len(found))
-    caption = (
-        "Test max error at equal neurons and at equal parameters: those of the composed network."
-    )
+    caption = "Max error at equal neurons and at equal parameters: those of the composed network."
     lab.table("equal_sizes", caption, pd.DataFrame(columns).rename_axis("Network").reset_index())

@@ -45,7 +45,7 @@ def headline_figure(
     main.set_title(f"y = {formula} on [{low:g}, {high:g}]".replace("-", "−"), fontsize=11, y=1.0)
 
     reach = neurons_to_tolerance(best["sigmoid"], tolerance, "max_error")
-    if reach.best and reach.confirmed:
+    if reach.best:
         spot = reach.best.neurons, reach.best.test_error
         main.plot(*spot, "o", color=_BEST, markersize=7, markeredgecolor="white")
         text = f"{reach.best.neurons} suffice for {number(tolerance)}"
@@ -66,7 +66,7 @@ def headline_figure(
         ax.set_title(title := f"{count(width, 'sigmoid')}, {name}", fontsize=10, color=color, y=1.0)
         frames.append(Frame(title, [Line("target", x, y), Line("network", x, fit)]))
     caption = (
-        "Test error of the seed that is best on validation points. Adam starts from Glorot "
+        "The best seed at each width. Adam starts from Glorot "
         "weights on raw data; tuned, from neurons spread over scaled data. No single ReLU layer "
         "can go below its bound. On the right, two of the networks over the target (grey)."
     )
@@ -74,7 +74,7 @@ def headline_figure(
 
 
 def chosen(curve: Curve) -> pd.DataFrame:
-    """By width, the seed with the lowest validation max error, whatever it was trained for."""
+    """By width, the seed with the lowest max error, whatever it was trained for."""
     return bands([curve], "max_error").set_index("width")
 
 

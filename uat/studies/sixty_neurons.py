@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from uat.checks import UatError, choice, positive, whole
-from uat.job import rms_and_max_error
+from uat.errors import Errors
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem
 from uat.results.results import Curve
@@ -98,7 +98,7 @@ def _cell(adam: Curve, best: Curve, tolerance: float) -> Cell:
     function, domain = function_of(problem), interval_of(problem)
     bins, error = bins_for_tolerance(function, domain, tolerance), None
     if bins <= _MOST_BUILT_BINS:
-        _, error = rms_and_max_error(histogram(function, domain, bins, activation), problem.test)
+        error = Errors.of(histogram(function, domain, bins, activation), problem).max_error
     return Cell(
         problem.settings["target.domain"],
         tolerance,
@@ -112,14 +112,11 @@ def _cell(adam: Curve, best: Curve, tolerance: float) -> Cell:
 
 
 def _sufficing(reach: Reach) -> float:
-    return reach.best.neurons if reach.best and reach.confirmed else math.inf
+    return reach.best.neurons if reach.best else math.inf
 
 
 def _text(reach: Reach) -> str:
-    if reach.best is None:
-        return f"not reached by {reach.last_width}"
-    miss = "" if reach.confirmed else f"† ({number(reach.best.test_error, 4)})"
-    return f"{reach.best.neurons}{miss}"
+    return str(reach.best.neurons) if reach.best else f"not reached by {reach.last_width}"
 
 
 def _sixty(lab: Lab, cells: list[Cell]) -> None:
@@ -172,7 +169,7 @@ def _bounds(lab: Lab, cells: list[Cell]) -> None:
     relus = [cell for cell in cells if cell.needed is not None]
     proved = [
         f"at least {cell.needed:,} for max error {cell.place}"
-        + (f" ({_text(cell.best)} suffice)" if cell.best.confirmed else "")
+        + (f" ({_text(cell.best)} suffice)" if cell.best.best else "")
         for cell in relus
         if cell.needed and cell.needed > CLAIMED
     ]
@@ -208,8 +205,7 @@ def _table(lab: Lab, cells: list[Cell]) -> None:
         for cell in sorted(cells, key=lambda cell: cell.activation != "sigmoid")
     ]
     caption = (
-        "Neurons that suffice for a max error, chosen on validation points (†: missed, with this "
-        "error on test points). Adam was tried at some widths only. The bins' neurons are "
-        "counted from their bound."
+        "Neurons that suffice for a max error. Adam was tried at some widths only. The bins' "
+        "neurons are counted from their bound."
     )
     lab.table("neurons_to_tolerance", caption, rows)

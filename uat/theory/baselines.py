@@ -1,4 +1,4 @@
-"""Classical fits to a problem's training samples, measured as its networks are."""
+"""Classical fits to a problem's training samples, fitted and measured as its networks are."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,8 +11,10 @@ from jaxtyping import Float
 from numpy.polynomial.chebyshev import chebvander
 from numpy.typing import ArrayLike
 
-from uat.job import Errors, rms_and_max_error
-from uat.problems.problem import Problem
+from uat.checks import choice
+from uat.errors import Errors, rms_and_max_error
+from uat.problems.problem import Problem, stacked
+from uat.theory.minimax import minimax
 
 Points = Float[np.ndarray, "points inputs"]
 # From inputs in [-1, 1] to the values of the functions that a fit combines.
@@ -58,11 +60,16 @@ class Baseline:
 
 
 def least_squares(problem: Problem) -> Baseline:
+    return line(problem, "mse")
+
+
+def line(problem: Problem, objective: str = "mse") -> Baseline:
     """The best line, or plane."""
-    return _fit(problem, "least squares", 1, lambda u: np.column_stack([np.ones(len(u)), u]))
+    name = "minimax line" if objective == "max" else "least squares"
+    return _fit(problem, objective, name, 1, lambda u: np.column_stack([np.ones(len(u)), u]))
 
 
-def chebyshev(problem: Problem, degree: int) -> Baseline:
+def chebyshev(problem: Problem, degree: int, objective: str = "mse") -> Baseline:
     """The best polynomial of a total degree, found in the well-conditioned Chebyshev basis."""
     # A term is a choice of `degree` factors, each one of the inputs or the number 1.
     terms = combinations_with_replacement(range(problem.inputs + 1), degree)
@@ -74,10 +81,10 @@ def chebyshev(problem: Problem, degree: int) -> Baseline:
             values *= chebvander(column, degree)[:, power]
         return values
 
-    return _fit(problem, "Chebyshev polynomial", degree, basis)
+    return _fit(problem, objective, "Chebyshev polynomial", degree, basis)
 
 
-def spline(problem: Problem, intervals: int) -> Baseline:
+def spline(problem: Problem, intervals: int, objective: str = "mse") -> Baseline:
     """The best cubic spline on even knots (a tensor product), constant beyond the data."""
 
     def basis(u: Points) -> np.ndarray:
@@ -89,10 +96,12 @@ def spline(problem: Problem, intervals: int) -> Baseline:
             values = np.einsum("pa,pb->pab", values, bells).reshape(len(u), -1)
         return values
 
-    return _fit(problem, "cubic spline", intervals, basis)
+    return _fit(problem, objective, "cubic spline", intervals, basis)
 
 
-def ladders(problem: Problem, most_parameters: int) -> dict[str, list[Baseline]]:
+def ladders(
+    problem: Problem, most_parameters: int, objective: str = "mse"
+) -> dict[str, list[Baseline]]:
     """Polynomials and splines of rising size, by name, to set against error by parameters.
 
     A size is left out if a smaller one is better on validation data, or if it would be slow.
@@ -105,16 +114,17 @@ def ladders(problem: Problem, most_parameters: int) -> dict[str, list[Baseline]]
         (_MOST_WORK / rows) ** 0.5,
         _MOST_VALUES / most_rows,
     )
-    families: list[tuple[Callable[[Problem, int], Baseline], Callable[[int], int]]] = [
+    families: list[tuple[Callable[..., Baseline], Callable[[int], int]]] = [
         (chebyshev, lambda degree: comb(degree + problem.inputs, degree)),
         (spline, lambda intervals: (intervals + 3) ** problem.inputs),
     ]
+    is_max = objective == "max"
     found: dict[str, list[Baseline]] = {}
     for fit, terms in families:
         for size in _rungs(terms, most_terms):
-            baseline = fit(problem, size)
+            baseline = fit(problem, size, objective)
             ladder = found.setdefault(baseline.name, [])
-            if not ladder or baseline.validation[0] < ladder[-1].validation[0]:
+            if not ladder or baseline.validation[is_max] < ladder[-1].validation[is_max]:
                 ladder.append(baseline)
     return found
 
@@ -124,8 +134,10 @@ def _rungs(terms: Callable[[int], int], most_terms: float) -> Iterator[int]:
         yield from np.unique(np.geomspace(1, sizes[-1], _RUNGS).round().astype(int)).tolist()
 
 
-def _fit(problem: Problem, name: str, size: int, basis: Basis) -> Baseline:
+def _fit(problem: Problem, objective: str, name: str, size: int, basis: Basis) -> Baseline:
     x, y = problem.train
+    if choice("objective", objective, ("mse", "max")) == "max" and not problem.is_noisy:
+        x, y = stacked(problem.train, problem.some_landmarks)
     low, high = (
         (x.min(axis=0), x.max(axis=0)) if problem.domain is None else np.array(problem.domain).T
     )
@@ -134,4 +146,5 @@ def _fit(problem: Problem, name: str, size: int, basis: Basis) -> Baseline:
     def design(points: ArrayLike) -> np.ndarray:
         return basis(2 * (np.reshape(points, (-1, problem.inputs)) - low) / span - 1)
 
-    return Baseline(name, size, problem, design, np.linalg.lstsq(design(x), y)[0])
+    weights = minimax(design(x), y) if objective == "max" else np.linalg.lstsq(design(x), y)[0]
+    return Baseline(name, size, problem, design, weights)

@@ -23,7 +23,7 @@ from uat.views.figures import (
 )
 from uat.views.log_axes import log_x, log_y
 from uat.views.panels import Panel, first_panels, panels_of
-from uat.views.wording import count
+from uat.views.wording import capital, count
 
 _OFF_SCALE = 1000  # times a constant's error; a few such failures would flatten every curve
 _REFERENCE: dict[str, Any] = {"color": GREY, "linewidth": 0.9}
@@ -82,11 +82,11 @@ def _error_against(size: str, everything: list[Panel]) -> Plot:
     alive = set(numbers["label"][numbers["median"].notna()])
     lines = {name if name in alive else f"{name} (diverged)": lines[name] for name in lines}
     place_legend(figure, axes, lines | keys, left_out)
-    caption = f"Test error against {size}."
+    caption = f"Error against {size}."
     if "best seed" in keys:
         caption += (
             " Lines are medians over seeds, bands hold the middle half of them, and the dotted"
-            " line is the seed that is best on validation data."
+            " line is the best seed."
         )
     if diverged:
         caption += f" Left out: {count(diverged, 'diverged network')}."
@@ -104,7 +104,7 @@ def _frame_panel(
     log_x(ax, np.concatenate([rows[size] for rows in (table, *fits)]))
     deep = size == "neurons" and (table["neurons"] != table["width"]).any()
     x_name = "Neurons in all hidden layers" if deep else size.capitalize()
-    label(ax, x_name, f"Test {panel.error_name}", panel.title)
+    label(ax, x_name, capital(panel.measured_name), panel.title)
     _note_failures(ax, table, off_scale[:, ERRORS.index("median")].sum())
     return log_y(ax, np.concatenate(heights))
 
@@ -148,5 +148,5 @@ def _baseline_rows(panel: Panel, most_parameters: int) -> list[pd.DataFrame]:
             [(fit.parameters, *panel.errors(fit.errors)) for fit in fits],
             columns=["parameters", "best_validation", "best"],
         ).assign(label=name, **about)
-        for name, fits in ladders(panel.problem, most_parameters).items()
+        for name, fits in ladders(panel.problem, most_parameters, panel.objective).items()
     ]

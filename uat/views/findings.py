@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from uat.networks.activations import BUILT_IN
+from uat.problems.problem import place_text
+from uat.results.answers import relu_bound
+from uat.results.labels import telling_keys
 from uat.results.rates import Rate
 from uat.results.results import Curve, Results
 from uat.results.summaries import METRIC_NAMES, Choice, Reach, lowest, neurons_to_tolerance
-from uat.theory.lower_bound import fewest_relu_neurons
-from uat.views.wording import count, number, suffice
+from uat.views.panels import label_of, problem_title
+from uat.views.wording import capital, count, number, suffice
 
-HOLDS, FAILS = "holds", "fails"
+HOLDS, FAILS, CHECKED = "holds", "fails", "checked"
 
 
 @dataclass(frozen=True)
@@ -53,59 +56,64 @@ def short_path(path: Path) -> str:
 
 
 def tolerance_answer(name: str, curve: Curve, tolerance: float, metric: str) -> Answer:
-    """The smallest width that meets the tolerance on validation data, and how it did on test."""
+    """The smallest network that meets the tolerance, and what that rests on."""
     reach, error = neurons_to_tolerance(curve, tolerance, metric), METRIC_NAMES[metric]
-    if (best := reach.best) is None:
-        closest = lowest(curve, metric)
-        measured, verdict = f"Not reached by width {reach.last_width}. ", "not reached"
-        if closest is None:
-            measured += "Every network diverged."
-        else:
-            measured += f"The closest is width {closest.width}, with {_errors(closest, error)}."
-    elif reach.confirmed:
-        measured, verdict = f"{suffice(best.neurons)}: width {best.width} has ", HOLDS
-        measured += f"{_errors(best, error, tolerance)}."
+    if best := reach.best:
+        verdict = CHECKED if metric == "max_error" else HOLDS
+        measured = f"{suffice(best.neurons)}: width {best.width} has "
+        measured += f"{_evidence(curve, best, metric)}."
+    elif metric == "max_error" and not curve.is_searched:
+        verdict = "not checked"
+        measured = "An earlier release took its max errors at samples alone. Run the sweep again."
     else:
-        measured, verdict = f"Width {best.width} is the first to meet it on ", "missed on test"
-        measured += (
-            f"validation data, but is over the tolerance on test data: "
-            f"{_errors(best, error, tolerance)}."
-        )
-        if not curve.problem.is_table:
-            measured += " Raise dataset.points, or ask for a smaller tolerance."
+        measured, verdict = f"Not reached by width {reach.last_width}. ", "not reached"
+        if closest := lowest(curve, metric):
+            evidence = _evidence(curve, closest, metric, tolerance)
+            measured += f"The closest is width {closest.width}, with {evidence}."
+        else:
+            measured += "Every network diverged."
     if needed := relu_bound(curve, tolerance) if metric == "max_error" else 0:
         measured += f" One ReLU layer {bracket(needed, reach)}."
-    claim = f"{error[0].upper()}{error[1:]} {number(tolerance, 12)} can be met by {name}."
-    return Answer(Finding(claim, measured, verdict), curve, best)
+    return Answer(Finding(_claim(error, tolerance, name), measured, verdict), curve, best)
 
 
-def _errors(choice: Choice, error: str, tolerance: float = 0.0) -> str:
-    digits = 3
-    while choice.test_error > tolerance >= float(f"{choice.test_error:.{digits}g}"):
-        digits += 1  # a miss must not be rounded into a hit
-    test, val = number(choice.test_error, digits), number(choice.val_error)
-    return f"test {error} {test} (validation {val})"
+def _claim(error: str, tolerance: float, name: str) -> str:
+    return f"{capital(error)} {number(tolerance, 12)} can be met by {name}."
 
 
-def has_relu_bound(curve: Curve) -> bool:
-    settings, about = curve.settings, curve.job.description
-    shape = (settings["activation"], settings["depth"], settings["output_activation"])
-    if shape != ("relu", 1, "linear") or not about["domain"] or len(about["domain"]) > 1:
-        return False
-    return any("relu" in grid.activations for grid in curve.job.grids())  # not a namesake
+def _evidence(curve: Curve, choice: Choice, metric: str, missed: float = 0.0) -> str:
+    def text(error: float) -> str:
+        digits = 3
+        while error > missed >= float(f"{error:.{digits}g}"):
+            digits += 1  # a miss must not be rounded into a hit
+        return number(error, digits)
+
+    error = f"{METRIC_NAMES[metric]} {text(choice.test_error)}"
+    if metric != "max_error" or curve.job.is_table:
+        return f"test {error} (validation {text(choice.score)})"
+    row = curve.table.query("width == @choice.width and seed == @choice.seed").iloc[0]
+    place = place_text(curve.job.description["input_names"], json.loads(row["max_error_at"]))
+    return f"{error}, at {place}, the worst point that a search of the domain finds"
 
 
-def relu_bound(curve: Curve, tolerance: float) -> int:
-    """The neurons that this curve needs for a max error, or 0 where nothing is proved."""
-    if not has_relu_bound(curve):
-        return 0
-    x, y = curve.problem.test
-    return max(fewest_relu_neurons(x, output, tolerance) for output in y.T)
+def impossible_findings(results: Results) -> list[Finding]:
+    keys = telling_keys([it.settings for it in results.impossible.values()])
+    keys = [key for key in keys if not key.startswith("target")]  # the title names it
+    findings = []
+    for (_, tolerance), (settings, (least, jump_at), job) in results.impossible.items():
+        cause = "The target's values are too large for float64 to come that close"
+        if jump_at:
+            place = place_text(job.description["input_names"], jump_at)
+            cause = f"The target jumps by {number(2 * least)} at {place}, and a network cannot"
+        measured = f"{cause}. No size has a max error below {number(least)}, so none was trained."
+        name = f"{label_of(settings, keys)} for {problem_title(job)}"
+        findings.append(Finding(_claim("max error", tolerance, name), measured, "impossible"))
+    return findings
 
 
 def bracket(needed: int, reach: Reach) -> str:
     needs = f"needs at least {count(needed, 'neuron')}"
-    if reach.best is None or not reach.confirmed:
+    if reach.best is None:
         return needs
     neurons = reach.best.neurons
     return f"{needs}, and {neurons:,} {'suffices' if neurons == 1 else 'suffice'}"
@@ -113,7 +121,7 @@ def bracket(needed: int, reach: Reach) -> str:
 
 def rate_finding(name: str, error: str, rate: Rate) -> Finding:
     measured = (
-        f"From {rate.first} to {rate.last} neurons the test {error} falls as 1/n^{rate.order:.2f} "
+        f"From {rate.first} to {rate.last} neurons the {error} falls as 1/n^{rate.order:.2f} "
         f"(95% interval {rate.low:.2f} to {rate.high:.2f})."
     )
     if rate.factor:

@@ -1,4 +1,4 @@
-"""Figures of single networks. Each shows the seed that is best on validation data."""
+"""Figures of single networks. Each shows the best seed."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

@@ -7,15 +7,16 @@ from pathlib import Path
 
 from uat.results.files import write_text
 from uat.results.results import Curve, Results
+from uat.results.stale import remove_views
 from uat.views import fit_figures, samples
 from uat.views.error_figures import error_vs_neurons, error_vs_parameters
-from uat.views.figures import Plot, save
+from uat.views.figures import Plot, plain, save
 from uat.views.panels import Panel, first_panels, panels_of
 from uat.views.report import render_report
 from uat.views.summary import summarise
 from uat.views.summary_tables import settings_tables
 from uat.views.sweep_figures import heat_map, training_curves
-from uat.views.tables import save_table
+from uat.views.tables import Table, save_table
 
 MOST_DRAWN_CURVES = 4  # each takes several seconds; the report's slider shows the others
 MOST_DRAWN_OUTPUTS = 2
@@ -24,6 +25,8 @@ MOST_DRAWN_OUTPUTS = 2
 def write_views(results: Results, folder: Path, all_figures: bool = False) -> list[Path]:
     """Write error_vs_neurons and report.html. `all_figures` adds the rest, under figures/."""
     plots = [error_vs_neurons(results)] if results.curves else []
+    if all_figures:
+        remove_views(folder)
     paths = [path for plot in plots for path in save(plot, folder)]
     if all_figures and results.curves:
         plots += [error_vs_parameters(results), heat_map(results)]
@@ -33,26 +36,31 @@ def write_views(results: Results, folder: Path, all_figures: bool = False) -> li
 
 
 def _write_all(results: Results, overviews: list[Plot], folder: Path) -> list[Path]:
-    sections = summarise(results).sections
-    tables = [table for section in sections for table in (section.tolerances, *section.details)]
-    paths = [path for t in (*tables, *settings_tables(results)) for path in save_table(t, folder)]
-    for plots in (overviews, _network_figures(results)):
-        paths += [path for plot in plots for path in save(plot, folder)]
+    paths = [path for plot in overviews for path in save(plot, folder)]
+    paths += [path for table in settings_tables(results) for path in save_table(table, folder)]
+    panels = first_panels(panels_of(results.curves))[0]
+    suffixes = _suffixes([panel.title for panel in panels], [panel.curves[0] for panel in panels])
+    drawn = panels[:MOST_DRAWN_CURVES]
+    for panel, suffix, section in zip(panels, suffixes, summarise(results).sections, strict=True):
+        for table in (section.tolerances, *section.details):
+            named = Table(table.name + suffix, f"{panel.title}. {table.caption}", table.numbers)
+            paths += save_table(named, folder, problem=panel.title)
+        room = MOST_DRAWN_CURVES // len(drawn) if panel in drawn else 0
+        for plot in _network_figures(results, panel, room):
+            plot.figure.suptitle(plain(panel.title), fontsize=11)
+            numbers = plot.numbers.assign(problem=panel.title)
+            paths += save(replace(plot, name=plot.name + suffix, numbers=numbers), folder)
     return paths
 
 
-def _network_figures(results: Results) -> Iterator[Plot]:
-    """Each problem's best curve first, and then as many of the others as there is room for."""
-    panels = first_panels(panels_of(results.curves))[0][:MOST_DRAWN_CURVES]
-    for number, panel in enumerate(panels, 1):
-        suffix = f"_{number}" if len(panels) > 1 else ""
-        curves = [curve for curve in panel.curves if not samples.why_not_drawn(results, curve)]
-        if len(curves) > 1:
-            yield _suffixed(fit_figures.fits_by_activation(results, curves), suffix)
-        ranked = sorted(curves, key=lambda curve: curve.best[curve.criterion].min())
-        for curve in ranked[: MOST_DRAWN_CURVES // len(panels)]:
-            own = suffix + (f"_{_file_name(panel, curve)}" if len(panel.curves) > 1 else "")
-            yield from (_suffixed(plot, own) for plot in _curve_figures(results, curve))
+def _network_figures(results: Results, panel: Panel, room: int) -> Iterator[Plot]:
+    """The problem's best curves, as many as there is room for."""
+    curves = [curve for curve in panel.curves if room and not samples.why_not_drawn(results, curve)]
+    if len(curves) > 1:
+        yield fit_figures.fits_by_activation(results, curves)
+    suffixes = dict(zip(panel.curves, _suffixes(panel.labels, panel.curves), strict=True))
+    for curve in sorted(curves, key=lambda curve: curve.best[curve.criterion].min())[:room]:
+        yield from (_suffixed(plot, suffixes[curve]) for plot in _curve_figures(results, curve))
 
 
 def _curve_figures(results: Results, curve: Curve) -> Iterator[Plot]:
@@ -66,11 +74,15 @@ def _curve_figures(results: Results, curve: Curve) -> Iterator[Plot]:
             yield _suffixed(fit_figures.surfaces(results, curve, output=output), suffix)
 
 
-def _file_name(panel: Panel, curve: Curve) -> str:
-    """The curve's label if that gives it a name of its own, else its id."""
-    names = ["_".join(re.findall(r"[a-z0-9]+", text.lower()))[:60] for text in panel.labels]
-    name = names[panel.curves.index(curve)]
-    return name if names.count(name) == 1 else curve.id
+def _suffixes(texts: list[str], curves: list[Curve]) -> list[str]:
+    """What tells the files of these things apart: their words, and if need be a curve's id."""
+    if len(texts) == 1:
+        return [""]
+    names = ["_".join(re.findall(r"-?[a-z0-9]+", text.lower()))[:60] for text in texts]
+    return [
+        f"_{name}" if names.count(name) == 1 else f"_{name}_{curve.id}"
+        for name, curve in zip(names, curves, strict=True)
+    ]
 
 
 def _suffixed(plot: Plot, suffix: str) -> Plot:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from uat.job import Errors
+from uat.errors import Errors
 from uat.problems.problem import Problem
 from uat.results.labels import Settings, telling_keys
 from uat.results.results import Curve
-from uat.results.summaries import METRIC_NAMES, VALIDATION, metric_of
+from uat.results.store import StoredJob
+from uat.results.summaries import METRIC_NAMES, VALIDATION
 from uat.views.wording import count, number
 
 # Views draw this many and say so. The CSV files hold all.
@@ -37,6 +38,18 @@ class Panel:
         return METRIC_NAMES[self.metric]
 
     @property
+    def measured_name(self) -> str:
+        """A function's max error is that of its whole domain, and no test set's."""
+        is_everywhere = self.metric == "max_error" and not self.curves[0].job.is_table
+        return self.error_name if is_everywhere else f"test {self.error_name}"
+
+    @property
+    def objective(self) -> str:
+        """What a fair rival minimises."""
+        is_minimax = any(curve.metric == self.metric == "max_error" for curve in self.curves)
+        return "max" if is_minimax else "mse"
+
+    @property
     def asked_tolerances(self) -> list[float]:
         return sorted({tolerance for curve in self.curves for tolerance in curve.tolerances})
 
@@ -52,13 +65,13 @@ def panels_of(curves: Sequence[Curve], metric: str | None = None) -> list[Panel]
     """`metric` defaults to each curve's own objective."""
     groups: dict[Any, list[Curve]] = defaultdict(list)
     for curve in curves:
-        groups[tuple(_part(curve, True).items()), metric or metric_of(curve)].append(curve)
+        groups[tuple(_part(curve, True).items()), metric or curve.metric].append(curve)
     problem_keys = telling_keys([_part(group[0], True) for group in groups.values()])
     hidden = () if metric else ("objective",)  # the panel's metric says it
     recipes = [{k: v for k, v in _part(c, False).items() if k not in hidden} for c in curves]
     recipe_keys = telling_keys(recipes)
     return [
-        Panel(_title(group[0], problem_keys), error, group, _labels(group, recipe_keys))
+        Panel(problem_title(group[0].job, problem_keys), error, group, _labels(group, recipe_keys))
         for (_, error), group in groups.items()
     ]
 
@@ -87,8 +100,12 @@ def _part(curve: Curve, of_problem: bool) -> Settings:
     return {k: v for k, v in curve.settings.items() if k.startswith(prefixes) == of_problem}
 
 
+def label_of(settings: Settings, keys: list[str]) -> str:
+    return ", ".join([settings["activation"], *_settings(settings, keys)])
+
+
 def _labels(curves: list[Curve], keys: list[str]) -> list[str]:
-    labels = [", ".join([c.settings["activation"], *_settings(c.settings, keys)]) for c in curves]
+    labels = [label_of(curve.settings, keys) for curve in curves]
     uses = Counter(labels)  # two versions of a user's activation share a name
     return [
         text if uses[text] == 1 else f"{text} ({curve.id[:6]})"
@@ -96,8 +113,9 @@ def _labels(curves: list[Curve], keys: list[str]) -> list[str]:
     ]
 
 
-def _title(curve: Curve, keys: list[str]) -> str:
-    about, settings = curve.job.description, curve.settings
+def problem_title(job: StoredJob, keys: Sequence[str] = ()) -> str:
+    """`keys` are further settings to name."""
+    about, settings = job.description, job.settings
     if about["domain"]:
         formula = settings["target"] == "formula" and settings.get("target.expr")
         ranges = [f"[{number(low, 6)}, {number(high, 6)}]" for low, high in about["domain"]]

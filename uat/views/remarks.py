@@ -31,9 +31,11 @@ def _remarks(results: Results, panels: list[Panel]) -> Iterator[str]:
     for panel in panels:
         about = panel.curves[0].job.description
         yield from about["notes"]
-        if noise := panel.curves[0].settings.get("dataset.noise"):
+        for name, curve in panel.labelled():
+            yield from _from_earlier_releases(name, curve)
+        if (noise := panel.curves[0].settings.get("dataset.noise")) and panel.metric != "max_error":
             yield (
-                f"Validation points have noise of {number(noise)}, so no smaller tolerance is met "
+                f"Validation points have noise of {number(noise)}, so no smaller RMSE is met "
                 "on them. Test errors are against the noise-free target."
             )
         yield from filter(None, map(_out_of_range, panel.curves))
@@ -46,6 +48,19 @@ def _remarks(results: Results, panels: list[Panel]) -> Iterator[str]:
                 f"From width {first}, parameters outnumber the {count(points, 'training point')}, "
                 f"so the error may reflect the data, not the width. {remedy}"
             )
+
+
+def _from_earlier_releases(name: str, curve: Curve) -> Iterator[str]:
+    if len(releases := sorted(curve.table["release"].unique())) > 1:
+        yield (
+            f"Releases {' and '.join(releases)} trained the networks of {name}: "
+            "the column release says which."
+        )
+    if not curve.is_searched:
+        yield (
+            "Where max_error_at is empty, an earlier release took max_error at samples alone. "
+            "Such rows answer no tolerance."
+        )
 
 
 def _out_of_range(curve: Curve) -> str:

@@ -74,6 +74,6 @@ def _environment() -> jinja2.Environment:
 def _provenance(results: Results) -> str:
     if not results.curves:
         return ""
-    latest = results.curves[-1].job.requests()[-1]["provenance"]
+    latest = results.curves[-1].job.requests()[-1].provenance
     versions = ", ".join(f"{name} {version}" for name, version in latest["versions"].items())
     return f"Trained {latest['time'][:10]} with {versions}."

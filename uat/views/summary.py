@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 
+from uat.results.answers import has_relu_bound, relu_bound
 from uat.results.results import Results
 from uat.results.summaries import (
     Choice,
@@ -12,25 +13,23 @@ from uat.results.summaries import (
     rate_of,
     suitable_tolerances,
 )
-from uat.theory.baselines import Baseline, ladders, least_squares
+from uat.theory.baselines import Baseline, ladders, line
 from uat.views import summary_tables
 from uat.views.findings import (
     HOLDS,
     Answer,
     Finding,
     bracket,
-    has_relu_bound,
+    impossible_findings,
     rate_finding,
-    relu_bound,
     tolerance_answer,
 )
 from uat.views.panels import Panel, first_panels, panels_of
 from uat.views.remarks import remarks_on
 from uat.views.tables import Table
-from uat.views.wording import count, number
+from uat.views.wording import capital, count, number
 
 _NEAR = 0.05
-_ROOM = 0.7  # test data reaches the domain's ends, where errors are largest
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,7 @@ class Section:
 @dataclass(frozen=True)
 class Summary:
     headline: str
+    impossible: list[Finding]
     sections: list[Section]
     remarks: list[str]
 
@@ -59,20 +59,21 @@ def summarise(results: Results) -> Summary:
     remarks = remarks_on(results, everything)
     if left_out:
         remarks.append(f"{left_out} results.csv and error_vs_neurons.csv hold all.")
-    suffixes = [f"_{index + 1}" if len(panels) > 1 else "" for index in range(len(panels))]
-    return Summary(_headline(results), list(map(_section, panels, suffixes)), remarks)
+    sections = list(map(_section, panels))
+    return Summary(_headline(results), impossible_findings(results), sections, remarks)
 
 
 def _headline(results: Results) -> str:
     if results.table.empty:
-        return "No network is finished yet."
+        is_hopeless = results.impossible and not results.pending
+        return "No network was trained." if is_hopeless else "No network is finished yet."
     statuses = Counter(results.table["status"]).most_common()
     outcomes = ", ".join(f"{n:,} {status.replace('_', ' ')}" for status, n in statuses)
     networks, curves = count(len(results.table), "network"), count(len(results.curves), "curve")
     return f"{networks} on {curves}: {outcomes}."
 
 
-def _section(panel: Panel, suffix: str) -> Section:
+def _section(panel: Panel) -> Section:
     answers = [
         tolerance_answer(name, curve, tolerance, panel.metric)
         for name, curve in panel.labelled()
@@ -88,50 +89,51 @@ def _section(panel: Panel, suffix: str) -> Section:
     findings = []
     if not asked and not panel.problem.is_table:
         findings += [_tightest(panel, tolerances), *_bracket(panel)]
-    details = [summary_tables.lowest_and_rates(panel, lows, rates, suffix)]
-    if alive := [(low.val_error, index, low) for index, low in enumerate(lows) if low]:
+    details = [summary_tables.lowest_and_rates(panel, lows, rates)]
+    if alive := [(low.score, index, low) for index, low in enumerate(lows) if low]:
         _, index, low = min(alive)
         if not asked and panel.problem.is_table:
             findings.append(_nearly_as_good(panel, index, low))
         if rate := rates[index]:
-            findings.append(rate_finding(panel.labels[index], panel.error_name, rate))
+            findings.append(rate_finding(panel.labels[index], panel.measured_name, rate))
         baselines = _baselines(panel, low.parameters)
         findings.append(_against_baselines(panel, panel.labels[index], low, baselines))
-        details.append(summary_tables.baselines(panel, baselines, suffix))
-    table = summary_tables.neurons_to_tolerances(panel, tolerances, suffix)
+        details.append(summary_tables.baselines(panel, baselines))
+    table = summary_tables.neurons_to_tolerances(panel, tolerances)
     return Section(panel.title, panel.error_name, answers, findings, table, details)
 
 
 def _tightest(panel: Panel, tolerances: list[float]) -> Finding:
-    """The smallest tolerance that is met with room to spare on validation data, if any is, and
-    the curve that meets it with the fewest neurons."""
-    candidates = []
-    for tolerance in tolerances:
-        reaches = [neurons_to_tolerance(curve, tolerance, panel.metric) for curve in panel.curves]
-        if met := [(r.best.neurons, r.best.val_error, i) for i, r in enumerate(reaches) if r.best]:
-            _, error, index = min(met)
-            candidates.append((error > _ROOM * tolerance, tolerance, index))
-    _, tolerance, index = min(candidates, default=(False, tolerances[0], 0))
+    """The smallest tolerance that is met, if any is, by the curve that takes the fewest neurons."""
+    met = [
+        (tolerance, best.neurons, best.error, index)
+        for tolerance in tolerances
+        for index, curve in enumerate(panel.curves)
+        if (best := neurons_to_tolerance(curve, tolerance, panel.metric).best)
+    ]
+    tolerance, _, _, index = min(met, default=(tolerances[0], 0, 0.0, 0))
     return tolerance_answer(*panel.labelled()[index], tolerance, panel.metric).finding
 
 
 def _nearly_as_good(panel: Panel, index: int, low: Choice) -> Finding:
     """A table's noise sets the floor, so the question is how soon the best curve is near it."""
-    reach = neurons_to_tolerance(panel.curves[index], (1 + _NEAR) * low.val_error, panel.metric)
-    small, name = reach.best or low, panel.labels[index]
-    claim = f"Width {small.width} of {name} is within {_NEAR:.0%} of the best network."
-    measured = f"No narrower one is on validation data. Its test {panel.error_name} is "
-    measured += number(small.test_error)
-    if small == low:
+    curve, name = panel.curves[index], panel.labels[index]
+    small = curve.best[curve.best[curve.criterion] <= (1 + _NEAR) * low.score].iloc[0]
+    width, error = small["width"], small[panel.metric]
+    claim = f"Width {width} of {name} is within {_NEAR:.0%} of the best network."
+    measured = (
+        f"No narrower one is on validation data. Its {panel.measured_name} is {number(error)}"
+    )
+    if width == low.width:
         return Finding(claim, f"{measured}, and it is itself the best.", HOLDS)
     measured += f", and the best network's is {number(low.test_error)}."
-    return Finding.test(claim, measured, small.test_error <= (1 + _NEAR) * low.test_error)
+    return Finding.test(claim, measured, error <= (1 + _NEAR) * low.test_error)
 
 
 def _bracket(panel: Panel) -> list[Finding]:
     """For the best curve of one ReLU layer. The bound is on the max error, whatever was trained."""
     curves = [curve for curve in panel.curves if has_relu_bound(curve)]
-    lows = [(low.val_error, i) for i, c in enumerate(curves) if (low := lowest(c, "max_error"))]
+    lows = [(low.score, i) for i, c in enumerate(curves) if (low := lowest(c, "max_error"))]
     if not lows:
         return []
     curve, brackets = curves[min(lows)[1]], []
@@ -145,18 +147,17 @@ def _bracket(panel: Panel) -> list[Finding]:
 
 def _baselines(panel: Panel, most_parameters: int) -> list[Baseline]:
     """The line, and each family's best on validation data with no more parameters."""
-    families = ladders(panel.problem, most_parameters).values()
-    is_max = panel.metric == "max_error"
-    chosen = [min(fits, key=lambda fit: fit.validation[is_max]) for fits in families]
-    return [least_squares(panel.problem), *chosen]
+    families = ladders(panel.problem, most_parameters, panel.objective).values()
+    chosen = [fits[-1] for fits in families]
+    return [line(panel.problem, panel.objective), *chosen]
 
 
 def _against_baselines(panel: Panel, name: str, low: Choice, fits: list[Baseline]) -> Finding:
-    rival = min(fits, key=lambda fit: panel.errors(fit.errors)[0])
+    rival = min(fits, key=lambda fit: getattr(fit.errors, panel.curves[0].chooser(panel.metric)))
     error = panel.errors(rival.errors)[1]
     claim = "The best network beats classical fits that have no more parameters."
     measured = (
-        f"Test {panel.error_name} {number(low.test_error)} for {name} at width {low.width} "
+        f"{capital(panel.measured_name)} {number(low.test_error)} for {name} at width {low.width} "
         f"({count(low.parameters, 'parameter')}), and {number(error)} for the best of them, "
         f"{rival.name} ({count(rival.parameters, 'parameter')})."
     )

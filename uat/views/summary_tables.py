@@ -5,23 +5,24 @@ from typing import Any
 
 import pandas as pd
 
+from uat.results.answers import has_relu_bound, relu_bound
 from uat.results.rates import Rate
 from uat.results.results import Results
-from uat.results.summaries import Choice, Reach, neurons_to_tolerance
+from uat.results.summaries import Choice, neurons_to_tolerance
 from uat.theory.baselines import Baseline
-from uat.views.findings import has_relu_bound, relu_bound
 from uat.views.panels import Panel, first_panels, panels_of
 from uat.views.tables import Table
 from uat.views.wording import number
 
 
-def neurons_to_tolerances(panel: Panel, tolerances: Sequence[float], suffix: str = "") -> Table:
+def neurons_to_tolerances(panel: Panel, tolerances: Sequence[float]) -> Table:
     """A column for each tolerance. With several seeds, three rows for each curve."""
     seeded = any(curve.table["seed"].nunique() > 1 for curve in panel.curves)
     rows = []
     for name, curve in panel.labelled():
         reaches = [neurons_to_tolerance(curve, t, panel.metric) for t in tolerances]
-        best = [_neurons(reach, reach.best) for reach in reaches]
+        none = "–" if curve.is_searched or panel.metric != "max_error" else "?"
+        best = [_neurons(reach.best, none) for reach in reaches]
         if not seeded:
             rows.append([name, *best])
             continue
@@ -29,7 +30,7 @@ def neurons_to_tolerances(panel: Panel, tolerances: Sequence[float], suffix: str
         if not any(reach.best for reach in reaches):
             continue
         rows += [
-            [name, "median", *(_neurons(reach, reach.median) for reach in reaches)],
+            [name, "median", *(_neurons(reach.median, none) for reach in reaches)],
             [name, "share", *(f"{reach.share:.0%}" if reach.best else "–" for reach in reaches)],
         ]
     bounded = next(filter(has_relu_bound, panel.curves), None)
@@ -37,15 +38,15 @@ def neurons_to_tolerances(panel: Panel, tolerances: Sequence[float], suffix: str
         needed = [f"≥{relu_bound(bounded, tolerance)}" for tolerance in tolerances]
         rows.append(["one ReLU layer needs", *([""] if seeded else []), *needed])
     cells = [cell for row in rows for cell in row[1:]]
-    caption = f"Neurons that suffice for each {panel.error_name}, chosen on validation data."
+    caption = f"Neurons that suffice for each {panel.error_name}."
     if seeded:
-        caption += " Share: the seeds that meet it on test data at the best one's width."
+        caption += " Share: the seeds that meet it at the best one's width."
     if "–" in cells:
         caption += f" –: not reached by {_last_width(panel)}."
-    if any("†" in cell for cell in cells):
-        caption += " †: over the tolerance on test data."
+    if "?" in cells:
+        caption += " ?: the domain was not searched."
     header = ["curve", *(["seed"] if seeded else []), *(number(t, 12) for t in tolerances)]
-    return Table(f"neurons_to_tolerance{suffix}", caption, pd.DataFrame(rows, columns=header))
+    return Table("neurons_to_tolerance", caption, pd.DataFrame(rows, columns=header))
 
 
 def _last_width(panel: Panel) -> str:
@@ -53,21 +54,17 @@ def _last_width(panel: Panel) -> str:
     return f"width {widths.pop()}" if len(widths) == 1 else "the curve's last width"
 
 
-def _neurons(reach: Reach, choice: Choice | None) -> str:
-    if choice is None:
-        return "–"
-    return f"{choice.neurons}{'†' if choice.test_error > reach.tolerance else ''}"
+def _neurons(choice: Choice | None, none: str) -> str:
+    return str(choice.neurons) if choice else none
 
 
-def lowest_and_rates(
-    panel: Panel, lows: list[Choice | None], rates: list[Rate | None], suffix: str = ""
-) -> Table:
+def lowest_and_rates(panel: Panel, lows: list[Choice | None], rates: list[Rate | None]) -> Table:
     columns: dict[str, Any] = {
         "curve": panel.labels,
         "width": pd.array([low and low.width for low in lows], "Int64"),
-        f"test {panel.error_name}": [low and low.test_error for low in lows],
+        panel.measured_name: [low and low.test_error for low in lows],
     }
-    caption = "Each curve's best network, chosen on validation data."
+    caption = "Each curve's best network."
     if any(rates):
         columns |= {
             "order": [rate and f"{rate.order:.2f}" for rate in rates],
@@ -78,15 +75,15 @@ def lowest_and_rates(
     if any(rate and rate.factor for rate in rates):
         columns["factor"] = [rate and rate.factor for rate in rates]
         caption += " Where a factor for each neuron is given, that fits better than any power."
-    return Table(f"rates{suffix}", caption, pd.DataFrame(columns))
+    return Table("rates", caption, pd.DataFrame(columns))
 
 
-def baselines(panel: Panel, fits: list[Baseline], suffix: str = "") -> Table:
+def baselines(panel: Panel, fits: list[Baseline]) -> Table:
     rows = [(fit.name, fit.parameters, panel.errors(fit.errors)[1]) for fit in fits]
     return Table(
-        f"baselines{suffix}",
+        "baselines",
         "Classical fits to the same data, with no more parameters than the best network.",
-        pd.DataFrame(rows, columns=["baseline", "parameters", f"test {panel.error_name}"]),
+        pd.DataFrame(rows, columns=["baseline", "parameters", panel.measured_name]),
     )
 
 

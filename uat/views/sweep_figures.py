@@ -14,6 +14,7 @@ from uat.views.figures import GREY, Legend, Plot, label, new_figure, place_legen
 from uat.views.fit_figures import rows_to_draw
 from uat.views.log_axes import log_ticks, log_y
 from uat.views.panels import Panel, first_panels
+from uat.views.wording import capital
 
 
 def training_curves(results: Results, curve: Curve, widths: Sequence[int] | None = None) -> Plot:
@@ -44,7 +45,7 @@ def training_curves(results: Results, curve: Curve, widths: Sequence[int] | None
 def heat_map(
     results: Results, curves: Sequence[Curve] | None = None, *, metric: str | None = None
 ) -> Plot:
-    """The median seed's test error for each activation, or other curve, and width."""
+    """The median seed's error for each activation, or other curve, and width."""
     everything = chosen_panels(results, curves, metric)
     panels, left_out = first_panels(everything)
     tables = list(map(panel_bands, everything))
@@ -52,7 +53,7 @@ def heat_map(
     figure, axes = new_figure(len(panels), 1 if len(panels) <= 3 else 2, (7.5, height))
     for ax, panel, table in zip(axes, panels, tables, strict=False):
         _draw_heat(ax, panel, table)
-    caption = f"Test error of the median seed. Grey: diverged or not trained. {left_out}".strip()
+    caption = f"Error of the median seed. Grey: diverged or not trained. {left_out}".strip()
     return Plot("heat_map", caption, figure, pd.concat(tables), shows_rows=False)
 
 
@@ -64,7 +65,7 @@ def _draw_heat(ax: Axes, panel: Panel, table: pd.DataFrame) -> None:
     colors = colormaps["viridis"].with_extremes(bad="#DDDDDD")
     logs = np.log10(np.maximum(errors, low))
     image = ax.imshow(logs, colors, clim=np.log10([low, high]), aspect="auto", interpolation="none")
-    bar = ax.figure.colorbar(image, ax=ax, label=f"Test {panel.error_name}")
+    bar = ax.figure.colorbar(image, ax=ax, label=capital(panel.measured_name))
     ticks, texts = log_ticks(low, high, most=6)
     bar.set_ticks(np.log10(ticks).tolist(), labels=texts, fontsize=9)
     step = next(s * 10**p for p in range(6) for s in (1, 2, 5) if len(widths) <= 15 * s * 10**p)

@@ -17,9 +17,9 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"[": "{[}", "]": "{]}", "*": "{*}", "\n": " ", "\r": " "}  # \\ takes [ and * as its own
     | {"–": "--", "×": r"$\times$", "≥": r"$\geq$", "≤": r"$\leq$", "≈": r"$\approx$"}
-    | {"†": r"\dag{}", "π": r"$\pi$", "σ": r"$\sigma$", "−": "$-$", "²": "$^2$", "³": "$^3$"}
+    | {"π": r"$\pi$", "σ": r"$\sigma$", "−": "$-$", "²": "$^2$", "³": "$^3$"}
 )
-_NUMERIC = re.compile(r"[-–>≥\d]([-–\d\s.,e%†()]|to)*|")
+_NUMERIC = re.compile(r"[-–?>≥\d]([-–\d\s.,e%()]|to)*|")
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +58,10 @@ class Table:
         return "\n".join(lines) + "\n"
 
 
-def save_table(table: Table, folder: Path) -> list[Path]:
-    """Write NAME.csv and NAME.tex."""
+def save_table(table: Table, folder: Path, **columns: str) -> list[Path]:
+    """Write NAME.csv, with any further `columns`, and NAME.tex."""
     csv, tex = (Path(folder, f"{table.name}.{kind}") for kind in ("csv", "tex"))
-    write_csv(table.numbers, csv)
+    write_csv(table.numbers.assign(**columns), csv)
     write_text(tex, table.latex())
     return [csv, tex]
 

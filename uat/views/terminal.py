@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from uat.views.findings import Finding
     from uat.views.tables import Table
 
-_FILES = ("report.html", "error_vs_neurons.png", "results.csv")
-_VERDICT_STYLES = {"holds": "green", "proved": "green", "fails": "red"}
+_FILES = ("report.html", "error_vs_neurons.png", "results.csv", "answers.csv")
+_VERDICT_STYLES = {"holds": "green", "proved": "green", "checked": "green", "fails": "red"}
 _CONTROLS = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0)], " ")  # a terminal would obey these
 
 
@@ -55,6 +55,7 @@ def print_summary(results: "Results", console: Console) -> None:
 
     summary = summarise(results)
     console.print(_text(summary.headline))
+    print_findings(summary.impossible, console)
     for section in summary.sections:
         console.print("", _text(section.title, "bold"), sep="\n")
         for table in (section.tolerances, section.details[0]):

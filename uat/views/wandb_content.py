@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from uat.grid import Grid
-from uat.job import Errors, curve_id, fingerprint
+from uat.job import curve_id, fingerprint
 from uat.problems.problem import even_picks
 from uat.results.files import read_json, write_json
 from uat.results.results import Curve, Results
 from uat.results.store import stored_jobs
 from uat.views.wandb_messages import ERRORS, SIZES, TRAINING_STEP, Attachments, CurveLog, Row
 
+_LOGGED = ("train_rmse", "val_rmse", "test_rmse", "val_max_error", "max_error")
 _TRAINING_POINTS = 40  # of each training curve, at most
 
 
@@ -94,7 +95,7 @@ def _points(curve: Curve, table: pd.DataFrame) -> Iterator[Row]:
     """A row for each width: the best seed's errors, and the medians of those that did not fail."""
     alive = table[table["status"] != "diverged"]
     seeds, survivors = Counter(table["width"]), Counter(alive["width"])
-    best = curve.best.set_index("width")[["seed", *Errors._fields]].to_dict("index")
+    best = curve.best.set_index("width")[["seed", *_LOGGED]].to_dict("index")
     medians = alive.groupby("width")[list(ERRORS)].median().add_prefix("median/").to_dict("index")
     for point in table.drop_duplicates("width")[["width", *SIZES]].to_dict("records"):
         width = point["width"]
@@ -131,7 +132,7 @@ def _figures_and_report(results: Results, views_are_fresh: bool) -> tuple[dict[s
     """Any page or figure in a folder with a data table may show its rows, so none is read."""
     folder = results.folder
     report, findings = folder / "report.html", folder / "findings.json"
-    has_table = any(job.description["domain"] is None for job in stored_jobs(folder))
+    has_table = any(job.is_table for job in stored_jobs(folder))
     # Only a study can draw its own figures, so those are taken as they are.
     if not has_table and report.exists() and (views_are_fresh or findings.exists()):
         paths = [*folder.glob("error_vs_neurons.png"), *sorted(folder.glob("figures/*.png"))]

@@ -19,6 +19,10 @@ def number(value: float, digits: int = 3) -> str:
     return f"{float(mantissa):.12g}e{int(power)}"
 
 
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 

@@ -1,0 +1,123 @@
+"""Folders that other releases stored, and room for what later ones will add."""
+
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from commands import batches, times_trained
+
+import uat
+from uat import settings
+from uat.views.summary import summarise
+
+HERE = Path(__file__).parent
+CUSP = {"target": "sqrt(abs(x-0.3))", "domain": (-1, 1), "points": 16, "out": "old"}
+X = np.r_[np.linspace(-1, 1, 20_001), 0.3]
+
+
+def true_error(network):
+    return np.abs(network(X) - np.sqrt(np.abs(X - 0.3))).max()
+
+
+@pytest.fixture
+def old():
+    """Release 0.1.0 stored it, and said of `lm` and `best` that 2 neurons meet 0.2."""
+    return uat.load(shutil.copytree(HERE / "format_1_cusp", "old"))
+
+
+@pytest.mark.parametrize("name", ["format_1", "format_1_cusp", "format_2"])
+def test_a_stored_folder_opens_whole(name):
+    results, written = uat.load(HERE / name), pd.read_csv(HERE / name / "results.csv")
+    assert not results.pending
+    numbers = written.select_dtypes("number").dropna(axis=1)
+    pd.testing.assert_frame_equal(results.table[[*numbers]], numbers, check_dtype=False)
+    assert results.table["curve"].tolist() == written["curve"].tolist()
+    for row in results.table.itertuples():
+        where = {"curve": row.curve, "width": row.width}
+        x, y = results.curve(**where).problem.test
+        rmse = np.sqrt(np.mean((results.network(**where).predict(x) - y) ** 2))
+        assert rmse == pytest.approx(row.test_rmse, abs=1e-12)
+        assert len(results.history(**where))
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "sgd", "lbfgs", "lm"])
+def test_format_1_resumes_and_extends(old, optimizer):
+    files, before = batches("old"), times_trained("old")
+    options = {"optimizer": optimizer, "steps": 20, "report": False}
+    pd.testing.assert_frame_equal(uat.sweep(**CUSP, **options, width=[1, 2]).table, old.table)
+    results = uat.sweep(**CUSP, **options, width="1..3")
+    assert times_trained("old") == before + 1 and files.items() <= batches("old").items()
+    rows = results.curve(optimizer=optimizer, objective="mse").table
+    assert rows["release"].tolist()[:2] == ["0.1.0"] * 2 and rows["release"].iloc[2] != "0.1.0"
+    assert rows["max_error_float32"].isna().tolist() == [True, True, False]
+    assert json.loads(Path("old/uat.json").read_text()) == {"format": 2}
+    assert any("the column release says which" in text for text in summarise(results).remarks)
+
+
+def test_errors_that_were_only_sampled_give_no_answer_until_they_are_searched(old):
+    where = {"optimizer": "lm", "objective": "max", "width": 2}
+    assert old.answers.empty and true_error(old.network(**where)) > 0.24
+    results = uat.sweep(**CUSP, optimizer="lm", steps=60, width="1..6", tolerance=0.24)
+    [answer] = results.answers.query("tolerance == 0.24").itertuples()
+    assert (
+        answer.width > 2 and true_error(results.network(**where | {"width": answer.width})) <= 0.24
+    )
+    row = results.curve(**where).table.iloc[1]
+    assert (row["release"], row["max_error"]) == (
+        "0.1.0",
+        pytest.approx(true_error(old.network(**where))),
+    )
+    np.testing.assert_array_equal(results.network(**where)(X), old.network(**where)(X))
+
+
+def test_each_search_has_its_own_curve(old):
+    results = uat.sweep(**CUSP, width="1..6", tolerance=0.2, report=False)
+    earlier, later = (results.curve(search=name) for name in ("0.1.0", settings.SEARCH))
+    pd.testing.assert_frame_equal(earlier.table, old.curve(optimizer="best").table)
+    assert "0.1.0" not in later.table["release"].tolist() and "search=0.1.0" in earlier.label
+    assert true_error(results.network(curve=later.id, width=results.answers["width"].item())) <= 0.2
+
+
+def test_a_new_setting_trains_nothing_again_until_it_is_used(old, monkeypatch):
+    @dataclass(frozen=True)
+    class Later(settings.Sgd):
+        nesterov: bool = False
+
+    monkeypatch.setitem(settings.OPTIMIZERS, "sgd", Later)
+    options, before = {"optimizer": "sgd", "steps": 20, "width": 1}, times_trained("old")
+    assert uat.sweep(**CUSP, **options, report=False).curve(nesterov=False)
+    assert times_trained("old") == before
+    assert uat.sweep(**CUSP, **options, nesterov=True, report=False).curve(nesterov=True)
+    assert times_trained("old") == before + 1
+
+
+def test_columns_and_arrays_come_and_go():
+    shutil.copytree(HERE / "format_2", "later")
+    for path in batches("later"):
+        with np.load(path) as stored:
+            members = dict(stored)
+        rows = pd.DataFrame(members["rows"]).drop(columns="max_error_float32").assign(bound=7.0)
+        texts = dict.fromkeys(rows.select_dtypes(exclude="number"), "U99")
+        members["rows"] = rows.to_records(index=False, column_dtypes=texts)
+        members |= {"gate": np.ones(len(rows)), "shapes/gate": np.ones((len(rows), 1), int)}
+        np.savez(path, **members)
+    results, before = uat.load("later"), uat.load(HERE / "format_2")
+    assert results.table["bound"].eq(7).all() and results.table["max_error_float32"].isna().all()
+    where = {"optimizer": "best", "width": 2}
+    np.testing.assert_array_equal(results.network(**where)(X), before.network(**where)(X))
+
+
+@pytest.mark.parametrize("content", [b"", b"{}", None], ids=["empty", "hollow", "cut"])
+@pytest.mark.parametrize(
+    "pattern",
+    ["uat.json", "data/*", "*/*/job.json", "*/*/requests/*", "*/*/batches/*", "*/*/land*"],
+)
+def test_a_damaged_file_is_named(pattern, content):
+    path = min(Path(shutil.copytree(HERE / "format_2", "cut")).glob(pattern))
+    path.write_bytes(path.read_bytes()[:-9] if content is None else content)
+    with pytest.raises(uat.UatError, match=f"{path} is damaged"):
+        [curve.problem for curve in uat.load("cut").curves]

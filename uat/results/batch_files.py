@@ -1,0 +1,95 @@
+"""A batch file: finished networks, each as a row of columns and a set of named arrays.
+
+Neither the columns nor the names are fixed, so a release can add some without a new format.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uat.errors import Errors
+from uat.grid import Key
+from uat.job import Trained
+from uat.networks.network import layers_from, named_arrays
+from uat.results import format_1
+from uat.results.files import read_arrays, write_arrays
+
+_SHAPES = "shapes/"
+
+
+def write_batch(path: Path, networks: Sequence[Trained], device: str) -> None:
+    rows = [_row(network, device) for network in networks]
+    records = [tuple(row.values()) for row in rows]
+    members: dict[str, Any] = {"rows": np.rec.fromrecords(records, formats=None, names=[*rows[0]])}
+    each = list(map(_arrays, networks))
+    # One member for each name holds that array of all networks, as a batch can have thousands.
+    for name, example in {name: a for arrays in each for name, a in arrays.items()}.items():
+        parts = [arrays.get(name, np.zeros([0] * example.ndim)) for arrays in each]
+        members[name] = np.concatenate([part.ravel() for part in parts], dtype=float)
+        members[_SHAPES + name] = np.array([part.shape for part in parts])
+    write_arrays(path, members)
+
+
+def _row(network: Trained, device: str) -> dict[str, Any]:
+    return {
+        **network.key._asdict(),
+        "neurons": sum(len(bias) for _, bias in network.layers[:-1]),
+        "parameters": sum(array.size for layer in network.layers for array in layer),
+        "status": network.status,
+        "steps": network.steps,
+        "method": network.method,
+        **network.errors._asdict(),
+        "device": device,
+        "release": network.release,
+    }
+
+
+def _arrays(network: Trained) -> dict[str, np.ndarray]:
+    parent = named_arrays(network.parent or [], "parent")
+    return named_arrays(network.layers, "params") | parent | {"history": network.history}
+
+
+@lru_cache(maxsize=1 << 16)  # batch files never change, and a followed folder is read often
+def read_columns(path: Path) -> dict[str, np.ndarray]:
+    rows = read_arrays(path, ["rows"])["rows"]
+    stored = (
+        format_1.columns(rows)
+        if format_1.is_batch(rows)
+        else {n: rows[n] for n in rows.dtype.names or ()}
+    )
+    lacking = {name: value for name, value in Errors._field_defaults.items() if name not in stored}
+    return stored | {name: np.full(len(rows), value) for name, value in lacking.items()}
+
+
+def read_network(path: Path, index: int, inputs: int, outputs: int) -> Trained:
+    row = {name: column[index].item() for name, column in read_columns(path).items()}
+    arrays = {name: a.copy() for name, a in _read_arrays(path, inputs, outputs)[index].items()}
+    return Trained(
+        Key._make(row[name] for name in Key._fields),
+        layers_from(arrays, "params"),
+        row["status"],
+        row["steps"],
+        row["method"],
+        Errors._make(row[name] for name in Errors._fields),
+        arrays.get("history", np.zeros((0, 3))),
+        layers_from(arrays, "parent") or None,
+        row["release"],
+    )
+
+
+@lru_cache(maxsize=4)  # neighbouring networks are often read one after another
+def _read_arrays(path: Path, inputs: int, outputs: int) -> list[dict[str, np.ndarray]]:
+    members = read_arrays(path)
+    if format_1.is_batch(members["rows"]):
+        return format_1.arrays(members, inputs, outputs)
+    networks: list[dict[str, np.ndarray]] = [{} for _ in members["rows"]]
+    for name in (name.removeprefix(_SHAPES) for name in members if name.startswith(_SHAPES)):
+        end = 0
+        for arrays, shape in zip(networks, members[_SHAPES + name].tolist(), strict=True):
+            if size := prod(shape):
+                arrays[name], end = members[name][end : end + size].reshape(shape), end + size
+    return networks

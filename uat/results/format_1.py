@@ -1,0 +1,38 @@
+"""What release 0.1.0 stored, in today's form. Its files are converted as they are read."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from uat.networks.network import named_arrays
+from uat.networks.padding import unflatten
+
+RELEASE = "0.1.0"
+
+
+def settings(stored: dict[str, Any]) -> dict[str, Any]:
+    return stored | {"search": RELEASE} if stored["optimizer"] == "best" else stored
+
+
+def is_batch(rows: np.ndarray) -> bool:
+    return "weights_end" in (rows.dtype.names or ())
+
+
+def columns(rows: np.ndarray) -> dict[str, np.ndarray]:
+    names = (name for name in rows.dtype.names or () if not name.endswith("_end"))
+    return {name: rows[name] for name in names} | {"release": np.full(len(rows), RELEASE)}
+
+
+def arrays(batch: dict[str, np.ndarray], inputs: int, outputs: int) -> list[dict[str, np.ndarray]]:
+    """A network's weights lay in one flat vector, layer by layer, and its parent's in another."""
+    ends = (pairwise([0, *batch["rows"][f"{name}_end"]]) for name in ("weights", "history"))
+    networks = []
+    for hidden, weights, history in zip(batch["hidden"], *ends, strict=True):
+        named = {"history": batch["history"][slice(*history)]}
+        for group, flat in (("params", batch["weights"]), ("parent", batch["parents"])):
+            if flat.size:
+                layers = unflatten(flat[slice(*weights)], (inputs, *hidden, outputs))
+                named |= named_arrays(layers, group)
+        networks.append(named)
+    return networks
