@@ -373,8 +373,20 @@ def test_naming_one_placeholder_does_not_hide_another():
         (np.arange(80.0), readings(0, [])[1].clip(15, 25)),
         (np.repeat([0, 1, 2, 3, 4, 5, 48], 3), np.arange(21.0)),
         (np.repeat([0, 1, 10, 100, 1000], [9, 3, 3, 3, 9]), np.arange(27.0)),
+        (np.repeat([110, 122, 147, 220], [4, 4, 8, 16]), np.arange(32.0)),
+        (np.repeat([-80, 20, 25, 37], 4), np.arange(16.0)),
     ],
-    ids=["outlier", "outliers", "zeros", "copied outlier", "clipped", "hours", "doses"],
+    ids=[
+        "outlier",
+        "outliers",
+        "zeros",
+        "copied outlier",
+        "clipped",
+        "hours",
+        "doses",
+        "sizes",
+        "cold",
+    ],
 )
 def test_honest_values_are_not_taken_for_placeholders(x, y):
     assert len(build(x, y, **ALL_ROWS).train.x) == len(x)

@@ -65,7 +65,7 @@ def polish(network: Network, target: Any, y: Any = None, **options: Any) -> Netw
     """Go on fitting a network that was made elsewhere, with the solvers of `best`.
 
     `target`, `y` and the `options` for the data are those of `sweep`; `objective` is one more.
-    The result is never worse on validation data. Nothing is stored.
+    The result is never worse: on validation data, or in a function's max error. Nothing is stored.
     """
     from uat.engine.polish import polished
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from uat.networks.activations import KINKED_AT_ZERO
 from uat.networks.network import Network
 from uat.problems.problem import Problem, Samples, stacked
-from uat.problems.sampling import rim_points
+from uat.problems.sampling import Points, rim_points
 from uat.problems.worst import Peaks
 
 _SAME_ERROR = 1.05  # the max error is itself known to about this factor
@@ -60,42 +60,37 @@ def measure(fit: Predictor, problem: Problem, thorough: bool = False) -> tuple[E
         peaks = problem.search.peaks(fit.predict, errors, _bends(fit, problem), thorough)
         at = f"[{','.join(map(repr, peaks.x[0].tolist()))}]"
     train, val, test = map(_rms, misses[:3])
-    single = _max_error_float32(fit, problem, peaks) if isinstance(fit, Network) else np.nan
+    new_peak = peaks.x[: int(peaks.errors[0] > errors.max())]
+    single = _max_error_float32(fit, problem, new_peak) if isinstance(fit, Network) else np.nan
     return Errors(train, val, test, misses[1].max(), peaks.errors[0], single, at), peaks
 
 
-def _bends(fit: Predictor, problem: Problem) -> Float[np.ndarray, "points inputs"]:
+def _bends(fit: Predictor, problem: Problem) -> Points:
     """Where a network's first layer bends so sharply that samples may straddle it."""
-    x = problem.test.x
     if not isinstance(fit, Network) or not problem.domain:
-        return x[:0]
+        return problem.test.x[:0]
     (kernel, bias), (low, high) = fit.layers[0], np.array(problem.domain).T
-    if problem.inputs == 1:  # a point each is cheap, and finds every ReLU's kink
-        x = -bias[:, None] / kernel.T
-    else:
-        slopes = kernel.T * (high - low)  # on a unit cube
-        steepness = np.linalg.norm(slopes, axis=1)
-        is_kinked = fit.activation in KINKED_AT_ZERO
-        sharp = (steepness > (0 if is_kinked else _STEEP)).sum()
-        steep = np.argsort(-steepness)[: min(_MOST_STEEP, sharp)]
-        x, neurons = (
-            rim_points(problem.domain, len(steep) * _BEND_POINTS),
-            steep.repeat(_BEND_POINTS),
-        )
-        aims = 0 if is_kinked else np.resize(_BEND_INPUTS, len(x))
-        for _ in range(_BEND_STEPS):  # onto the neuron's plane, and back into the domain
-            miss = (x * kernel.T[neurons]).sum(axis=1) + bias[neurons] - aims
-            moves = (miss / steepness[neurons] ** 2)[:, None] * slopes[neurons] * (high - low)
-            x = np.clip(x - moves, low, high)
-    return x[((low <= x) & (x <= high)).all(axis=1)]
+    slopes = kernel.T * (high - low)  # on a unit cube
+    steepness, is_kinked = np.linalg.norm(slopes, axis=1), fit.activation in KINKED_AT_ZERO
+    sharp = np.argsort(-steepness)[: (steepness > (0 if is_kinked else _STEEP)).sum()]
+    aims = np.zeros(1) if is_kinked else _BEND_INPUTS
+    if problem.inputs == 1 or not len(sharp):
+        x = ((aims[:, None] - bias[sharp]) / kernel[0, sharp]).reshape(-1, len(low))
+        return x[((low <= x) & (x <= high)).all(axis=1)]
+    neurons = sharp[:_MOST_STEEP].repeat(_BEND_POINTS)
+    x, aims = rim_points(problem.domain, len(neurons)), np.resize(aims, len(neurons))
+    for _ in range(_BEND_STEPS):  # onto the neuron's plane, and back into the domain
+        miss = (x * kernel.T[neurons]).sum(axis=1) + bias[neurons] - aims
+        moves = (miss / steepness[neurons] ** 2)[:, None] * slopes[neurons] * (high - low)
+        x = np.clip(x - moves, low, high)
+    return x[np.isfinite(x).all(axis=1)]
 
 
-def _max_error_float32(network: Network, problem: Problem, peaks: Peaks) -> float:
+def _max_error_float32(network: Network, problem: Problem, peak: Points) -> float:
     """Rounding errors have no peaks to climb, so this takes the points that are at hand."""
-    parts = [problem.test, problem.landmark_samples]
-    if problem.function:
-        parts.append(Samples(peaks.x[:1], problem.function(peaks.x[:1])))
-    x, y = stacked(*parts)
+    x, y = problem.probes
+    if len(peak) and problem.function:
+        x, y = stacked(problem.probes, Samples(peak, problem.function(peak)))
     largest = float(np.abs(network.predict(x, np.float32) - y).max())
     return np.inf if np.isnan(largest) else largest
 

@@ -11,6 +11,7 @@ from jaxtyping import Float
 _FEWEST_ROWS = 5  # beside the suspects, to say how the column lies
 _TAIL = 8  # one in so many values, at each end, is left out of the bulk
 _CLEAR_GAP = 3
+_MOST_LEVELS, _LEVEL_RATIO = 12, 16  # doses may rise tenfold, and 48 hours follow 4
 _ALL_NINES = re.compile(r"-?99+(\.9+)?")  # no measurement, even if it comes once
 
 
@@ -25,7 +26,8 @@ def find_placeholder(column: Float[np.ndarray, " rows"], is_input: bool) -> floa
             continue
         if _ALL_NINES.fullmatch(f"{value:.12g}"):
             return float(value)
-        if count > 1 and not (is_input and _is_level(value, count, others, np.median(counts))):
+        usual = np.median(np.delete(counts, index))
+        if count > 1 and not (usual > 1 and _is_level(value, others, count / usual, is_input)):
             return float(value)
     return None
 
@@ -40,11 +42,9 @@ def _is_far(value: float, others: np.ndarray) -> bool:
     return bool(distance > np.ptp(bulk) * len(others) / len(bulk))
 
 
-def _is_level(value: float, count: int, others: np.ndarray, usual: float) -> bool:
-    """A setting of an experiment: repeated about as often as the others, as 24 hours is after 1,
-    2 and 4, or the next term of a series such as 1, 10, 100."""
-    if value < 0 <= others[0]:
-        return False
-    logs = np.log(others[(others > 0) & (others < value)][-2:])
-    is_next = len(logs) == 2 and np.log(value) - logs[1] <= 2 * (logs[1] - logs[0])
-    return bool(is_next or (usual > 1 and usual / 2 <= count <= 2 * usual))
+def _is_level(value: float, others: np.ndarray, share: float, is_input: bool) -> bool:
+    """One of a few values that all repeat, as the settings of an experiment do. `share` is how
+    often it comes, over how often the usual one does."""
+    is_balanced = is_input and 2 / 3 < share < 3 / 2
+    is_alike = abs(value) <= _LEVEL_RATIO * np.abs(others).max() and not value < 0 <= others[0]
+    return len(others) <= _MOST_LEVELS and (is_balanced or is_alike)

@@ -21,12 +21,13 @@ class _Effort(NamedTuple):
     starts: int
     rim_points: int
     patience: int  # rounds of a climb that may gain nothing
+    settled: float  # with one input, a share of the error that is not worth a climb
 
     @classmethod
     def of(cls, inputs: int, thorough: bool) -> "_Effort":
         """The peaks grow in number with the inputs, and are slower to climb."""
         size, times = min(inputs, 6), 4 if thorough else 1
-        return cls(6 * size * times, 256 * size**2 * times, size + times)
+        return cls(6 * size * times, 256 * size**2 * times, size + times, 0 if thorough else 0.01)
 
 
 _SAMPLES_PER_START = 32  # the highest, among which starts are looked for
@@ -34,7 +35,7 @@ _CREASE_SHARE = 6  # one start in so many is also climbed along a crease
 _SETTLED = 1e-3  # a smaller share of the error is no gain
 
 _LINE_TRIALS = np.linspace(-1, 1, 16)  # an even count, as the middle is known
-_GAP_ROUNDS = 4
+_AROUND, _GAP_ROUNDS = np.arange(-2, 5), 4  # three samples on each side of a top
 _CREASE_ROUNDS = 14  # each narrows a line 7.5-fold, to 1e-13 in all: a cusp is that sharp
 
 _MOST_ROUNDS, _TRIALS, _TRAIL, _SHALLOW = 60, 36, 8, 4
@@ -72,14 +73,16 @@ class WorstPointSearch:
                 misses[(low < x[:, 0]) & (x[:, 0] < high)] = np.nan
             return np.fmax(misses, -1).reshape(points.shape[:-1])  # -1 at a hole
 
-        effort = _Effort.of(self._x.shape[1], thorough)
         hinted = Peaks(hints, measure(hints) if len(hints) else errors[:0])
-        if self._x.shape[1] == 1:
+        effort = _Effort.of(inputs := self._x.shape[1], thorough)
+        if inputs == 1:
             peaks = self._in_gaps(measure, errors, hinted, effort)
         else:
             x, y = (part[: effort.rim_points] for part in self._rim)
             rim = Peaks(x, np.fmax(np.abs(predict(x) - y).max(axis=1), -1))
             peaks = self._in_box(measure, errors, Peaks.of_all(hinted, rim), effort)
+            if thorough:  # climbs are random, and this must find no less than a usual search
+                peaks = Peaks.of_all(peaks, self.peaks(predict, errors, hints, False))
         return peaks.highest(len(peaks.x))
 
     @cached_property
@@ -99,12 +102,18 @@ class WorstPointSearch:
         order, gaps = self._sorted
         line = np.concatenate([[-1], errors[order], [-1]])
         tops = np.flatnonzero((line[1:-1] >= line[:-2]) & (line[1:-1] > line[2:]))
-        x, errors = Peaks.of_all(Peaks(self._x[order[tops]], line[tops + 1]), hinted)
-        radii = np.concatenate([gaps[tops], np.full(len(hinted.x), 1 / len(order))])
-        rows = _highest(errors, effort.starts)
-        rows = rows[errors[rows] >= errors[rows[0]] / 2]
-        starts = Peaks(x[rows], errors[rows])
-        return self._on_lines(measure, starts, np.zeros_like(rows), radii[rows], _GAP_ROUNDS)
+        tops = tops[_highest(line[tops + 1], effort.starts)]
+        found = Peaks(self._x[order[tops]], line[tops + 1])
+        # A peak rises above its top about as far as it falls to the samples around.
+        around = np.clip(tops[:, None] + _AROUND, 1, len(order))
+        rises = np.concatenate([found.errors - line[around].min(axis=1), hinted.errors])
+        x, errors = Peaks.of_all(found, hinted)
+        rows = np.flatnonzero(errors + rises > (1 + effort.settled) * errors.max())
+        if len(rows):
+            radii = np.concatenate([gaps[tops], np.full(len(hinted.x), 1 / len(order))])[rows]
+            starts = Peaks(x[rows], errors[rows])
+            x[rows], errors[rows] = self._on_lines(measure, starts, 0 * rows, radii, _GAP_ROUNDS)
+        return Peaks(x, errors)
 
     def _on_lines(
         self, measure: Measure, starts: Peaks, axes: np.ndarray, radii: np.ndarray, rounds: int

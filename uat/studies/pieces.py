@@ -23,12 +23,16 @@ _POINTS = 601
 
 
 def run(lab: Lab, config: Config) -> None:
-    def sweep(target: str, width: Any, activation: str = "sigmoid", domain: Any = None) -> Curve:
+    def sweep(
+        target: str, width: Any, activation: str = "sigmoid", domain: Any = None, **options: Any
+    ) -> Curve:
         problem = problem_from_python(
             target, domain=domain, dataset="uniform", points=config["points"]
         )
         interval_of(problem)
-        return lab.curve(problem, activation=activation, width=width, optimizer=config["optimizer"])
+        return lab.curve(
+            problem, activation=activation, width=width, optimizer=config["optimizer"], **options
+        )
 
     close = positive("close", config["close"])
     _family(
@@ -37,7 +41,7 @@ def run(lab: Lab, config: Config) -> None:
         each("biases", config["biases"], checked_number, -np.inf),
     )
     one_line(lab, [sweep("line", 1), sweep("line", 1, domain=(-0.5, 1.5))], close)
-    two_lines(lab, sweep("two_lines", 2), sweep("two_lines", 2, "relu"))
+    two_lines(lab, sweep("two_lines", 2), sweep("two_lines", 2, "relu", objective="max"))
     three_lines(lab, sweep("three_lines", 3), close)
     targets = ["sine", "sine_period", *each("targets", config["targets"], lambda _, name: name)]
     curves = [sweep(target, config["width"]) for target in targets]

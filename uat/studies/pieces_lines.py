@@ -46,23 +46,21 @@ def one_line(lab: Lab, curves: list[Curve], close: float) -> None:
 
 def two_lines(lab: Lab, sigmoids: Curve, relus: Curve) -> None:
     problem, [kink] = sigmoids.problem, _kinks(sigmoids.problem)
-    x, y, samples = problem.test.x[:, 0], problem.test.y[:, 0], problem.train.x[:, 0]
+    x, y = problem.test.x[:, 0], problem.test.y[:, 0]
     networks = {"2 sigmoids": lab.network(sigmoids, 2), "2 ReLUs": lab.network(relus, 2)}
     residuals = {name: network(x) - y for name, network in networks.items()}
-    smooth, sharp = np.abs([*residuals.values()])
+    smooth = np.abs(residuals["2 sigmoids"])
     lab.test(
         "With two sigmoids on two lines, the error peaks at the kink.",
         f"The max error is {smooth.max() / np.ptp(y):.1%} of the range, at "
         f"x = {x[smooth.argmax()]:z.3f}. The kink is at {kink:z.3f}.",
         abs(x[smooth.argmax()] - kink) <= _AT_THE_KINK * np.ptp(x),
     )
-    away = sharp[np.searchsorted(samples, x) != np.searchsorted(samples, kink)].max()
+    sharp = relus.best["max_error"].item()
     lab.test(
         "Two ReLUs are exact on two lines.",
-        f"Their max error is {number(away, 2)}, but for the gap between the two samples around "
-        "the kink. No sample says where in it each ReLU bends: there it is "
-        f"{number(sharp.max(), 2)}.",
-        away < _EXACT,
+        f"Fitted for the least max error, theirs is {number(sharp, 2)}.",
+        sharp < _EXACT,
     )
     frames = [fit_frame(name, problem, network) for name, network in networks.items()]
     lines = [Line(name, x[::10], residual[::10]) for name, residual in residuals.items()]

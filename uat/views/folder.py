@@ -39,7 +39,9 @@ def _write_all(results: Results, overviews: list[Plot], folder: Path) -> list[Pa
     paths = [path for plot in overviews for path in save(plot, folder)]
     paths += [path for table in settings_tables(results) for path in save_table(table, folder)]
     panels = first_panels(panels_of(results.curves))[0]
-    suffixes = _suffixes([panel.title for panel in panels], [panel.curves[0] for panel in panels])
+    is_mixed = len({panel.metric for panel in panels}) > 1
+    titles = [f"{panel.title} {panel.error_name * is_mixed}" for panel in panels]
+    suffixes = _suffixes(titles, [panel.curves[0] for panel in panels])
     drawn = panels[:MOST_DRAWN_CURVES]
     for panel, suffix, section in zip(panels, suffixes, summarise(results).sections, strict=True):
         for table in (section.tolerances, *section.details):
