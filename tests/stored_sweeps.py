@@ -4,14 +4,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from uat.errors import Errors
-from uat.grid import Grid
-from uat.job import Job, Trained
-from uat.networks.network import Network
+from uat.api import Results
+from uat.core.grid import Grid
+from uat.engine.job import Job, Trained
+from uat.engine.recipe import Recipe
+from uat.models.errors import Errors
+from uat.models.network import Network
 from uat.problems.problem import Problem, Samples
-from uat.results.results import Results
 from uat.results.store import StoredJob, prepare
-from uat.settings import Recipe
 
 DIVERGED = Errors()
 

@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import uat
+from uat.core.grid import Grid
 from uat.engine import plan
-from uat.grid import Grid
-from uat.job import Job
+from uat.engine.job import Job
+from uat.engine.recipe import Adam, Recipe
 from uat.problems.build import problem_from_python
 from uat.results.store import prepare
 from uat.run import run_job
-from uat.settings import Adam, Recipe
 
 SGD = {"optimizer": "sgd", "steps": 100, "dtype": "float64", "points": 64}
 CPU = plan.Hardware(is_gpu=False, memory=10**9)

@@ -10,12 +10,13 @@ from scipy.optimize import least_squares
 
 import uat
 from uat.engine.chains import ladder
-from uat.networks.activations import BUILT_IN
-from uat.networks.network import Network
+from uat.models.activations import BUILT_IN
+from uat.models.network import Network
 from uat.problems.problem import Samples
-from uat.training import knots, projection
-from uat.training.model import Architecture, Autodiff, Model
-from uat.training.starts import widened
+from uat.search import knots
+from uat.search.starts import widened
+from uat.solvers import projection
+from uat.solvers.model import Architecture, Autodiff, Model
 
 
 def sweep(*target, **options):

@@ -30,7 +30,7 @@ from commands import (  # noqa: F401
 from uat.cli.follow import following, next_pause
 from uat.problems.build import problem_from_python
 from uat.results.store import StoredJob
-from uat.views.wandb_settings import WandbSettings
+from uat.tracking.settings import WandbSettings
 
 
 @pytest.fixture
@@ -222,7 +222,7 @@ def test_a_report_replaces_only_its_own_files(sweep, uat, monkeypatch):
 
 
 def test_publish_passes_on_each_folder_and_the_settings(sweep, uat, monkeypatch):
-    monkeypatch.setattr("uat.views.wandb_log.publish", lambda *given: [repr(given)])
+    monkeypatch.setattr("uat.tracking.log.publish", lambda *given: [repr(given)])
     sweep("width=1", "out=a")
     output = uat("publish", "a", "wandb.project=my project, 2", "wandb.weights=true")
     settings = WandbSettings(project="my project, 2", weights=True)

@@ -11,15 +11,16 @@ from matplotlib.text import Text
 from stored_sweeps import function_problem, stored_sweep, table_problem
 
 import uat
-from uat.networks.activations import BUILT_IN
-from uat.settings import Adam, Lm
+from uat.analysis.tables import Table
+from uat.engine.recipe import Adam, Lm
+from uat.models.activations import BUILT_IN
 from uat.views import fit_figures
 from uat.views.error_figures import error_vs_neurons, error_vs_parameters
 from uat.views.figures import plain, save
 from uat.views.folder import write_views
 from uat.views.log_axes import log_ticks
 from uat.views.sweep_figures import heat_map, training_curves
-from uat.views.tables import Table, save_table
+from uat.views.tables import save_table
 
 AWKWARD = r"<b>T</b> $x_1$ $\nope$"
 

@@ -11,8 +11,8 @@ import pytest
 from commands import batches, times_trained
 
 import uat
-from uat import settings
-from uat.views.summary import summarise
+from uat.analysis.summary import summarise
+from uat.engine import recipe as settings
 
 HERE = Path(__file__).parent
 CUSP = {"target": "sqrt(abs(x-0.3))", "domain": (-1, 1), "points": 16, "out": "old"}

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from uat import UatError
 from uat.problems.build import problem_from_python
-from uat.problems.formula import MAX_NESTING, Formula
-from uat.problems.vocabulary import FUNCTIONS
+from uat.problems.functions.formula import MAX_NESTING, Formula
+from uat.problems.functions.vocabulary import FUNCTIONS
 
 POINTS = np.random.default_rng(0).uniform(-2, 2, (40, 3))
 X, Y, Z = POINTS.T

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from scipy.stats import qmc
 
 from uat import UatError
+from uat.core.presets import presets
 from uat.problems.build import problem_from_config
 from uat.problems.build import problem_from_python as build
-from uat.problems.presets import presets
 
 SQUARE = [(-1, 1), (-1, 1)]
 

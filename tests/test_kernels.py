@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy.linalg import lstsq
 
-from uat.networks.traced import tanh
-from uat.training.ridge import Factored
+from uat.models.traced import tanh
+from uat.solvers.ridge import Factored
 
 
 def test_float32_tanh_is_within_three_epsilons():

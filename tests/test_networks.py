@@ -10,10 +10,10 @@ import pytest
 from scipy import special, stats
 
 import uat
-from uat.networks.activations import BUILT_IN
-from uat.networks.initialisers import Region, initial_layers
-from uat.networks.network import Network
-from uat.networks.scaling import Scaling
+from uat.models.activations import BUILT_IN
+from uat.models.initialisers import Region, initial_layers
+from uat.models.network import Network
+from uat.models.scaling import Scaling
 
 
 def random_network(activation, output_activation="linear", scale_y=True):
@@ -105,7 +105,7 @@ def test_a_custom_activation_trains_and_loads():
 
     options = {"domain": (-1, 1), "points": 64, "width": 1, "report": False, "out": "own"}
     assert uat.sweep("1/(1+25*x^2)", activation=bump, **options).table["max_error"].item() < 1e-12
-    uat.networks.activations.CUSTOM.clear()  # as in a new process
+    uat.models.activations.CUSTOM.clear()  # as in a new process
     assert uat.load("own").table["activation"].item() == "bump"
     with pytest.raises(uat.UatError, match=r"activations=\[bump\]"):
         uat.load("own").network()([0.2])

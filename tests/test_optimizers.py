@@ -7,11 +7,11 @@ import pytest
 from scipy.optimize import least_squares
 
 import uat
-from uat.networks.network import count_parameters
-from uat.networks.padding import pad
-from uat.settings import JACOBIAN_POINTS
-from uat.training.gradient import _minibatches
-from uat.training.model import Architecture, Autodiff, Model
+from uat.engine.recipe import JACOBIAN_POINTS
+from uat.models.network import count_parameters
+from uat.models.padding import pad
+from uat.solvers.gradient import _minibatches
+from uat.solvers.model import Architecture, Autodiff, Model
 
 RAW = {"scale_x": "none", "scale_y": "none", "dtype": "float64", "width": 3, "points": 50}
 

@@ -11,12 +11,12 @@ import pytest
 from stored_sweeps import function_problem, stored_sweep, table_problem
 
 import uat
-from uat.networks import activations
-from uat.settings import Adam, Lm
-from uat.views import explorer
-from uat.views.findings import Finding
+from uat.analysis.findings import Finding
+from uat.engine.recipe import Adam, Lm
+from uat.models import activations
 from uat.views.fit_figures import fits_by_width
-from uat.views.report import render_report
+from uat.views.html import explorer
+from uat.views.html.report import render_report
 
 
 def falling(key):

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from uat import UatError, sweep
-from uat.problems import files
 from uat.problems import settings as limits
 from uat.problems.build import problem_from_config
 from uat.problems.build import problem_from_python as build
+from uat.problems.tables import files
 
 LOW = [5.0, 2.8, -1.1, 7.25, 0.0, 3.5, -4.0, 6.1, 1.2, 9.9]
 HIGH = [12.8, 10.6, 6.1, 11.7, 4.4, 8.9, 1.5, 14.0, 7.2, 1017.5]

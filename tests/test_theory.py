@@ -10,8 +10,8 @@ from scipy.interpolate import make_lsq_spline
 from scipy.optimize import linprog
 
 from uat import UatError
-from uat.networks.network import Network
-from uat.networks.scaling import Scaling
+from uat.models.network import Network
+from uat.models.scaling import Scaling
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem, Samples
 from uat.theory import baselines

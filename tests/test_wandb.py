@@ -18,20 +18,21 @@ import pytest
 from wandb_mock import ENTITY, MockWandb
 
 import uat
-from uat.errors import Errors
-from uat.grid import Grid
-from uat.job import Job, Trained, fingerprint
-from uat.networks.activations import BUILT_IN
+from uat.core.grid import Grid
+from uat.engine.job import Job, Trained, fingerprint
+from uat.engine.recipe import Lm, Recipe
+from uat.models.activations import BUILT_IN
+from uat.models.errors import Errors
 from uat.problems.problem import Problem, Samples
 from uat.results.results import Results
 from uat.results.store import StoredJob, prepare
-from uat.settings import Lm, Recipe
-from uat.views import wandb_connection, wandb_log
-from uat.views.explorer import explorer_data
-from uat.views.report import render_report
-from uat.views.wandb_content import CurveLogs, group_of
-from uat.views.wandb_log import Uploader, publish
-from uat.views.wandb_settings import WandbSettings
+from uat.tracking import connection as wandb_connection
+from uat.tracking import log as wandb_log
+from uat.tracking.content import CurveLogs, group_of
+from uat.tracking.log import Uploader, publish
+from uat.tracking.settings import WandbSettings
+from uat.views.html.explorer import explorer_data
+from uat.views.html.report import render_report
 
 SWEEP = Path(__file__).parents[1] / "scripts" / "sweep.py"
 PNG = bytes.fromhex(
@@ -350,8 +351,8 @@ def test_an_interrupted_or_killed_command_leaves_no_process(server, tmp_path):
     wait_for(lambda: not client_processes(tmp_path))
 
     script = (
-        "import os, pathlib; from uat.views.wandb_messages import Session;"
-        "from uat.views.wandb_process import Worker; a = pathlib.Path('a').absolute();"
+        "import os, pathlib; from uat.tracking.messages import Session;"
+        "from uat.tracking.process import Worker; a = pathlib.Path('a').absolute();"
         "print(Worker(a).ask(Session(a, 'auto', 'uat', None, 9), 60), flush=True); os._exit(0)"
     )
     environment = os.environ | {"TMPDIR": str(tmp_path)}

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import uat
-from uat.errors import Errors
+from uat.models.errors import Errors
 from uat.problems.build import problem_from_python as build
 
 KINDS = ("cusp", "jump", "steep end", "cone")

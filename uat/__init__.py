@@ -3,12 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from uat.checks import UatError
+from uat.core.checks import UatError
 
 if TYPE_CHECKING:
-    from uat.api import load, polish, sweep
-    from uat.networks.network import Network
-    from uat.results.results import Results
+    from uat.api import Results, load, polish, sweep
+    from uat.models.network import Network
 
 __all__ = ["Network", "Results", "UatError", "load", "polish", "sweep"]
 
@@ -17,8 +16,8 @@ _HOMES = {
     "load": "uat.api",
     "polish": "uat.api",
     "sweep": "uat.api",
-    "Network": "uat.networks.network",
-    "Results": "uat.results.results",
+    "Network": "uat.models.network",
+    "Results": "uat.api",
 }
 
 

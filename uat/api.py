@@ -5,16 +5,25 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from uat.checks import UatError, choice, suggestion
-from uat.grid import DEFAULT_AXES, Grid
-from uat.job import Job
-from uat.networks.activations import Function, register
-from uat.networks.network import Network
+from uat.core.checks import UatError, choice, suggestion
+from uat.core.grid import DEFAULT_AXES, Grid
+from uat.engine.job import Job
+from uat.engine.recipe import DEFAULT_DEVICE, OPTIMIZERS, Best, Recipe
+from uat.models.activations import Function, register
+from uat.models.network import Network
 from uat.problems.build import PROBLEM_OPTIONS, problem_from_python
+from uat.results import results as stored
 from uat.results import store
-from uat.results.results import Results
 from uat.run import check_here, check_request, run_job
-from uat.settings import DEFAULT_DEVICE, OPTIMIZERS, Best, Recipe
+
+
+class Results(stored.Results):
+    """What a sweep found. In a notebook it shows as its figure and summary."""
+
+    def _repr_html_(self) -> str:
+        from uat.views.html.notebook import as_html  # matplotlib is slow to import
+
+        return as_html(self)
 
 
 def sweep(

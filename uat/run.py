@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from uat.checks import UatError, whole
+from uat.core.checks import UatError, whole
+from uat.core.grid import Grid
 from uat.engine import costs
-from uat.grid import Grid
-from uat.job import Job
-from uat.networks.network import count_parameters
+from uat.engine.job import Job
+from uat.engine.recipe import DEFAULT_DEVICE, MAX_STEPS, SingleFit
+from uat.models.network import count_parameters
 from uat.results.rows import stored_rows
 from uat.results.store import StoredJob
-from uat.settings import DEFAULT_DEVICE, MAX_STEPS, SingleFit
 
 MAX_NETWORK_BYTES = 64 * 10**9
 MAX_SECOND_ORDER_PARAMETERS = 12_000

@@ -7,10 +7,10 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from uat.checks import UatError, suggestion
 from uat.cli.schemas import defaults
 from uat.cli.syntax import swept_values
-from uat.views.wandb_settings import WandbSettings
+from uat.core.checks import UatError, suggestion
+from uat.tracking.settings import WandbSettings
 
 WANDB_KEYS = tuple(f"wandb.{name}" for name in defaults(WandbSettings))
 

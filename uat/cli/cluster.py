@@ -15,17 +15,17 @@ from hydra.core.utils import JobStatus
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
-from uat.checks import UatError, choice
 from uat.cli import slurm
 from uat.cli.compilation_cache import use_compilation_cache
 from uat.cli.overrides import MAX_JOBS, Composed
 from uat.cli.presets import literal, plain_errors, quoted
 from uat.cli.requests import Request
-from uat.grid import Grid
-from uat.job import Job
+from uat.core.checks import UatError, choice
+from uat.core.grid import Grid
+from uat.engine.job import Job
+from uat.engine.recipe import Best, Recipe
 from uat.results.store import StoredJob
 from uat.run import run_job
-from uat.settings import Best, Recipe
 
 _LAUNCHERS = ("submitit_slurm", "submitit_local")
 

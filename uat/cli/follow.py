@@ -13,13 +13,13 @@ from typing import Any
 import yaml
 from rich.console import Console
 
-from uat.checks import UatError
 from uat.cli.main import TRAINING_THREAD
+from uat.core.checks import UatError
 from uat.results.files import unique_name, write_text
 from uat.results.results import Results
+from uat.tracking.log import Uploader
+from uat.tracking.settings import WandbSettings
 from uat.views.terminal import progress
-from uat.views.wandb_log import Uploader
-from uat.views.wandb_settings import WandbSettings
 
 _SHORTEST_PAUSE, _LONGEST_IDLE_PAUSE = 0.5, 10.0  # seconds
 _PAUSE_PER_READ = 30  # so reading takes about 3% of one core, however large the folder

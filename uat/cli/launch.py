@@ -4,18 +4,18 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from uat.checks import choice, whole
 from uat.cli.arguments import checked_out
 from uat.cli.compilation_cache import use_compilation_cache
 from uat.cli.follow import following
 from uat.cli.overrides import MAX_JOBS, Composed
 from uat.cli.requests import Request, checked_requests
+from uat.core.checks import choice, whole
+from uat.engine.recipe import DEVICES
 from uat.results import store
 from uat.results.results import Results
 from uat.run import check_here, run_job
-from uat.settings import DEVICES
+from uat.tracking.settings import WandbSettings
 from uat.views.terminal import print_summary
-from uat.views.wandb_settings import WandbSettings
 
 
 def launch(composed: Composed, command: Callable[[Path], str]) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-from uat.checks import UatError, suggestion
+from uat.core.checks import UatError, suggestion
 
 COMMANDS = {
     "sweep": "Train a grid of networks and draw error against neurons.",

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 from hydra.core.config_loader import ConfigLoader
 from omegaconf import DictConfig
 
-from uat.checks import UatError, choice
 from uat.cli.arguments import assignments
 from uat.cli.presets import GROUPS, Presets, quoted, resolved
 from uat.cli.schemas import Node, top_level
 from uat.cli.syntax import axis_values, swept_values
-from uat.grid import DEFAULT_AXES, MAX_NETWORKS
-from uat.networks.activations import BUILT_IN
+from uat.core.checks import UatError, choice
+from uat.core.grid import DEFAULT_AXES, MAX_NETWORKS
+from uat.engine.recipe import MAX_WIDTH
+from uat.models.activations import BUILT_IN
 from uat.problems.settings import Target
-from uat.settings import MAX_WIDTH
 
 MAX_JOBS = 1000  # with their shards, they must fit a Slurm array of the default size
 AXES = (*DEFAULT_AXES, "optimizer.lr")

@@ -16,9 +16,9 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from uat.checks import UatError
 from uat.cli import schemas
 from uat.cli.syntax import is_text
+from uat.core.checks import UatError
 
 GROUPS = (*schemas.CHOICES, "launcher")
 

@@ -16,7 +16,7 @@ def run(arguments: list[str]) -> None:
     settings = wandb_settings(values)
 
     from uat.results.store import stored_jobs
-    from uat.views.wandb_log import publish
+    from uat.tracking.log import publish
 
     for folder in folders:
         stored_jobs(folder)  # a wrong path is refused before anything is uploaded

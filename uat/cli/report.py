@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from uat.checks import UatError
 from uat.cli.arguments import Parser, checked_out, folders_and_values
+from uat.core.checks import UatError
 from uat.results.files import unique_name
 
 _DESCRIPTION = """\

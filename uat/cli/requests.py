@@ -4,14 +4,14 @@ import json
 from dataclasses import fields
 from typing import NamedTuple
 
-from uat.checks import UatError
 from uat.cli.schemas import Node
-from uat.grid import MAX_NETWORKS, Grid
-from uat.job import Job
+from uat.core.checks import UatError
+from uat.core.grid import MAX_NETWORKS, Grid
+from uat.engine.job import Job
+from uat.engine.recipe import OPTIMIZERS, Recipe
 from uat.problems.build import problem_from_config
 from uat.problems.problem import Problem
 from uat.run import check_request
-from uat.settings import OPTIMIZERS, Recipe
 
 
 class Request(NamedTuple):

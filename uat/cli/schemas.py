@@ -5,11 +5,11 @@ from typing import Any
 
 from hydra.core.config_store import ConfigStore
 
-from uat.checks import UatError, suggestion
-from uat.grid import DEFAULT_AXES
-from uat.problems.settings import DEFAULT_TARGET, Sampled, Table, Target, config_schemas
-from uat.settings import DEFAULT_DEVICE, OPTIMIZERS, Best, Recipe
-from uat.views.wandb_settings import WandbSettings
+from uat.core.checks import UatError, suggestion
+from uat.core.grid import DEFAULT_AXES
+from uat.engine.recipe import DEFAULT_DEVICE, OPTIMIZERS, Best, Recipe
+from uat.problems.settings import DEFAULT_TARGET, Sampled, Tabular, Target, config_schemas
+from uat.tracking.settings import WandbSettings
 
 Node = dict[str, Any]
 
@@ -64,8 +64,8 @@ def _schema(group: str, node: Node, source: str) -> Node:
     if group == "target":
         return defaults(Target)
     if group == "dataset":
-        is_table = node.keys() & (defaults(Table).keys() - defaults(Sampled).keys())
-        return defaults(Table if is_table else Sampled)
+        is_table = node.keys() & (defaults(Tabular).keys() - defaults(Sampled).keys())
+        return defaults(Tabular if is_table else Sampled)
     if not isinstance(name := node.get("name"), str) or name not in OPTIMIZERS:
         raise UatError(
             f"{source} does not say which optimizer it is. Begin the file with a line such as "

@@ -7,7 +7,7 @@ import time
 from omegaconf import DictConfig
 from submitit.slurm.slurm import SlurmInfoWatcher, SlurmJob
 
-from uat.checks import UatError
+from uat.core.checks import UatError
 
 _LONGEST_PAUSE = 60  # seconds between looks at the queue; the first pauses are shorter
 

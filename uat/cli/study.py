@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from uat.checks import UatError, choice
 from uat.cli.arguments import (
     WANDB_KEYS,
     Parser,
@@ -18,9 +17,10 @@ from uat.cli.arguments import (
     wandb_settings,
 )
 from uat.cli.syntax import swept_values
-from uat.grid import MAX_NETWORKS
-from uat.networks.activations import BUILT_IN
-from uat.settings import DEFAULT_DEVICE, DEVICES
+from uat.core.checks import UatError, choice
+from uat.core.grid import MAX_NETWORKS
+from uat.engine.recipe import DEFAULT_DEVICE, DEVICES
+from uat.models.activations import BUILT_IN
 from uat.studies import run_study
 from uat.studies.config import Config, study_config, study_defaults
 
@@ -103,8 +103,8 @@ def _launch(name: str, config: Config, running: dict[str, Any], arguments: list[
 
 
 def _print_findings(results: "Results", console: "Console") -> None:
+    from uat.analysis.findings import Finding
     from uat.results.files import read_json
-    from uat.views.findings import Finding
     from uat.views.terminal import print_findings
 
     findings = read_json(results.folder / "findings.json")

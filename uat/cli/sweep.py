@@ -7,12 +7,12 @@ from textwrap import fill
 import yaml
 from omegaconf import OmegaConf
 
-from uat.checks import UatError
 from uat.cli.arguments import Parser, command_line
 from uat.cli.overrides import Composed, compose_jobs
 from uat.cli.presets import GROUPS, Presets
 from uat.cli.schemas import Node
-from uat.networks.activations import BUILT_IN
+from uat.core.checks import UatError
+from uat.models.activations import BUILT_IN
 
 _DESCRIPTION = """\
 Train a grid of small networks, and draw their error against neurons.

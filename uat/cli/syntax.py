@@ -13,8 +13,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Glob, Override, RangeSweep
 from hydra.errors import HydraException
 
-from uat.checks import UatError, decimal_comma
-from uat.grid import INCLUSIVE_RANGE, empty_axis
+from uat.core.checks import UatError, decimal_comma
+from uat.core.grid import INCLUSIVE_RANGE, empty_axis
 
 # The last part of keys whose values are the user's own words, in which Hydra has no say.
 _FORMULAS = ("expr",)

@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from uat.core.grid import Key
+from uat.engine.job import Job, Trained
 from uat.engine.plan import Chunk
 from uat.engine.programs import run_batch
-from uat.errors import Errors
-from uat.grid import Key
-from uat.job import Job, Trained
-from uat.networks.initialisers import Region, initial_layers
-from uat.networks.network import Layers
-from uat.networks.padding import pad, unpad
+from uat.engine.recipe import FirstOrder, SingleFit
+from uat.models.errors import Errors
+from uat.models.initialisers import Region, initial_layers
+from uat.models.network import Layers
+from uat.models.padding import pad, unpad
 from uat.problems.problem import stacked
-from uat.settings import FirstOrder, SingleFit
-from uat.training.loop import STATUSES, Limits
-from uat.training.model import Architecture, Data, Net
-from uat.training.outcome import Outcome
-from uat.training.single import SingleRun
+from uat.solvers.loop import STATUSES, Limits
+from uat.solvers.model import Architecture, Data, Net
+from uat.solvers.outcome import Outcome
+from uat.solvers.single import SingleRun
 
 
 class Batches:

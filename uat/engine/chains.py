@@ -6,19 +6,19 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from uat.core.grid import Key
 from uat.engine.batches import Batches
 from uat.engine.fitters import WorkerFitter, is_shallow
-from uat.engine.ledger import Ledger
+from uat.engine.job import Trained
 from uat.engine.plan import Hardware
-from uat.errors import Errors
-from uat.grid import Key
-from uat.job import Trained
-from uat.networks.network import Layers
+from uat.engine.recipe import Best
+from uat.models.errors import Errors
+from uat.models.network import Layers
 from uat.problems.problem import Samples
-from uat.settings import Best
-from uat.training.search import Entrant, Search
-from uat.training.shallow_starts import ShallowStarts
-from uat.training.starts import GeneralStarts, widened
+from uat.results.ledger import Ledger
+from uat.search.race import Entrant, Search
+from uat.search.shallow_starts import ShallowStarts
+from uat.search.starts import GeneralStarts, widened
 
 _EVERY_WIDTH_UP_TO = 100
 _RATIO = 1.25

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from uat.job import Job
-from uat.networks.network import count_parameters
-from uat.settings import JACOBIAN_POINTS, FirstOrder, Lbfgs, SingleFit
+from uat.engine.job import Job
+from uat.engine.recipe import JACOBIAN_POINTS, FirstOrder, Lbfgs, SingleFit
+from uat.models.network import count_parameters
 
 
 def is_second_order(job: Job) -> bool:

@@ -13,8 +13,8 @@ import psutil
 import scipy.linalg  # noqa: F401  JAX's LAPACK must be loaded before its threads can be limited
 from threadpoolctl import threadpool_limits
 
-from uat.checks import UatError, choice
-from uat.settings import DEVICES
+from uat.core.checks import UatError, choice
+from uat.engine.recipe import DEVICES
 
 _thread = threading.local()
 

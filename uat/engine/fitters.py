@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
+from uat.core.grid import Key
 from uat.engine import plan
 from uat.engine.batches import Batches
 from uat.engine.programs import run_batch
-from uat.errors import measure, rms_and_max_error
-from uat.grid import Key
-from uat.networks.network import Layers, count_parameters
+from uat.engine.recipe import Lm
+from uat.models.errors import measure, rms_and_max_error
+from uat.models.network import Layers, count_parameters
 from uat.problems.problem import Problem, Samples, even_picks, stacked
-from uat.settings import Lm
-from uat.training import projection
-from uat.training.model import Architecture, Data
-from uat.training.outcome import Outcome
+from uat.solvers import projection
+from uat.solvers.model import Architecture, Data
+from uat.solvers.outcome import Outcome
 
 _EXPLORED_ROWS = 4096  # at least; more for networks with many parameters
 _PROJECTION_VALUES = 1 << 24  # a larger Jacobian is left to LM, which builds it in blocks

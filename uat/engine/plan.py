@@ -10,9 +10,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
+from uat.core.grid import Grid, Key
 from uat.engine import costs
-from uat.grid import Grid, Key
-from uat.job import Job
+from uat.engine.job import Job
 
 T = TypeVar("T")
 

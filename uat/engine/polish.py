@@ -1,14 +1,14 @@
 """Fits that start from a given network instead of an initialiser."""
 
-from uat.checks import UatError
+from uat.core.checks import UatError
+from uat.core.grid import Key
 from uat.engine.batches import Batches
 from uat.engine.devices import find_devices, memory_of, workers
 from uat.engine.fitters import WorkerFitter
+from uat.engine.job import Job
 from uat.engine.plan import Hardware
-from uat.grid import Key
-from uat.job import Job
-from uat.networks.network import Layers, Network
-from uat.settings import DEFAULT_DEVICE
+from uat.engine.recipe import DEFAULT_DEVICE
+from uat.models.network import Layers, Network
 
 
 def polished(network: Network, job: Job) -> Network:

@@ -4,16 +4,16 @@ from collections.abc import Callable
 from itertools import repeat
 from typing import Any
 
-from uat.checks import UatError
+from uat.core.checks import UatError
+from uat.core.grid import Grid, Key
 from uat.engine import costs, plan
 from uat.engine.batches import Batches
 from uat.engine.chains import Chain
 from uat.engine.devices import cores, find_devices, memory_of, workers
-from uat.engine.ledger import Ledger
-from uat.grid import Grid, Key
-from uat.job import Job
+from uat.engine.job import Job
+from uat.engine.recipe import Best
+from uat.results.ledger import Ledger
 from uat.results.store import StoredJob
-from uat.settings import Best
 
 
 def check_device(job: Job, grid: Grid, device: str) -> None:

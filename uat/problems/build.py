@@ -8,17 +8,17 @@ from typing import Any
 
 import pandas as pd
 
-from uat.checks import UatError, choice, decimal_comma, suggestion
-from uat.problems.arrays import array_columns, frame_columns
-from uat.problems.callables import on_arrays, required_arguments
-from uat.problems.domain import Domain, domain_text, parse_domain
-from uat.problems.files import file_columns
-from uat.problems.formula import Formula, input_names
-from uat.problems.functions import sampled_problem
-from uat.problems.presets import presets
+from uat.core.checks import UatError, choice, decimal_comma, suggestion
+from uat.core.presets import presets
+from uat.problems.functions.callables import on_arrays, required_arguments
+from uat.problems.functions.domain import Domain, domain_text, parse_domain
+from uat.problems.functions.formula import Formula, input_names
+from uat.problems.functions.sampled import sampled_problem
 from uat.problems.problem import Problem
-from uat.problems.settings import DEFAULT_DOMAIN, DEFAULT_TARGET, Sampled, Table, Target
-from uat.problems.tables import table_problem
+from uat.problems.settings import DEFAULT_DOMAIN, DEFAULT_TARGET, Sampled, Tabular, Target
+from uat.problems.tables.arrays import array_columns, frame_columns
+from uat.problems.tables.columns import table_problem
+from uat.problems.tables.files import file_columns
 
 _FUNCTION_OPTIONS = ("domain", "points", "noise")
 _TABLE_OPTIONS = ("path", "x", "val_fraction", "test_fraction", "decimal", "missing", "sheet")
@@ -31,7 +31,7 @@ def problem_from_config(target: Mapping[str, Any], dataset: Mapping[str, Any]) -
     """A dataset with a `path` is a table, and then the target is not used."""
     target, dataset = _over_preset("target", target), _over_preset("dataset", dataset)
     if "path" in dataset:
-        return _from_file(_checked(Table, "dataset", dataset))
+        return _from_file(_checked(Tabular, "dataset", dataset))
     return _from_formula(_checked(Target, "target", target), _checked(Sampled, "dataset", dataset))
 
 
@@ -130,17 +130,17 @@ def _domain(given: Any, inputs: int) -> tuple[Domain, tuple[str, ...]]:
 
 def _from_data(data: Any, node: dict[str, Any]) -> Problem:
     if isinstance(data, Path):
-        return _from_file(replace(Table(**node), path=data))
+        return _from_file(replace(Tabular(**node), path=data))
     if data is None and (node.get("path") or "name" in node):
-        return _from_file(Table(**node))
+        return _from_file(Tabular(**node))
     node = {key: value for key, value in node.items() if key != "path"}
     if isinstance(data, pd.DataFrame) and ("x" in node or _is_names(node.get("y"))):
-        table = replace(Table(**node), name="dataframe")
+        table = replace(Tabular(**node), name="dataframe")
         return table_problem(frame_columns(data, table), table)
     x, y = node.pop("x", None), node.pop("y", None)
     if y is None or (x is None) == (data is None):
         raise UatError("Give the inputs and the outputs once each, as in uat.sweep(x, y).")
-    table = replace(Table(**node), name="arrays")
+    table = replace(Tabular(**node), name="arrays")
     return table_problem(array_columns(x if data is None else data, y, table), table)
 
 
@@ -149,7 +149,7 @@ def _is_names(y: Any) -> bool:
     return y is None or isinstance(y, str) or (several and all(isinstance(n, str) for n in y))
 
 
-def _from_file(table: Table) -> Problem:
+def _from_file(table: Tabular) -> Problem:
     if table.path is None or table.path == "":
         raise UatError(
             f"dataset={table.name} has no file: give one, as in dataset.path=days.csv "
@@ -158,5 +158,5 @@ def _from_file(table: Table) -> Problem:
     table = replace(table, path=Path(str(table.path)).as_posix())
     # A bundled table's name stands for its rows, and for no others.
     if presets("dataset").get(table.name, {}).get("path", table.path) != table.path:
-        table = replace(table, name=Table.name)
+        table = replace(table, name=Tabular.name)
     return table_problem(file_columns(table), table)

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from uat.problems.callables import ArrayFunction
-from uat.problems.landmarks import Landmarks, Lines, find_landmarks
-from uat.problems.worst import WorstPointSearch
+from uat.problems.functions.callables import ArrayFunction
+from uat.problems.functions.landmarks import Landmarks, Lines, find_landmarks
+from uat.problems.functions.worst import WorstPointSearch
 
 _ROUNDING = 64  # units in the last place
 _FITTED_LANDMARKS = 96  # for each input: of the rough places, and as many again of their flanks

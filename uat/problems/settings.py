@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any
 
-from uat.checks import MAX_SEED, UatError, choice, keep, number, whole
+from uat.core.checks import MAX_SEED, UatError, choice, keep, number, whole
 
 DEFAULT_TARGET = "compositional_sine"
 DEFAULT_DOMAIN = (-1.0, 1.0)
@@ -62,7 +62,7 @@ class Sampled:
 
 
 @dataclass(frozen=True)
-class Table:
+class Tabular:
     """Rows of a table. `x` and `y` each name a column, or several."""
 
     name: str = "csv"
@@ -120,6 +120,6 @@ def config_schemas() -> dict[tuple[str, str], dict[str, Any]]:
     kinds: dict[tuple[str, str], Any] = {
         ("target", "base_target"): Target,
         ("dataset", "base_sampled"): Sampled,
-        ("dataset", "base_table"): Table,
+        ("dataset", "base_table"): Tabular,
     }
     return {key: {f.name: f.default for f in fields(kind)} for key, kind in kinds.items()}

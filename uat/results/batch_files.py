@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from uat.errors import Errors
-from uat.grid import Key
-from uat.job import Trained
-from uat.networks.network import layers_from, named_arrays
+from uat.core.grid import Key
+from uat.engine.job import Trained
+from uat.models.errors import Errors
+from uat.models.network import layers_from, named_arrays
 from uat.results import format_1
 from uat.results.files import read_arrays, write_arrays
 

@@ -12,7 +12,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from uat.checks import UatError
+from uat.core.checks import UatError
 
 _REMEDY = "Copy it again, or delete it and rerun the sweep."
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from uat.networks.network import named_arrays
-from uat.networks.padding import unflatten
+from uat.models.network import named_arrays
+from uat.models.padding import unflatten
 
 RELEASE = "0.1.0"
 

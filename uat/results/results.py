@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from uat.checks import UatError, suggestion
-from uat.errors import Errors
-from uat.job import Trained, curve_id
-from uat.networks.activations import display_name
-from uat.networks.network import Network
+from uat.core.checks import UatError, suggestion
+from uat.engine.job import Trained, curve_id
+from uat.models.activations import display_name
+from uat.models.errors import Errors
+from uat.models.network import Network
 from uat.problems.problem import Problem
 from uat.results.files import write_text
 from uat.results.labels import curve_labels
@@ -233,8 +233,3 @@ class Results:
     def __repr__(self) -> str:
         statuses = ", ".join(f"{n} {s}" for s, n in Counter(self.table["status"]).items())
         return f"Results({len(self.curves)} curves; {statuses or 'empty'}; in {self.folder})"
-
-    def _repr_html_(self) -> str:
-        from uat.views.notebook import as_html
-
-        return as_html(self)

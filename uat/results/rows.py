@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from uat.errors import Errors
-from uat.grid import Grid, Key
+from uat.core.grid import Grid, Key
+from uat.models.errors import Errors
 from uat.results.batch_files import read_columns
 from uat.results.store import Request, StoredJob
 

@@ -15,13 +15,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from uat.checks import UatError
-from uat.grid import Grid
-from uat.job import Job, Trained, fingerprint, later_defaults
-from uat.networks.network import Network
-from uat.networks.scaling import Scaling
-from uat.problems.formula import Formula
-from uat.problems.landmarks import Landmarks
+from uat.core.checks import UatError
+from uat.core.grid import Grid
+from uat.engine.job import Job, Trained, fingerprint, later_defaults
+from uat.models.network import Network
+from uat.models.scaling import Scaling
+from uat.problems.functions.formula import Formula
+from uat.problems.functions.landmarks import Landmarks
 from uat.problems.problem import Problem, Samples
 from uat.results import format_1
 from uat.results.batch_files import read_network, write_batch

@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from uat.settings import DEFAULT_DEVICE
+from uat.engine.recipe import DEFAULT_DEVICE
 from uat.studies.config import study_config
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def run_study(
     from uat.results.stale import remove_views
     from uat.studies.lab import Lab, settings_table
     from uat.views.figures import save
-    from uat.views.report import render_report
+    from uat.views.html.report import render_report
     from uat.views.tables import save_table
 
     lab = Lab(store.prepare(out), device)

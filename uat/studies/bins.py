@@ -3,21 +3,21 @@
 import jax
 import numpy as np
 
-from uat.checks import whole
-from uat.errors import Errors
-from uat.networks.network import Network
+from uat.analysis.samples import line_points
+from uat.analysis.wording import count, number
+from uat.core.checks import whole
+from uat.models.errors import Errors
+from uat.models.network import Network
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem
 from uat.results.rates import fit_rate
 from uat.studies import bins_beyond
 from uat.studies.config import Config, each
 from uat.studies.lab import Lab, function_of, interval_of
-from uat.studies.line_charts import MARKED, REFERENCE, TARGET, Frame, Line, shades
 from uat.studies.orders import judge_order
 from uat.theory.constructions import histogram, one_bin, relu_interpolation, step
 from uat.theory.continuity import histogram_bound
-from uat.views.samples import line_points
-from uat.views.wording import count, number
+from uat.views.line_charts import MARKED, REFERENCE, TARGET, Frame, Line, shades
 
 MOST_BINS = 2000  # five test points to a bin
 _ACTIVATIONS = {"sigmoid": "sigmoid", "tanh": "tanh", "relu": "ReLU"}

@@ -1,22 +1,23 @@
 """The bins study with several inputs: XOR, towers, and a trained fit with two outputs."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.optimize import linprog
 
-from uat.checks import positive, whole
-from uat.errors import Errors
-from uat.networks.network import Network
+from uat.analysis.charts import Chart, Charts, map_chart
+from uat.analysis.findings import tolerance_answer
+from uat.analysis.wording import count, number
+from uat.core.checks import positive, whole
+from uat.models.errors import Errors
+from uat.models.network import Network
 from uat.problems.build import problem_from_python
 from uat.results.summaries import neurons_to_tolerance
 from uat.studies.config import Config, each
 from uat.studies.lab import Lab, function_of
 from uat.theory.constructions import SHARPNESS, tower, towers
-from uat.views.charts import Chart, Charts, Mark
-from uat.views.findings import tolerance_answer
 from uat.views.fit_figures import chart_plot
-from uat.views.wording import count, number
 
 _CORNERS, _XOR = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0.0, 1, 1, 0])
 _MOST_CELLS = 64
@@ -33,12 +34,16 @@ def run(lab: Lab, config: Config) -> list[Network]:
 
 
 def _map(
-    title: str, function: Network, low: float, high: float, scale: tuple[float, float]
+    title: str,
+    function: Network,
+    low: float,
+    high: float,
+    scale: tuple[float, float],
+    dots: Any = (),
 ) -> Chart:
     middles = np.linspace(low, high, 2 * _SIDE + 1)[1::2]
     values = function(np.stack(np.meshgrid(middles, middles), axis=-1).reshape(-1, 2))
-    ends = np.array([low, high])
-    return Chart(title, "x", "y", [Mark("cells", "fit", ends, ends, "", values, np.array(scale))])
+    return map_chart(title, (low, high), values, scale, dots)
 
 
 def _margin(labels: np.ndarray) -> float:
@@ -74,11 +79,9 @@ def _xor(lab: Lab) -> Network:
         error < _EXACT,
     )
     maps = [
-        _map(title, network, -0.25, 1.25, (0, 1))
+        _map(title, network, -0.25, 1.25, (0, 1), _CORNERS)
         for title, network in (("One neuron: OR", either), ("Two neurons: XOR", xor))
     ]
-    for chart in maps:
-        chart.marks.append(Mark("dots", "residual", *_CORNERS.T))
     lab.figures.append(
         chart_plot(
             "xor",

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import yaml
 
-from uat.checks import UatError, choice, suggestion
+from uat.core.checks import UatError, choice, suggestion
 
 T = TypeVar("T")
 Config = dict[str, Any]
@@ -45,7 +45,7 @@ def flattened(config: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def each(key: str, given: Any, check: Callable[..., T], *limits: Any) -> list[T]:
-    """One value or a list, each through a check of uat.checks."""
+    """One value or a list, each through a check of uat.core.checks."""
     values = given if isinstance(given, list | tuple) else [given]
     if not values:
         raise UatError(f"{key}=[] is empty: give at least one value.")

@@ -8,20 +8,20 @@ import numpy as np
 import pandas as pd
 
 import uat
-from uat.checks import UatError, positive
-from uat.grid import DEFAULT_AXES, Grid
-from uat.job import Job
-from uat.networks.network import Network
-from uat.problems.formula import Formula
+from uat.analysis.findings import Finding
+from uat.analysis.tables import Table
+from uat.core.checks import UatError, positive
+from uat.core.grid import DEFAULT_AXES, Grid
+from uat.engine.job import Job
+from uat.engine.recipe import Best, Recipe
+from uat.models.network import Network
+from uat.problems.functions.formula import Formula
 from uat.problems.problem import Problem
 from uat.results.results import Curve, Results
-from uat.settings import Best, Recipe
 from uat.studies.config import Config, flattened, study_defaults
-from uat.studies.line_charts import Frame, line_chart
 from uat.theory.constructions import Function
 from uat.views.figures import Plot
-from uat.views.findings import Finding
-from uat.views.tables import Table
+from uat.views.line_charts import Frame, line_chart
 
 # As most tutorials start: Glorot weights, zero biases, and the data as it comes.
 TEXTBOOK = {"init": "glorot", "scale_x": "none", "scale_y": "none"}

@@ -6,19 +6,19 @@ from itertools import combinations
 
 import pandas as pd
 
-from uat.checks import whole
+from uat.analysis.findings import HOLDS, Finding
+from uat.analysis.wording import count, number
+from uat.core.checks import whole
+from uat.engine.recipe import MAX_WIDTH
 from uat.problems.problem import Problem
 from uat.results.results import Curve
-from uat.settings import MAX_WIDTH
 from uat.studies.config import Config
 from uat.studies.lab import Lab, mse
-from uat.studies.line_charts import MARKED, Frame, Line, level, shades
 from uat.studies.regression import KERAS_RECIPE, activations, choosing_on_test, split
 from uat.theory.baselines import least_squares
-from uat.views.findings import HOLDS, Finding
 from uat.views.fit_figures import fits_by_activation, fits_by_width
+from uat.views.line_charts import MARKED, Frame, Line, level, shades
 from uat.views.sweep_figures import heat_map
-from uat.views.wording import count, number
 
 _CLAIMED_GAP, _CLAIMED_SHARE = 0.07, 0.996
 _THERE = 0.02  # a training MSE within this share of the line's

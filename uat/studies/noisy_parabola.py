@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from uat.checks import positive, whole
+from uat.analysis.samples import line_points
+from uat.analysis.wording import count, number
+from uat.core.checks import positive, whole
+from uat.engine.recipe import MAX_WIDTH
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem
 from uat.results.results import Curve
-from uat.settings import MAX_WIDTH
 from uat.studies.config import Config
 from uat.studies.lab import TEXTBOOK, Lab, function_of, mse
-from uat.studies.line_charts import DOTS, TARGET, Frame, Line, level
-from uat.views.samples import line_points
-from uat.views.wording import count, number
+from uat.views.line_charts import DOTS, TARGET, Frame, Line, level
 
 _AT_THE_NOISE = 0.15  # a training MSE within this share of the noise's mean square
 _NEAR_THE_NOISE = 2  # times the noise's mean square: the race's finish line

@@ -1,9 +1,9 @@
 """A fitted convergence rate, judged against the one that theory gives."""
 
+from uat.analysis.findings import Finding
+from uat.analysis.wording import superscript
 from uat.results.rates import FEWEST_POINTS, Rate
 from uat.studies.lab import Lab
-from uat.views.findings import Finding
-from uat.views.wording import superscript
 
 # An order is a limit, and these networks are small: n neurons make n + 1 pieces, for one thing.
 MARGIN = 0.15

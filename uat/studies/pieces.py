@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from uat.checks import number as checked_number
-from uat.checks import positive
-from uat.networks.network import Network
+from uat.analysis.wording import count, number
+from uat.core.checks import number as checked_number
+from uat.core.checks import positive
+from uat.models.network import Network
 from uat.problems.build import problem_from_python
 from uat.results.results import Curve
 from uat.results.summaries import neurons_to_tolerance
 from uat.studies.config import Config, each
 from uat.studies.lab import Lab, interval_of
-from uat.studies.line_charts import Frame, Line
 from uat.studies.pieces_lines import fit_frame, one_line, relative_error, three_lines, two_lines
 from uat.views.fit_figures import fits_by_width
-from uat.views.wording import count, number
+from uat.views.line_charts import Frame, Line
 
 _EXACT = 1e-9
 _POINTS = 601

@@ -3,15 +3,15 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from uat.errors import Errors
-from uat.networks.network import Network
+from uat.analysis.samples import contributions, line_points
+from uat.analysis.wording import number
+from uat.models.errors import Errors
+from uat.models.network import Network
 from uat.problems.problem import Problem
 from uat.results.results import Curve
 from uat.studies.lab import Lab, function_of
-from uat.studies.line_charts import DASHED, TARGET, Frame, Line, colour
 from uat.theory.constructions import step
-from uat.views.samples import contributions, line_points
-from uat.views.wording import number
+from uat.views.line_charts import DASHED, TARGET, Frame, Line, colour
 
 _EXACT = 1e-9
 _AT_THE_KINK = 0.02  # of the domain's length

@@ -5,20 +5,20 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from uat.checks import whole
+from uat.analysis.samples import line_points
+from uat.analysis.wording import count, number
+from uat.core.checks import whole
+from uat.engine.recipe import MAX_WIDTH
 from uat.problems.problem import Problem
 from uat.results.results import Curve
-from uat.settings import MAX_WIDTH
 from uat.studies.config import Config
 from uat.studies.lab import Lab, mse
-from uat.studies.line_charts import DOTS, Frame, Line
 from uat.studies.regression import KERAS_RECIPE, activations, choosing_on_test, joined, split
 from uat.theory.baselines import chebyshev
 from uat.views.figures import COLORS, GREY, Plot, label, new_figure
 from uat.views.fit_figures import fits_by_activation
+from uat.views.line_charts import DOTS, Frame, Line
 from uat.views.log_axes import log_y
-from uat.views.samples import line_points
-from uat.views.wording import count, number
 
 _DEGREES = (1, 2, 3, 4)
 _CLAIMED_BEST, _CLAIMED_SHARE = "exponential", 0.982

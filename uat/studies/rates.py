@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from uat.checks import choice, whole
-from uat.errors import rms_and_max_error
+from uat.analysis.samples import is_surface
+from uat.analysis.wording import count, number
+from uat.core.checks import choice, whole
+from uat.models.errors import rms_and_max_error
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem
 from uat.results.rates import Rate, asymptotic_window, fit_rate
@@ -13,14 +15,12 @@ from uat.studies import rates_depth
 from uat.studies.bins import MOST_BINS
 from uat.studies.config import Config, each
 from uat.studies.lab import Lab, function_of, interval_of
-from uat.studies.line_charts import MARKED, Frame, Line
 from uat.studies.orders import judge_order, law, unmeasured
 from uat.theory.baselines import ladders
 from uat.theory.constructions import histogram
 from uat.views.error_figures import error_vs_parameters
 from uat.views.fit_figures import surfaces
-from uat.views.samples import is_surface
-from uat.views.wording import count, number
+from uat.views.line_charts import MARKED, Frame, Line
 
 _ORDERS = {"bins": ("bins", 1), "relu": ("ReLU", 2), "relu2": ("ReLU²", 3)}
 # Least squares works with squared errors, which reach rounding when the errors reach this share.

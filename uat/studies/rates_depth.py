@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from uat.networks.network import Network
+from uat.analysis.wording import count, number
+from uat.models.network import Network
 from uat.studies.lab import Lab
-from uat.studies.line_charts import MARKED, Frame, Line, shades
 from uat.theory.constructions import yarotsky_square
 from uat.theory.lower_bound import fewest_relu_neurons
-from uat.views.wording import count, number
+from uat.views.line_charts import MARKED, Frame, Line, shades
 
 MOST_DEPTH = 12
 _SAMPLES_A_PIECE = 64

@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from uat.checks import number as checked_number
-from uat.checks import whole
+from uat.analysis.samples import line_points
+from uat.analysis.wording import count, number
+from uat.core.checks import number as checked_number
+from uat.core.checks import whole
+from uat.engine.recipe import MAX_DEPTH, MAX_WIDTH
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem
 from uat.results.results import Curve
-from uat.settings import MAX_DEPTH, MAX_WIDTH
 from uat.studies.config import Config, each
 from uat.studies.lab import TEXTBOOK, Lab, function_of, mse
-from uat.studies.line_charts import DASHED, DOTS, MARKED, TARGET, Frame, Line, colour, level
 from uat.theory.baselines import chebyshev, least_squares
-from uat.views.samples import line_points
-from uat.views.wording import count, number
+from uat.views.line_charts import DASHED, DOTS, MARKED, TARGET, Frame, Line, colour, level
 
 _DEGREES = range(1, 21)
 _STRAIGHT = 1e-9  # a larger distance from its own chord would make a fit more than a line

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from uat.checks import UatError
-from uat.networks.activations import KERAS
+from uat.core.checks import UatError
+from uat.models.activations import KERAS
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem, Samples
 from uat.studies.config import Config

@@ -5,17 +5,17 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 import uat
-from uat.checks import positive, whole
-from uat.errors import Errors
+from uat.analysis.wording import number
+from uat.core.checks import positive, whole
+from uat.engine.recipe import MAX_WIDTH
+from uat.models.errors import Errors
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem
 from uat.results.results import Curve
-from uat.settings import MAX_WIDTH
 from uat.studies.config import Config
 from uat.studies.lab import Lab
-from uat.studies.line_charts import MARKED, Frame, Line, level
 from uat.theory.constructions import compose
-from uat.views.wording import number
+from uat.views.line_charts import MARKED, Frame, Line, level
 
 _ONE = "one layer"
 _SCRATCH = "two equal layers, from scratch"

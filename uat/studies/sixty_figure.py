@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from uat.checks import UatError
+from uat.analysis.wording import count, number
+from uat.core.checks import UatError
 from uat.results.results import Curve
 from uat.results.summaries import bands, neurons_to_tolerance
 from uat.studies.lab import Lab
-from uat.studies.line_charts import TARGET, Frame, Line, numbers_of
 from uat.theory.lower_bound import fewest_relu_neurons
 from uat.views.figures import COLORS, GREY, Plot, label, new_figure
+from uat.views.line_charts import TARGET, Frame, Line, numbers_of
 from uat.views.log_axes import log_y
-from uat.views.wording import count, number
 
 CLAIMED = 60
 _BEST, _ADAM, _RELU, _, _TUNED = COLORS[:5]

@@ -3,13 +3,15 @@
 import math
 from typing import Any, NamedTuple
 
-from uat.checks import UatError, choice, positive, whole
-from uat.errors import Errors
+from uat.analysis.findings import FAILS, HOLDS, Finding
+from uat.analysis.wording import count, number
+from uat.core.checks import UatError, choice, positive, whole
+from uat.engine.recipe import MAX_WIDTH
+from uat.models.errors import Errors
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem
 from uat.results.results import Curve
 from uat.results.summaries import Reach, neurons_to_tolerance
-from uat.settings import MAX_WIDTH
 from uat.studies import sixty_depth
 from uat.studies.config import Config, each
 from uat.studies.lab import TEXTBOOK, Lab, function_of, interval_of
@@ -18,8 +20,6 @@ from uat.theory.constructions import histogram
 from uat.theory.continuity import bins_for_tolerance
 from uat.theory.lower_bound import fewest_relu_neurons
 from uat.views.error_figures import error_vs_neurons
-from uat.views.findings import FAILS, HOLDS, Finding
-from uat.views.wording import count, number
 
 # The preset, and the outer function that it applies to the quadratic.
 _READINGS = {

@@ -11,8 +11,8 @@ from jaxtyping import Float
 from numpy.polynomial.chebyshev import chebvander
 from numpy.typing import ArrayLike
 
-from uat.checks import choice
-from uat.errors import Errors, rms_and_max_error
+from uat.core.checks import choice
+from uat.models.errors import Errors, rms_and_max_error
 from uat.problems.problem import Problem, stacked
 from uat.theory.minimax import minimax
 

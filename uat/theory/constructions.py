@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uat.checks import UatError, choice
-from uat.networks.network import Network
+from uat.core.checks import UatError, choice
+from uat.models.network import Network
 
 Function = Callable[..., np.ndarray]  # one array for each input
 Interval = tuple[float, float]

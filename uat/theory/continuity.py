@@ -4,7 +4,7 @@ from bisect import bisect_left
 
 import numpy as np
 
-from uat.checks import UatError
+from uat.core.checks import UatError
 from uat.theory.constructions import Function, Interval
 
 MOST_BINS = 10**9

@@ -12,7 +12,7 @@ from collections import deque
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uat.checks import UatError, positive
+from uat.core.checks import UatError, positive
 
 Point = tuple[float, float]
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uat.networks.activations import BUILT_IN, evaluate
-from uat.problems.landmarks import Lines, find_landmarks
+from uat.models.activations import BUILT_IN, evaluate
+from uat.problems.functions.landmarks import Lines, find_landmarks
 from uat.problems.problem import Problem
 
 _ACTIVATION_RANGE = (-64.0, 64.0)  # in which a user's activation is searched for jumps

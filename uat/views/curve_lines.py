@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from uat.analysis.panels import Panel
 from uat.views.figures import COLORS, DASHES, GREY, Legend, line_style
-from uat.views.panels import Panel
 
 ERRORS = ["best", "median", "lower_quartile", "upper_quartile"]
 _BEST: dict[str, Any] = {"linestyle": (0, (1, 1.5)), "linewidth": 1.1}

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from uat.checks import UatError
+from uat.analysis.panels import Panel, first_panels, panels_of
+from uat.analysis.wording import capital, count
+from uat.core.checks import UatError
 from uat.results.results import Curve, Results
 from uat.results.summaries import bands, target_scale
 from uat.theory.baselines import ladders
@@ -22,8 +24,6 @@ from uat.views.figures import (
     plain,
 )
 from uat.views.log_axes import log_x, log_y
-from uat.views.panels import Panel, first_panels, panels_of
-from uat.views.wording import capital, count
 
 _OFF_SCALE = 1000  # times a constant's error; a few such failures would flatten every curve
 _REFERENCE: dict[str, Any] = {"color": GREY, "linewidth": 0.9}

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from uat.checks import UatError
-from uat.networks.network import Network
+from uat.analysis import samples
+from uat.analysis.charts import Chart, Charts, Mark
+from uat.analysis.panels import MOST_CURVES, panels_of
+from uat.analysis.wording import number
+from uat.core.checks import UatError
+from uat.models.network import Network
 from uat.results.results import Curve, Results
-from uat.views import samples
-from uat.views.charts import Chart, Charts, Mark
 from uat.views.figures import COLORS, Plot, label, new_figure, plain
-from uat.views.panels import MOST_CURVES, panels_of
-from uat.views.wording import number
 
 _ROLE_COLORS = {"target": "#AAAAAA", "samples": COLORS[4], "fit": COLORS[0], "residual": COLORS[1]}
 _WIDTHS = 6

@@ -5,18 +5,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from uat.analysis import samples
+from uat.analysis.panels import Panel, first_panels, panels_of
+from uat.analysis.summary import summarise
+from uat.analysis.summary_tables import settings_tables
+from uat.analysis.tables import Table
 from uat.results.files import write_text
 from uat.results.results import Curve, Results
 from uat.results.stale import remove_views
-from uat.views import fit_figures, samples
+from uat.views import fit_figures
 from uat.views.error_figures import error_vs_neurons, error_vs_parameters
 from uat.views.figures import Plot, plain, save
-from uat.views.panels import Panel, first_panels, panels_of
-from uat.views.report import render_report
-from uat.views.summary import summarise
-from uat.views.summary_tables import settings_tables
+from uat.views.html.report import render_report
 from uat.views.sweep_figures import heat_map, training_curves
-from uat.views.tables import Table, save_table
+from uat.views.tables import save_table
 
 MOST_DRAWN_CURVES = 4  # each takes several seconds; the report's slider shows the others
 MOST_DRAWN_OUTPUTS = 2

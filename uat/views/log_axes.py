@@ -9,7 +9,7 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
-from uat.views.wording import superscript
+from uat.analysis.wording import superscript
 
 
 def log_x(ax: Axes, counts: ArrayLike) -> None:

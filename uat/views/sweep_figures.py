@@ -8,13 +8,13 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from uat.analysis.panels import Panel, first_panels
+from uat.analysis.wording import capital
 from uat.results.results import Curve, Results
 from uat.views.error_figures import chosen_panels, panel_bands
 from uat.views.figures import GREY, Legend, Plot, label, new_figure, place_legend, plain
 from uat.views.fit_figures import rows_to_draw
 from uat.views.log_axes import log_ticks, log_y
-from uat.views.panels import Panel, first_panels
-from uat.views.wording import capital
 
 
 def training_curves(results: Results, curve: Curve, widths: Sequence[int] | None = None) -> Plot:

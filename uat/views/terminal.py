@@ -12,9 +12,9 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 if TYPE_CHECKING:
+    from uat.analysis.findings import Finding
+    from uat.analysis.tables import Table
     from uat.results.results import Results
-    from uat.views.findings import Finding
-    from uat.views.tables import Table
 
 _FILES = ("report.html", "error_vs_neurons.png", "results.csv", "answers.csv")
 _VERDICT_STYLES = {"holds": "green", "proved": "green", "checked": "green", "fails": "red"}
@@ -50,8 +50,8 @@ def _log_lines(console: Console) -> Callable[[int, int], None]:
 
 
 def print_summary(results: "Results", console: Console) -> None:
-    from uat.views.findings import short_path
-    from uat.views.summary import summarise
+    from uat.analysis.findings import short_path
+    from uat.analysis.summary import summarise
 
     summary = summarise(results)
     console.print(_text(summary.headline))

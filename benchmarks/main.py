@@ -1,0 +1,41 @@
+"""Runs the chosen parts and prints each as Markdown tables."""
+
+import argparse
+import platform
+import tempfile
+from pathlib import Path
+
+from benchmarks import accuracy, scaling, speed
+from benchmarks.bench import Bench
+from uat.engine.devices import cores, find_devices
+
+PARTS = {
+    "adam": speed.adam,
+    "main": speed.main_job,
+    "lm": speed.lm,
+    "startup": speed.startup,
+    "frontier": accuracy.frontier,
+    "optimizers": accuracy.optimizers,
+    "known": accuracy.known_results,
+    "networks": scaling.networks,
+    "size": scaling.size,
+}
+
+
+def main() -> int:
+    """Returns 1 if a goal was missed."""
+    parser = argparse.ArgumentParser(description="Measure accuracy and speed beside the peers.")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
+    parser.add_argument("--full", action="store_true", help="run slow peers at every width")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"{', '.join(unknown)}: choose from {', '.join(PARTS)}")
+    device = find_devices("auto")[0].device_kind
+    print(f"{platform.platform()}, {cores()} cores, device {device}")
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(Path(scratch), options.full)
+        for name in options.parts or PARTS:
+            print(f"\n## {name}\n", flush=True)
+            PARTS[name](bench)
+    print(f"\nMissed: {'; '.join(bench.missed)}" if bench.missed else "\nNo goal was missed.")
+    return int(bool(bench.missed))

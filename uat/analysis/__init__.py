@@ -1,0 +1,1 @@
+"""What is to be said about results, as data."""

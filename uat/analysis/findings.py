@@ -1,0 +1,130 @@
+"""Claims about a sweep, each with what was measured and a verdict."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from uat.analysis.panels import label_of, problem_title
+from uat.analysis.wording import capital, count, number, suffice
+from uat.models.activations import BUILT_IN
+from uat.problems.problem import place_text
+from uat.results.answers import relu_bound
+from uat.results.labels import telling_keys
+from uat.results.rates import Rate
+from uat.results.results import Curve, Results
+from uat.results.summaries import METRIC_NAMES, Choice, Reach, lowest, neurons_to_tolerance
+
+HOLDS, FAILS, CHECKED = "holds", "fails", "checked"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`verdict` is "holds", "fails", or a few words for anything between."""
+
+    claim: str
+    measured: str
+    verdict: str
+
+    @classmethod
+    def test(cls, claim: str, measured: str, holds: bool) -> "Finding":
+        return cls(claim, measured, HOLDS if holds else FAILS)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """To `tolerance=`: the finding, and the network that it names if there is one."""
+
+    finding: Finding
+    curve: Curve
+    choice: Choice | None
+
+    def python(self, results: Results, folder: str | None = None) -> str:
+        """A line that loads the network. `folder` is source code, by default the real path."""
+        if self.choice is None:
+            return ""
+        home, activation = self.curve.job.path.parents[1], self.curve.settings["activation"]
+        folder = folder or json.dumps(short_path(home), ensure_ascii=False)
+        own = "" if activation in BUILT_IN else ", activations=[your_function]"
+        alone = sum(curve.settings["activation"] == activation for curve in results.curves) == 1
+        which = f"activation={json.dumps(activation)}" if alone else f'curve="{self.curve.id}"'
+        where = f"{which}, width={self.choice.width}, seed={self.choice.seed}"
+        return f"uat.load({folder}{own}).network({where})"
+
+
+def short_path(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def tolerance_answer(name: str, curve: Curve, tolerance: float, metric: str) -> Answer:
+    """The smallest network that meets the tolerance, and what that rests on."""
+    reach, error = neurons_to_tolerance(curve, tolerance, metric), METRIC_NAMES[metric]
+    if best := reach.best:
+        verdict = CHECKED if metric == "max_error" else HOLDS
+        measured = f"{suffice(best.neurons)}: width {best.width} has "
+        measured += f"{_evidence(curve, best, metric)}."
+    elif metric == "max_error" and not curve.is_searched:
+        verdict = "not checked"
+        measured = "An earlier release took its max errors at samples alone. Run the sweep again."
+    else:
+        measured, verdict = f"Not reached by width {reach.last_width}. ", "not reached"
+        if closest := lowest(curve, metric):
+            evidence = _evidence(curve, closest, metric, tolerance)
+            measured += f"The closest is width {closest.width}, with {evidence}."
+        else:
+            measured += "Every network diverged."
+    if needed := relu_bound(curve, tolerance) if metric == "max_error" else 0:
+        measured += f" One ReLU layer {bracket(needed, reach)}."
+    return Answer(Finding(_claim(error, tolerance, name), measured, verdict), curve, best)
+
+
+def _claim(error: str, tolerance: float, name: str) -> str:
+    return f"{capital(error)} {number(tolerance, 12)} can be met by {name}."
+
+
+def _evidence(curve: Curve, choice: Choice, metric: str, missed: float = 0.0) -> str:
+    def text(error: float) -> str:
+        digits = 3
+        while error > missed >= float(f"{error:.{digits}g}"):
+            digits += 1  # a miss must not be rounded into a hit
+        return number(error, digits)
+
+    error = f"{METRIC_NAMES[metric]} {text(choice.test_error)}"
+    if metric != "max_error" or curve.job.is_table:
+        return f"test {error} (validation {text(choice.score)})"
+    row = curve.table.query("width == @choice.width and seed == @choice.seed").iloc[0]
+    place = place_text(curve.job.description["input_names"], json.loads(row["max_error_at"]))
+    return f"{error}, at {place}, the worst point that a search of the domain finds"
+
+
+def impossible_findings(results: Results) -> list[Finding]:
+    keys = telling_keys([it.settings for it in results.impossible.values()])
+    keys = [key for key in keys if not key.startswith("target")]  # the title names it
+    findings = []
+    for (_, tolerance), (settings, (least, jump_at), job) in results.impossible.items():
+        cause = "The target's values are too large for float64 to come that close"
+        if jump_at:
+            place = place_text(job.description["input_names"], jump_at)
+            cause = f"The target jumps by {number(2 * least)} at {place}, and a network cannot"
+        measured = f"{cause}. No size has a max error below {number(least)}, so none was trained."
+        name = f"{label_of(settings, keys)} for {problem_title(job)}"
+        findings.append(Finding(_claim("max error", tolerance, name), measured, "impossible"))
+    return findings
+
+
+def bracket(needed: int, reach: Reach) -> str:
+    needs = f"needs at least {count(needed, 'neuron')}"
+    if reach.best is None:
+        return needs
+    neurons = reach.best.neurons
+    return f"{needs}, and {neurons:,} {'suffices' if neurons == 1 else 'suffice'}"
+
+
+def rate_finding(name: str, error: str, rate: Rate) -> Finding:
+    measured = (
+        f"From {rate.first} to {rate.last} neurons the {error} falls as 1/n^{rate.order:.2f} "
+        f"(95% interval {rate.low:.2f} to {rate.high:.2f})."
+    )
+    if rate.factor:
+        measured += f" A factor of {number(rate.factor)} a neuron fits better than any power."
+    verdict = HOLDS if rate.low > 0 else "unclear"
+    return Finding(f"More neurons lower the error of {name}.", measured, verdict)

@@ -1,0 +1,144 @@
+"""Curves grouped by the problem that they solve, with short names for both."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from uat.analysis.wording import count, number
+from uat.models.errors import Errors
+from uat.problems.problem import Problem
+from uat.results.labels import Settings, telling_keys
+from uat.results.results import Curve
+from uat.results.store import StoredJob
+from uat.results.summaries import METRIC_NAMES, VALIDATION
+
+# Views draw this many and say so. The CSV files hold all.
+MOST_PANELS = 12
+MOST_CURVES = 28
+
+_SELF_EXPLAINING = ("optimizer", "target", "dataset", "target.expr")
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Curves whose errors can be compared: one problem, one metric."""
+
+    title: str
+    metric: str
+    curves: list[Curve]
+    labels: list[str]
+
+    @property
+    def problem(self) -> Problem:
+        return self.curves[0].problem
+
+    @property
+    def error_name(self) -> str:
+        return METRIC_NAMES[self.metric]
+
+    @property
+    def measured_name(self) -> str:
+        """A function's max error is that of its whole domain, and no test set's."""
+        is_everywhere = self.metric == "max_error" and not self.curves[0].job.is_table
+        return self.error_name if is_everywhere else f"test {self.error_name}"
+
+    @property
+    def objective(self) -> str:
+        """What a fair rival minimises."""
+        is_minimax = any(curve.metric == self.metric == "max_error" for curve in self.curves)
+        return "max" if is_minimax else "mse"
+
+    @property
+    def asked_tolerances(self) -> list[float]:
+        return sorted({tolerance for curve in self.curves for tolerance in curve.tolerances})
+
+    def errors(self, errors: Errors) -> tuple[float, float]:
+        """The validation and test error in this panel's metric."""
+        return getattr(errors, VALIDATION[self.metric]), getattr(errors, self.metric)
+
+    def labelled(self) -> list[tuple[str, Curve]]:
+        return list(zip(self.labels, self.curves, strict=True))
+
+
+def panels_of(curves: Sequence[Curve], metric: str | None = None) -> list[Panel]:
+    """`metric` defaults to each curve's own objective."""
+    groups: dict[Any, list[Curve]] = defaultdict(list)
+    for curve in curves:
+        groups[tuple(_part(curve, True).items()), metric or curve.metric].append(curve)
+    problem_keys = telling_keys([_part(group[0], True) for group in groups.values()])
+    hidden = () if metric else ("objective",)  # the panel's metric says it
+    recipes = [{k: v for k, v in _part(c, False).items() if k not in hidden} for c in curves]
+    recipe_keys = telling_keys(recipes)
+    return [
+        Panel(problem_title(group[0].job, problem_keys), error, group, _labels(group, recipe_keys))
+        for (_, error), group in groups.items()
+    ]
+
+
+def first_panels(panels: list[Panel]) -> tuple[list[Panel], str]:
+    """As much as a view has room for, and a sentence on the rest if there is any."""
+    shown = list(map(_fewer_curves, panels[:MOST_PANELS]))
+    total, kept = (sum(len(panel.curves) for panel in some) for some in (panels, shown))
+    return shown, f"Showing {kept} of {count(total, 'curve')}." if kept < total else ""
+
+
+def _fewer_curves(panel: Panel) -> Panel:
+    """Each activation's first curve, then each one's second, and so on."""
+    seen: Counter[str] = Counter()
+    turns = []
+    for curve in panel.curves:
+        turns.append(seen[curve.settings["activation"]])
+        seen[curve.settings["activation"]] += 1
+    kept = sorted(sorted(range(len(turns)), key=turns.__getitem__)[:MOST_CURVES])
+    curves, labels = [panel.curves[i] for i in kept], [panel.labels[i] for i in kept]
+    return Panel(panel.title, panel.metric, curves, labels)
+
+
+def _part(curve: Curve, of_problem: bool) -> Settings:
+    prefixes = ("target", "dataset", "data_hash")
+    return {k: v for k, v in curve.settings.items() if k.startswith(prefixes) == of_problem}
+
+
+def label_of(settings: Settings, keys: list[str]) -> str:
+    return ", ".join([settings["activation"], *_settings(settings, keys)])
+
+
+def _labels(curves: list[Curve], keys: list[str]) -> list[str]:
+    labels = [label_of(curve.settings, keys) for curve in curves]
+    uses = Counter(labels)  # two versions of a user's activation share a name
+    return [
+        text if uses[text] == 1 else f"{text} ({curve.id[:6]})"
+        for text, curve in zip(labels, curves, strict=True)
+    ]
+
+
+def problem_title(job: StoredJob, keys: Sequence[str] = ()) -> str:
+    """`keys` are further settings to name."""
+    about, settings = job.description, job.settings
+    if about["domain"]:
+        formula = settings["target"] == "formula" and settings.get("target.expr")
+        ranges = [f"[{number(low, 6)}, {number(high, 6)}]" for low, high in about["domain"]]
+        cube = len(ranges) > 2 and len(set(ranges)) == 1
+        domain = f"{ranges[0]} in {len(ranges)} inputs" if cube else " × ".join(ranges)
+        preset = "target.expr" in settings and settings["target"].replace("_", " ")
+        title = f"{formula or preset or settings['target']} on {domain}"
+        said = {"target", "target.domain", *(["target.expr"] if formula else [])}
+    else:
+        inputs = about["input_names"]
+        sources = ", ".join(inputs) if len(inputs) <= 3 else count(len(inputs), "input")
+        title = f"{', '.join(about['output_names'])} from {sources}"
+        said = {"target", "dataset.x", "dataset.y"}
+    return ", ".join([title, *_settings(settings, [key for key in keys if key not in said])])
+
+
+def _settings(settings: Settings, keys: list[str]) -> list[str]:
+    """optimizer=adam reads "adam", and optimizer.lr=0.01 reads "lr 0.01"."""
+    words = []
+    for key in keys:
+        if (value := settings.get(key)) is None:
+            continue
+        text = number(value, 6) if isinstance(value, float) else str(value)
+        name = {"dataset.seed": "data seed", "data_hash": "data"}.get(key, key.rpartition(".")[2])
+        words.append(text if key in _SELF_EXPLAINING else f"{name.replace('_', ' ')} {text}")
+    return words

@@ -1,0 +1,91 @@
+"""What a reader should know before trusting a sweep's curves."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from uat.analysis.panels import Panel
+from uat.analysis.wording import count, number
+from uat.models.activations import evaluate
+from uat.results.results import Curve, Results
+
+_MOST_REMARKS = 12
+
+
+def remarks_on(results: Results, panels: list[Panel]) -> list[str]:
+    remarks = list(dict.fromkeys(_remarks(results, panels)))
+    if len(remarks) > _MOST_REMARKS:
+        remarks[_MOST_REMARKS:] = [f"And {count(len(remarks) - _MOST_REMARKS, 'more remark')}."]
+    return remarks
+
+
+def _remarks(results: Results, panels: list[Panel]) -> Iterator[str]:
+    if results.pending:
+        yield (
+            f"Not trained yet: {count(results.pending, 'network')}. "
+            "Run the same command with this folder as out= to finish."
+        )
+    if failures := _failures(panels):
+        yield failures
+    for panel in panels:
+        about = panel.curves[0].job.description
+        yield from about["notes"]
+        for name, curve in panel.labelled():
+            yield from _from_earlier_releases(name, curve)
+        if (noise := panel.curves[0].settings.get("dataset.noise")) and panel.metric != "max_error":
+            yield (
+                f"Validation points have noise of {number(noise)}, so no smaller RMSE is met "
+                "on them. Test errors are against the noise-free target."
+            )
+        yield from filter(None, map(_out_of_range, panel.curves))
+        points = about["training_points"]
+        values = points * len(about["output_names"])
+        crowded = [c.table["width"][c.table["parameters"] > values] for c in panel.curves]
+        if first := min((widths.iloc[0] for widths in crowded if len(widths)), default=0):
+            remedy = "Raise dataset.points." if about["domain"] else "More rows would help."
+            yield (
+                f"From width {first}, parameters outnumber the {count(points, 'training point')}, "
+                f"so the error may reflect the data, not the width. {remedy}"
+            )
+
+
+def _from_earlier_releases(name: str, curve: Curve) -> Iterator[str]:
+    if len(releases := sorted(curve.table["release"].unique())) > 1:
+        yield (
+            f"Releases {' and '.join(releases)} trained the networks of {name}: "
+            "the column release says which."
+        )
+    if not curve.is_searched:
+        yield (
+            "Where max_error_at is empty, an earlier release took max_error at samples alone. "
+            "Such rows answer no tolerance."
+        )
+
+
+def _out_of_range(curve: Curve) -> str:
+    name = curve.settings["output_activation"]
+    if name == "linear":
+        return ""
+    shift, scale = curve.job.description["y_scaling"]
+    targets = (curve.problem.train.y - shift) / scale
+    # Rows of two, so that softmax reaches its ends too.
+    reach = evaluate(name, np.sinh(np.linspace(-6, 6, 2001))[:, None] * [1, -1])
+    if reach.min() - 0.01 <= targets.min() and targets.max() <= reach.max() + 0.01:
+        return ""
+    return (
+        f"Some targets lie outside the range of output_activation={name}, so no width can fit "
+        "them. Use scale_y=minmax or a linear output."
+    )
+
+
+def _failures(panels: list[Panel]) -> str:
+    failed: Counter[str] = Counter()
+    for panel in panels:
+        for name, curve in panel.labelled():
+            if diverged := (curve.table["status"] == "diverged").sum():
+                failed[name] += diverged
+    if not failed:
+        return ""
+    where = [f"{name}: {n:,}" for name, n in failed.most_common(5)] + ["…"] * (len(failed) > 5)
+    return f"{count(failed.total(), 'network')} diverged ({'; '.join(where)})."

@@ -1,0 +1,95 @@
+"""The points at which a fit is shown, and what each neuron does there."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+from uat.core.checks import UatError
+from uat.models.network import Network
+from uat.problems.problem import Problem, Samples, even_picks
+from uat.results.results import Curve, Results
+
+MOST_PARAMETERS = 1_000_000  # evaluated for one figure or one curve of the slider
+
+
+def thinned(problem: Problem, most: int, split: str = "test") -> Samples:
+    """At most this many samples, evenly spread along the first input and sorted by it."""
+    x, y = getattr(problem, split)
+    order = np.argsort(x[:, 0], kind="stable")
+    picks = order[even_picks(len(x), most)]
+    return Samples(x[picks], y[picks])
+
+
+def line_points(problem: Problem, points: int) -> Float[np.ndarray, " points"]:
+    """Even points over the domain of a single input, or over its range in a table."""
+    if problem.domain:
+        return np.linspace(*problem.domain[0], points)
+    x = np.concatenate([problem.train.x, problem.val.x, problem.test.x])
+    return np.linspace(x.min(), x.max(), points)
+
+
+def on_cells(problem: Problem, points: int) -> Samples:
+    """For a function of two inputs: the test sample that is nearest to the middle of each cell of
+    a square grid, row by row. The folder holds the target's samples, not its formula."""
+    side = round(1.5 * points**0.5)
+    low, high = np.array(problem.domain).T[:, None]
+    across, up = ((problem.test.x - low) / (high - low) * side - 0.5).T
+    picks = []
+    for row in range(side):
+        near = np.argsort(np.abs(up - row))[: max(4 * len(up) // side, 64)]
+        distances = np.hypot(np.subtract.outer(np.arange(side), across[near]), [up[near] - row])
+        picks.extend(near[distances.argmin(axis=1)])
+    return Samples(problem.test.x[picks], problem.test.y[picks])
+
+
+def is_surface(problem: Problem) -> bool:
+    return problem.inputs == 2 and not problem.is_table
+
+
+def shows_training_points(problem: Problem) -> bool:
+    """Dense, noise-free samples would only hide the target's line."""
+    return bool(problem.settings.get("dataset.noise")) or len(problem.train.x) <= 100
+
+
+def contributions(
+    network: Network, x: np.ndarray, output: int = 0
+) -> Float[np.ndarray, "points width"]:
+    """What each neuron of the last hidden layer adds to an output, less its mean."""
+    with np.errstate(all="ignore"):
+        parts = network.hidden(x) * network.layers[-1][0][None, :, output]
+        return parts - parts.mean(axis=0, keepdims=True)
+
+
+def spread_rows(curve: Curve, most: int, widths: Sequence[int] | None = None) -> pd.DataFrame:
+    """The best seed's rows at `widths`, or at `most` widths spread evenly on a log axis."""
+    best = curve.best
+    if widths is not None:
+        return best[best["width"].isin(widths)]
+    best = best[best["parameters"] <= MOST_PARAMETERS]
+    if len(best) > most:
+        there = best["width"].to_numpy()
+        wanted = np.searchsorted(there, np.geomspace(there[0], there[-1], most).round())
+        # Where the wanted widths crowd together, take the next ones up.
+        steps = np.arange(most)
+        picks = np.minimum(np.maximum.accumulate(wanted - steps), len(there) - most) + steps
+        best = best.iloc[picks]
+    return best
+
+
+def best_network(results: Results, curve: Curve, width: int) -> Network:
+    return results.network(width=width, curve=curve.id)
+
+
+def why_not_drawn(results: Results, curve: Curve) -> str:
+    """Empty if the curve has networks that can be evaluated."""
+    rows = spread_rows(curve, 2)
+    if rows.empty:
+        return "every network diverged" if curve.best.empty else "its networks are too large"
+    try:
+        with np.errstate(all="ignore"):
+            best_network(results, curve, rows["width"].iloc[0]).predict(curve.problem.test.x[:1])
+    except UatError as error:  # the user's own activation, which a folder cannot hold
+        return str(error).rstrip(".")
+    return ""

@@ -1,0 +1,109 @@
+"""The tables of a sweep's summary."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from uat.analysis.panels import Panel, first_panels, panels_of
+from uat.analysis.tables import Table
+from uat.analysis.wording import number
+from uat.results.answers import has_relu_bound, relu_bound
+from uat.results.rates import Rate
+from uat.results.results import Results
+from uat.results.summaries import Choice, neurons_to_tolerance
+from uat.theory.baselines import Baseline
+
+
+def neurons_to_tolerances(panel: Panel, tolerances: Sequence[float]) -> Table:
+    """A column for each tolerance. With several seeds, three rows for each curve."""
+    seeded = any(curve.table["seed"].nunique() > 1 for curve in panel.curves)
+    rows = []
+    for name, curve in panel.labelled():
+        reaches = [neurons_to_tolerance(curve, t, panel.metric) for t in tolerances]
+        none = "–" if curve.is_searched or panel.metric != "max_error" else "?"
+        best = [_neurons(reach.best, none) for reach in reaches]
+        if not seeded:
+            rows.append([name, *best])
+            continue
+        rows.append([name, "best", *best])
+        if not any(reach.best for reach in reaches):
+            continue
+        rows += [
+            [name, "median", *(_neurons(reach.median, none) for reach in reaches)],
+            [name, "share", *(f"{reach.share:.0%}" if reach.best else "–" for reach in reaches)],
+        ]
+    bounded = next(filter(has_relu_bound, panel.curves), None)
+    if bounded and panel.metric == "max_error":
+        needed = [f"≥{relu_bound(bounded, tolerance)}" for tolerance in tolerances]
+        rows.append(["one ReLU layer needs", *([""] if seeded else []), *needed])
+    cells = [cell for row in rows for cell in row[1:]]
+    caption = f"Neurons that suffice for each {panel.error_name}."
+    if seeded:
+        caption += " Share: the seeds that meet it at the best one's width."
+    if "–" in cells:
+        caption += f" –: not reached by {_last_width(panel)}."
+    if "?" in cells:
+        caption += " ?: the domain was not searched."
+    header = ["curve", *(["seed"] if seeded else []), *(number(t, 12) for t in tolerances)]
+    return Table("neurons_to_tolerance", caption, pd.DataFrame(rows, columns=header))
+
+
+def _last_width(panel: Panel) -> str:
+    widths = {curve.table["width"].iloc[-1] for curve in panel.curves}
+    return f"width {widths.pop()}" if len(widths) == 1 else "the curve's last width"
+
+
+def _neurons(choice: Choice | None, none: str) -> str:
+    return str(choice.neurons) if choice else none
+
+
+def lowest_and_rates(panel: Panel, lows: list[Choice | None], rates: list[Rate | None]) -> Table:
+    columns: dict[str, Any] = {
+        "curve": panel.labels,
+        "width": pd.array([low and low.width for low in lows], "Int64"),
+        panel.measured_name: [low and low.test_error for low in lows],
+    }
+    caption = "Each curve's best network."
+    if any(rates):
+        columns |= {
+            "order": [rate and f"{rate.order:.2f}" for rate in rates],
+            "95% interval": [rate and f"{rate.low:.2f} to {rate.high:.2f}" for rate in rates],
+            "neurons": [rate and f"{rate.first} to {rate.last}" for rate in rates],
+        }
+        caption += " The error falls as 1/n^order, over the neurons given."
+    if any(rate and rate.factor for rate in rates):
+        columns["factor"] = [rate and rate.factor for rate in rates]
+        caption += " Where a factor for each neuron is given, that fits better than any power."
+    return Table("rates", caption, pd.DataFrame(columns))
+
+
+def baselines(panel: Panel, fits: list[Baseline]) -> Table:
+    rows = [(fit.name, fit.parameters, panel.errors(fit.errors)[1]) for fit in fits]
+    return Table(
+        "baselines",
+        "Classical fits to the same data, with no more parameters than the best network.",
+        pd.DataFrame(rows, columns=["baseline", "parameters", panel.measured_name]),
+    )
+
+
+def settings_tables(results: Results) -> list[Table]:
+    """The settings in which the curves differ, if any do, and those that they share."""
+    panels, left_out = first_panels(panels_of(results.curves))
+    rows = [
+        {"curve": name, "sweep": curve.job.path.parents[1].name, **curve.settings}
+        for panel in panels
+        for name, curve in panel.labelled()
+    ]
+    settings = pd.DataFrame([{k: str(v) for k, v in row.items() if v is not None} for row in rows])
+    if settings.empty:
+        return []
+    differs = settings.nunique(dropna=False) > 1
+    shared = settings.loc[0, ~differs].drop(["curve", "sweep"], errors="ignore")
+    common = shared.rename_axis("setting").reset_index(name="value")
+    tables = [Table("settings", "Settings that all curves share.", common)]
+    differs["curve"], differs["activation"] = True, False  # a curve's name starts with it
+    if differs.sum() > 1:
+        caption = f"Settings in which the curves differ. {left_out}".strip()
+        tables.insert(0, Table("differing_settings", caption, settings.loc[:, differs]))
+    return tables

@@ -1,0 +1,1 @@
+"""What every layer shares: refusals, the grid, samples, objectives and presets."""

@@ -1,0 +1,97 @@
+"""The batched axes: every combination of width, activation, seed and learning rate."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice, product
+from typing import Any, NamedTuple
+
+from uat.core.checks import MAX_SEED, UatError, positive, whole
+from uat.engine.recipe import MAX_WIDTH
+from uat.models.activations import register
+
+MAX_NETWORKS = 1_000_000
+DEFAULT_AXES: dict[str, Any] = {"width": "1..30", "activation": "tanh", "seed": 0}
+
+INCLUSIVE_RANGE = re.compile(r"\s*(-?\d{1,18})\s*\.\.\s*(-?\d{1,18})\s*")
+
+
+class Key(NamedTuple):
+    """One network of a grid. `lr` is 0 for an optimizer that has no learning rate."""
+
+    activation: str
+    lr: float
+    width: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class Grid:
+    """With a `tolerance`, each curve ends at the first width that meets it."""
+
+    activations: tuple[str, ...]
+    lrs: tuple[float, ...]
+    widths: tuple[int, ...]
+    seeds: tuple[int, ...]
+    tolerance: float | None = None
+
+    @classmethod
+    def parse(
+        cls, width: Any, activation: Any, seed: Any, lr: Any = None, tolerance: Any = None
+    ) -> "Grid":
+        """Each axis is a value, "a..b" (inclusive), or any iterable of these."""
+        lrs = (0.0,)
+        if lr is not None:
+            lrs = _axis("optimizer.lr", lr, lambda rate: positive("optimizer.lr", rate))
+        grid = cls(
+            _axis("activation", activation, register),
+            lrs,
+            tuple(sorted(_axis("width", width, lambda n: whole("width", n, 1, MAX_WIDTH)))),
+            tuple(sorted(_axis("seed", seed, lambda n: whole("seed", n, 0, MAX_SEED)))),
+            None if tolerance is None else positive("tolerance", tolerance),
+        )
+        if len(grid) > MAX_NETWORKS:
+            raise UatError(
+                f"This grid has {len(grid):,} networks, and the limit is {MAX_NETWORKS:,} a sweep. "
+                "Ask for fewer widths, seeds, activations or learning rates."
+            )
+        return grid
+
+    def __len__(self) -> int:
+        return math.prod(map(len, (self.activations, self.lrs, self.widths, self.seeds)))
+
+    def __iter__(self) -> Iterator[Key]:
+        return map(Key._make, product(self.activations, self.lrs, self.widths, self.seeds))
+
+
+def empty_axis(key: str, given: Any) -> UatError:
+    return UatError(
+        f"{key}={given} is empty. range(a,b) stops before b, and a..b includes b; "
+        "in both, a comes first."
+    )
+
+
+def _axis(key: str, given: Any, check: Callable[[Any], Any]) -> tuple[Any, ...]:
+    values = list(islice(_flatten(given), MAX_NETWORKS + 1))
+    if len(values) > MAX_NETWORKS:
+        raise UatError(
+            f"{key}={given!s:.60} has too many values: the limit is {MAX_NETWORKS:,} networks "
+            f"a sweep, of width {MAX_WIDTH:,} at most. Ask for fewer."
+        )
+    if not values:
+        raise empty_axis(key, given)
+    return tuple(dict.fromkeys(map(check, values)))
+
+
+def _flatten(given: Any) -> Iterator[Any]:
+    if isinstance(given, str):
+        ends = INCLUSIVE_RANGE.fullmatch(given)
+        yield from range(int(ends[1]), int(ends[2]) + 1) if ends else [given]
+    elif isinstance(given, range):
+        yield from given
+    elif isinstance(given, Iterable) and getattr(given, "ndim", None) != 0:
+        for item in given:
+            yield from _flatten(item)
+    else:
+        yield given

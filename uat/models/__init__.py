@@ -1,0 +1,1 @@
+"""The Flax models, activations, and the trained Network with its errors."""

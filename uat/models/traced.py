@@ -1,0 +1,77 @@
+"""The activations in JAX, with width and choice of activation as traced values."""
+
+from functools import partial, reduce
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from uat.models.activations import CUSTOM, Function
+
+# tanh z ≈ z·P(z²)/Q(z²): the fit of least relative error on [0, 9], where float32 reaches 1.
+_P = (1.3419827e-08, 2.0661266e-05, 0.0034989964, 0.1338398, 1.0)
+_Q = (7.8047316e-07, 0.00032910387, 0.025890207, 0.467173, 1.0)
+
+
+def _polynomial(terms: tuple[float, ...], z: Array) -> Array:
+    return reduce(lambda total, term: total * z + term, terms[1:], jnp.full_like(z, terms[0]))
+
+
+@jax.custom_jvp
+def tanh(z: Array) -> Array:
+    """In float32, within 3 epsilons like XLA's own, which takes over twice as long on a CPU."""
+    if z.dtype != jnp.float32:
+        return jnp.tanh(z)
+    z = jnp.clip(z, -9, 9)
+    return z * _polynomial(_P, z * z) / _polynomial(_Q, z * z)
+
+
+tanh.defjvps(lambda dz, value, z: dz * (1 - value) * (1 + value))
+
+_ELEMENTWISE: dict[str, Function] = {
+    "elu": jax.nn.elu,
+    "exponential": jnp.exp,
+    "gaussian": lambda z: jnp.exp(-z * z),
+    "gelu": partial(jax.nn.gelu, approximate=False),
+    "hard_sigmoid": lambda z: jnp.clip(0.2 * z + 0.5, 0, 1),  # as in Keras 2; JAX's slope is 1/6
+    "leaky_relu": jax.nn.leaky_relu,
+    "linear": lambda z: z,
+    "relu": jax.nn.relu,
+    "relu2": lambda z: jax.nn.relu(z) ** 2,
+    "selu": jax.nn.selu,
+    "sigmoid": jax.nn.sigmoid,
+    "sin": jnp.sin,
+    "softplus": jax.nn.softplus,
+    "softsign": jax.nn.soft_sign,
+    "swish": jax.nn.swish,
+    "tanh": tanh,
+}
+
+
+def is_elementwise(key: str) -> bool:
+    return key != "softmax"
+
+
+def elementwise(key: str) -> Function:
+    return _ELEMENTWISE.get(key) or CUSTOM[key]
+
+
+def activate(keys: tuple[str, ...], index: Array | int, z: Array, live: Array) -> Array:
+    """Apply activation `keys[index]`. Padding, where `live` is False, gives exactly zero."""
+
+    def branch(key: str, z: Array) -> Array:
+        if not is_elementwise(key):
+            return jax.nn.softmax(z, where=live)
+        return jnp.where(live, elementwise(key)(z), 0)
+
+    # Under vmap every branch runs, but unlike jnp.where a switch leaks no NaN into the gradient.
+    return lax.switch(index, [partial(branch, key) for key in keys], z)
+
+
+def value_and_slope(keys: tuple[str, ...], index: Array | int, z: Array) -> tuple[Array, Array]:
+    """An elementwise activation and its derivative."""
+
+    def branch(key: str, z: Array) -> tuple[Array, Array]:
+        return jax.jvp(elementwise(key), (z,), (jnp.ones_like(z),))
+
+    return lax.switch(index, [partial(branch, key) for key in keys], z)

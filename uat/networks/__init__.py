@@ -1,1 +1,0 @@
-"""Activations, the Flax MLP, its initialisers, and the trained Network."""

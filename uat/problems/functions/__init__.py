@@ -1,0 +1,1 @@
+"""Formulas and callables: their samples, poles, rough places and worst points."""

@@ -1,0 +1,113 @@
+"""Any Python function as a map from (points, inputs) to (points, outputs) in float64."""
+
+import inspect
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from uat.core.checks import UatError
+from uat.problems.functions.domain import Domain, from_unit_cube
+from uat.problems.settings import MAX_COLUMNS
+
+ArrayFunction = Callable[[np.ndarray], np.ndarray]
+
+# More points than there can be inputs or outputs, so that no axis passes for another.
+_PROBES = MAX_COLUMNS + 3
+
+
+def required_arguments(function: Callable[..., Any]) -> int | None:
+    """None if the function does not say."""
+    if isinstance(function, np.ufunc):
+        return function.nin
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return None
+    positional = (p for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD)
+    return sum(p.default is p.empty for p in positional) or None
+
+
+def on_arrays(function: Callable[..., Any], domain: Domain, subject: str) -> ArrayFunction:
+    """Find how `function` wants to be called, by trying each way on a few points.
+
+    A call on arrays counts only if it gives a value for each point. One number could be a
+    constant, but also np.sum(p**2) written for one point, so then each point gets its own call.
+    """
+    inputs, arguments = len(domain), required_arguments(function)
+    if arguments not in (None, 1, inputs):
+        raise UatError(f"{subject} takes {arguments} arguments: give a domain for each, no more.")
+    spreads = [True, False] if arguments is None or inputs == 1 else [arguments > 1]
+    ways = [
+        *(partial(_at_once, function, *way) for way in product(spreads, (False, True))),
+        *(partial(_one_by_one, function, spread) for spread in spreads),
+    ]
+    x = from_unit_cube(np.random.default_rng(0).random((_PROBES, inputs)), domain)
+    failures = []
+    for way in ways:
+        try:
+            y, again = _in_float64(way, x), _in_float64(way, x[:1:-1])
+        except Exception as error:
+            failures.append(error)
+            continue
+        size = np.abs(y[np.isfinite(y)]).max(initial=0)
+        if not np.allclose(y[:1:-1], again, atol=1e-5 * size, equal_nan=True):
+            raise UatError(
+                f"{subject} gives different values for the same point: it is random, or looks at "
+                "other points. Make it a function of one point; noise= adds noise."
+            )
+        return partial(_guarded, way, subject, threading.Lock())
+    raise _failure(subject, failures[-len(spreads)]) from failures[-len(spreads)]
+
+
+def _failure(subject: str, error: Exception) -> UatError:
+    place = "".join(getattr(error, "__notes__", [])[-1:])
+    return UatError(
+        f"{subject} failed{place} ({type(error).__name__}: {error!s:.200}). It must give real "
+        "numbers on all of its domain."
+    )
+
+
+def _guarded(way: ArrayFunction, subject: str, lock: threading.Lock, x: np.ndarray) -> np.ndarray:
+    try:
+        with lock:  # every worker asks the function, which need not be thread-safe
+            return _in_float64(way, x)
+    except Exception as error:
+        raise _failure(subject, error) from error
+
+
+def _in_float64(way: ArrayFunction, x: np.ndarray) -> np.ndarray:
+    jax = sys.modules.get("jax")  # a function that uses jax.numpy has imported it
+    with np.errstate(all="ignore"), jax.enable_x64(True) if jax else nullcontext():
+        y = way(x.copy())  # the function may write into its argument
+    if y.dtype.kind not in "biuf":
+        raise TypeError(f"it returned values of type {y.dtype}")
+    if y.ndim != 2 or len(y) != len(x) or not 1 <= y.shape[1] <= MAX_COLUMNS:
+        raise ValueError(f"it returned shape {y.shape} for {len(x)} points")
+    return y.astype(np.float64)
+
+
+def _at_once(
+    function: Callable[..., Any], spread: bool, outputs_first: bool, x: np.ndarray
+) -> np.ndarray:
+    y = function(*x.T) if spread else function(x)
+    y = np.asarray(np.broadcast_arrays(*y) if isinstance(y, tuple | list) else y)
+    if y.ndim == 1:
+        return y[:, None]
+    return y.T if outputs_first else y
+
+
+def _one_by_one(function: Callable[..., Any], spread: bool, x: np.ndarray) -> np.ndarray:
+    rows = []
+    for point in x:
+        try:
+            rows.append(np.ravel(function(*point) if spread else function(point)))
+        except Exception as error:
+            error.add_note(f" at {', '.join(f'{value:g}' for value in point)}")
+            raise
+    return np.array(rows)

@@ -1,0 +1,1 @@
+"""Files and arrays: their columns, and the split of their rows."""

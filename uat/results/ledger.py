@@ -1,0 +1,61 @@
+"""What a job has finished, shared between the workers and the thread that writes to disk."""
+
+import queue
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future
+from typing import Any
+
+from uat.core.grid import Grid, Key
+from uat.engine.job import Trained
+from uat.results.rows import Cutoff, checked_error, keys_of, stored_rows
+from uat.results.store import StoredJob
+
+
+class Ledger:
+    def __init__(self, stored: StoredJob, grid: Grid) -> None:
+        rows = stored_rows(stored)
+        places = zip(rows["batch"], rows["position"], strict=True)
+        self._stored, self._places = stored, dict(zip(keys_of(rows), places, strict=True))
+        self._cutoff = Cutoff(grid, stored.is_table)
+        self._cutoff.note_rows(rows)
+        self._events: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._lock = threading.Lock()
+        self.closed = False
+
+    def has(self, key: Key) -> bool:
+        """Whether an earlier run stored this network."""
+        return key in self._places
+
+    def load(self, key: Key) -> Trained:
+        return self._stored.trained(*self._places[key])
+
+    def wants(self, key: Key) -> bool:
+        """False once it is stored, or a narrower network on its curve has met the tolerance."""
+        return self._cutoff.admits(key) and not self.has(key) and not self.closed
+
+    def add(self, networks: Sequence[Trained]) -> None:
+        with self._lock:
+            for key, errors in ((network.key, network.errors) for network in networks):
+                error = checked_error(errors, self._stored.is_table)
+                self._cutoff.note(key, errors.val_max_error, error)
+        self._events.put(networks)
+
+    def write_until_done(self, tasks: Sequence[Future[None]], device: str) -> None:
+        """Save networks as the tasks add them. Those that arrive together share a batch file."""
+        for task in tasks:
+            task.add_done_callback(self._events.put)
+        running = len(tasks)
+        try:
+            while running:
+                events = [self._events.get()]
+                events += [self._events.get() for _ in range(self._events.qsize())]
+                ended = [event for event in events if isinstance(event, Future)]
+                networks = [net for event in events if isinstance(event, Sequence) for net in event]
+                if networks:
+                    self._stored.save(networks, device)
+                for task in ended:
+                    task.result()
+                running -= len(ended)
+        finally:
+            self.closed = True

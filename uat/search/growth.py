@@ -1,0 +1,134 @@
+"""New starts from a fitted hidden layer: add the neuron that helps most, drop the one that helps
+least, or respace them all. A hidden layer is its kernel with the bias as a last row."""
+
+import numpy as np
+from jaxtyping import Float
+from numpy.random import Generator
+from scipy.linalg import qr, solve_triangular
+
+from uat.models.activations import evaluate
+from uat.models.initialisers import Region
+from uat.problems.problem import Samples
+
+Hidden = Float[np.ndarray, "inputs+1 width"]
+
+_DICTIONARY = 256  # neurons to choose each addition from
+_RIDGE = 1e-13
+
+
+class Fitted:
+    """A hidden layer under its least-squares output layer."""
+
+    def __init__(self, hidden: Hidden, activation: str, samples: Samples) -> None:
+        self.hidden, self._activation, self._samples = hidden, activation, samples
+        columns = np.c_[self._values(hidden), np.ones(len(samples.x))]
+        ridge = np.diag(_RIDGE * (np.linalg.norm(columns, axis=0) + 1))
+        q, self._r = qr(np.r_[columns, ridge], mode="economic", check_finite=False)
+        self._q = q[: len(columns)]
+        self._coordinates = self._q.T @ samples.y
+        self.residual = samples.y - self._q @ self._coordinates
+
+    def _values(self, hidden: Hidden) -> Float[np.ndarray, "points width"]:
+        with np.errstate(all="ignore"):
+            values = evaluate(self._activation, np.dot(self._samples.x, hidden[:-1]) + hidden[-1])
+        return values if np.abs(values).max(initial=0) < 1e100 else _finite_columns(values)
+
+    @property
+    def outer(self) -> Float[np.ndarray, "width+1 outputs"]:
+        return solve_triangular(self._r, self._coordinates, check_finite=False)
+
+    def by_usefulness(self) -> np.ndarray:
+        """The neurons, by how much the squared error would rise without each, least first."""
+        return np.argsort(_usefulness(self._r, self._coordinates))
+
+    def core(self, factor: float) -> Hidden:
+        """What is left when neurons are dropped one by one until the error grows `factor`-fold."""
+        kept = list(range(self.hidden.shape[1]))
+        r, coordinates = self._r, self._coordinates
+        allowance = (factor**2 - 1) * (self.residual**2).sum()
+        while len(kept) > 1:
+            usefulness = _usefulness(r, coordinates)
+            least = int(usefulness.argmin())
+            if (allowance := allowance - usefulness[least]) < 0:
+                break
+            q, r = qr(np.delete(r, least, axis=1), mode="economic", check_finite=False)
+            coordinates = q.T @ coordinates
+            del kept[least]
+        return self.hidden[:, kept]
+
+    def grown(self, width: int, region: Region, rng: Generator, alike: bool = False) -> Hidden:
+        """Add neurons up to `width`, each the one that most lowers the squared error.
+
+        With `alike` they resemble the present ones: that gains less at once, but often more in
+        the end than a steep neuron that patches one spot.
+        """
+        missing = width - self.hidden.shape[1]
+        size = _DICTIONARY + 4 * missing
+        if alike and self.hidden.size:
+            dictionary = self._alike(size // 2, rng)
+        else:
+            dictionary = self._dictionary(size, width, region, rng)
+        values = self._values(dictionary)
+        slack = 1e-20 * np.einsum("pn,pn->n", values, values) + 1e-30
+        values = values - self._q @ (self._q.T @ values)
+        residual = self.residual
+        chosen: list[int] = []
+        for _ in range(missing):
+            if chosen:
+                last = values[:, chosen[-1]]
+                last = last / np.sqrt(last @ last + slack[chosen[-1]])
+                values = values - np.outer(last, last @ values)
+                residual = residual - np.outer(last, last @ residual)
+            lengths = np.einsum("pn,pn->n", values, values) + slack
+            gains = ((residual.T @ values) ** 2).sum(axis=0) / lengths
+            gains[chosen] = -1
+            chosen.append(int(gains.argmax()))
+        return np.c_[self.hidden, dictionary[:, chosen]]
+
+    def _alike(self, size: int, rng: Generator) -> Hidden:
+        like = self.hidden[:, rng.integers(self.hidden.shape[1], size=size)]
+        like = like * rng.lognormal(0, 0.1, size)
+        like[-1] += rng.normal(0, 0.7, size)
+        return like
+
+    def _dictionary(self, size: int, width: int, region: Region, rng: Generator) -> Hidden:
+        """Neurons of all slopes, centred where the error is, and some like the present ones."""
+        x, present = self._samples.x, self.hidden.shape[1]
+        error = (self.residual**2).sum(axis=1)
+        chance = error + 0.5 * error.mean() + 1e-300
+        centres = x[rng.choice(len(x), size, p=chance / chance.sum())].T
+        centres[:, : size // 8] += (centres[:, : size // 8] - region.middle[:, None]) / 2
+        directions = rng.normal(size=centres.shape)
+        directions /= np.linalg.norm(directions, axis=0)
+        steepest = 8 * width ** (1 / x.shape[1])
+        slopes = np.exp(rng.uniform(np.log(0.3), np.log(steepest), size))
+        kernel = directions * slopes / region.radius[:, None]
+        if present:
+            like = rng.integers(present, size=size // 4)
+            kernel[:, -len(like) :] = self.hidden[:-1, like] * rng.lognormal(0, 0.5, len(like))
+        return np.r_[kernel, -(kernel * centres).sum(axis=0, keepdims=True)]
+
+
+def _usefulness(r: np.ndarray, coordinates: np.ndarray) -> Float[np.ndarray, " width"]:
+    inverse = solve_triangular(r, np.eye(len(r)), check_finite=False)
+    return (((inverse @ coordinates) ** 2).sum(axis=1) / (inverse**2).sum(axis=1))[:-1]
+
+
+def _finite_columns(values: np.ndarray) -> np.ndarray:
+    return np.where(np.abs(values).max(axis=0) < 1e100, values, 0.0)
+
+
+def respaced(hidden: Hidden, width: int, rng: Generator) -> Hidden:
+    """For one input: `width` neurons whose centres and slopes follow those of `hidden`.
+
+    A good fit has found how densely each stretch of the domain needs neurons. Growth cannot pass
+    that on, as a new neuron would have to push all the others aside.
+    """
+    hidden = hidden[:, hidden[0] != 0]
+    slopes, centres = hidden[0], -hidden[1] / hidden[0]
+    order = np.argsort(centres)
+    ranks, old = np.linspace(0, len(order) - 1, width), np.arange(len(order))
+    steepness = np.exp(np.interp(ranks, old, np.log(np.abs(slopes[order]))))
+    steepness *= rng.uniform(0.9, 1.05) * (width / len(order)) ** rng.uniform(0, 0.6)
+    new = steepness * np.sign(slopes[order][ranks.round().astype(int)])
+    return np.stack([new, -new * np.interp(ranks, old, centres[order])])

@@ -1,0 +1,90 @@
+"""Where a ReLU layer on one input should bend, and which way each neuron should face."""
+
+import numpy as np
+from jaxtyping import Float
+
+from uat.models.activations import BUILT_IN
+from uat.problems.problem import Samples
+from uat.search.growth import Hidden
+
+LEAKS = {name: -float(BUILT_IN[name](-1.0)) for name in ("relu", "leaky_relu")}
+_SITES = 512  # places at which a piece may end
+_BEAM = 2048
+
+
+class Segmentation:
+    """The best split of the data into any number of straight pieces, by dynamic programming
+    (Bellman, 1961). The pieces need not meet, but where the curve bends one way they nearly do."""
+
+    def __init__(self, samples: Samples) -> None:
+        order = np.argsort(samples.x[:, 0], kind="stable")
+        x, y = samples.x[order, 0], samples.y[order]
+        gaps = np.r_[0, np.flatnonzero(np.diff(x)) + 1, len(x)]
+        cuts = gaps[np.unique(np.linspace(0, len(gaps) - 1, _SITES + 1).round().astype(int))]
+        self.low, self.high = x[0], x[-1]
+        self._sites = (x[np.maximum(cuts - 1, 0)] + x[np.minimum(cuts, len(x) - 1)]) / 2
+        self._cost = _line_errors(x, y, cuts)
+        self._least = self._cost[0]  # up to each site, with the knots so far
+        self._previous: list[np.ndarray] = []
+
+    def knots(self, count: int) -> Float[np.ndarray, " count"]:
+        if count > len(self._sites) - 2:
+            return np.linspace(self.low, self.high, count + 2)[1:-1]
+        while len(self._previous) < count:
+            totals = self._least[:, None] + self._cost
+            self._previous.append(totals.argmin(axis=0))
+            self._least = totals.min(axis=0)
+        ends = [len(self._sites) - 1]
+        for previous in reversed(self._previous[:count]):
+            ends.append(previous[ends[-1]])
+        return self._sites[ends[:0:-1]]
+
+
+def _line_errors(x: np.ndarray, y: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+    """[i, j] is the squared error of the best line through the points from cut i to cut j."""
+
+    def total(values: np.ndarray) -> np.ndarray:
+        sums = np.r_[0, np.cumsum(values)][cuts]
+        return sums[None] - sums[:, None]
+
+    count = total(np.ones_like(x))
+    n, sum_x = np.maximum(count, 1), total(x)
+    spread = np.maximum(total(x * x) - sum_x**2 / n, 1e-12)
+    errors = np.zeros_like(n)
+    for output in y.T:
+        sum_y = total(output)
+        errors += total(output**2) - sum_y**2 / n
+        errors -= (total(x * output) - sum_x * sum_y / n) ** 2 / spread
+    return np.where(count > 0, np.maximum(errors, 0), np.inf)
+
+
+def with_trend(knots: np.ndarray, low: float, high: float) -> Hidden:
+    """A neuron for each knot, and one more, live on all the data, for the first piece's slope."""
+    return np.stack([np.ones(len(knots) + 1), -np.r_[low - (high - low) / 10, knots]])
+
+
+def oriented(knots: np.ndarray, samples: Samples, leak: float) -> Hidden:
+    """A neuron for each knot, and none for the trend.
+
+    relu(t - x) = relu(x - t) - (x - t), so turning a neuron round keeps its bend and adds a line.
+    Turn those whose lines sum most nearly to the trend, and n neurons make n + 1 free pieces.
+    """
+    x = samples.x
+    basis = np.c_[np.maximum(x - knots, 0), x, np.ones(len(x))]
+    *bends, trend, _ = np.linalg.lstsq(basis, samples.y[:, 0])[0]
+    weights = np.array(bends) / (1 - leak)
+    signs = np.where(_subset_summing_to(leak * weights.sum() - trend, (1 + leak) * weights), -1, 1)
+    return np.stack([signs, -signs * knots])
+
+
+def _subset_summing_to(target: float, values: np.ndarray) -> np.ndarray:
+    """Approximately: the partial sums are thinned to an even sample as they multiply."""
+    sums, subsets = np.zeros(1), np.zeros((1, len(values)), bool)
+    for index in np.argsort(-np.abs(values)):
+        taken = subsets.copy()
+        taken[:, index] = True
+        sums, subsets = np.r_[sums, sums + values[index]], np.r_[subsets, taken]
+        if len(sums) > _BEAM:
+            keep = np.argsort(sums)[::2]
+            sums, subsets = sums[keep], subsets[keep]
+    return subsets[np.abs(sums - target).argmin()]

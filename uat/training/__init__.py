@@ -1,1 +1,0 @@
-"""The mathematics of fitting one network."""

@@ -1,0 +1,110 @@
+"""The data behind the report's slider: for each curve and width, charts that the browser draws.
+
+A mark refers to its arrays by their place in one pool, so what all frames share is stored once.
+"""
+
+import base64
+from typing import Any
+
+import numpy as np
+
+from uat.analysis import samples
+from uat.analysis.charts import Chart, Charts, training_chart
+from uat.analysis.panels import first_panels, panels_of
+from uat.analysis.wording import count, number
+from uat.results.results import Curve, Results
+
+MOST_SERIES = 36
+MOST_FRAMES = 360
+MOST_WIDTHS = 100
+MOST_OUTPUTS = 4
+MOST_POINTS = 600
+_MOST_PARAMETERS = 3 * samples.MOST_PARAMETERS
+
+
+class _Pool:
+    """Arrays as text, in 16 bits between their extremes; 8 for a family of lines."""
+
+    def __init__(self) -> None:
+        self.places: dict[tuple[float, float, int, str], int] = {}
+
+    def add(self, values: np.ndarray) -> int:
+        kind = np.dtype("<u2" if values.ndim == 1 else "u1")
+        finite, missing = np.abs(values) < 1e300, np.iinfo(kind).max
+        shown = values[finite] if finite.any() else np.zeros(1)
+        low, high = float(shown.min()), float(shown.max())
+        levels = (np.where(finite, values, low) - low) / (high - low or 1) * (missing - 1)
+        codes = np.where(finite, levels.round(), missing).astype(kind)
+        packed = (low, high, kind.itemsize, base64.b64encode(codes.tobytes()).decode())
+        return self.places.setdefault(packed, len(self.places))
+
+    def pack(self, chart: Chart) -> dict[str, Any]:
+        marks = [
+            {k: self.add(v) if isinstance(v, np.ndarray) else v for k, v in vars(mark).items()}
+            for mark in chart.marks
+        ]
+        return vars(chart) | {"marks": marks}
+
+
+def explorer_data(results: Results, table_rows: bool = True) -> tuple[dict[str, Any], list[str]]:
+    """The series and their arrays, and sentences on whatever was left out."""
+    wanted, left_out = _wanted(results, table_rows)
+    widths = min(MOST_WIDTHS, MOST_FRAMES // max(len(wanted), 1))
+    pool, series = _Pool(), []
+    for name, curve, output in wanted:
+        rows = samples.spread_rows(curve, widths)
+        earlier = rows["parameters"].cumsum() - rows["parameters"]
+        rows = rows[earlier <= _MOST_PARAMETERS / len(wanted)]
+        if len(rows) < len(curve.best):
+            left_out.append("Not every width is shown here; results.csv has all.")
+        charts = Charts(curve.problem, output, MOST_POINTS)
+        frames = [_frame(results, curve, row, charts, pool) for row in rows.itertuples()]
+        series.append({"name": name, "frames": frames})
+    return {"series": series, "arrays": list(pool.places)}, list(dict.fromkeys(left_out))
+
+
+def _wanted(results: Results, table_rows: bool) -> tuple[list[tuple[str, Curve, int]], list[str]]:
+    """A name, a curve and an output for each entry of the selector."""
+    panels, _ = first_panels(panels_of(results.curves))
+    wanted: list[tuple[str, Curve, int]] = []
+    left_out, seen = [], 0
+    for panel, name, curve in ((p, n, c) for p in panels for n, c in p.labelled()):
+        outputs = curve.problem.output_names
+        if len(wanted) + min(len(outputs), MOST_OUTPUTS) > MOST_SERIES:
+            break
+        seen += 1
+        name = f"{panel.title}: {name}" if len(panels) > 1 else name
+        if len({p.metric for p in panels}) > 1:
+            name += f" ({panel.error_name})"
+        if curve.problem.is_table and not table_rows:
+            left_out.append(
+                "Fits to a table would show its rows, so only the local report has them."
+            )
+        elif reason := samples.why_not_drawn(results, curve):
+            left_out.append(f"{name} is not shown: {reason}.")
+        else:
+            names = [f"{name} → {y}" for y in outputs] if len(outputs) > 1 else [name]
+            wanted += [(n, curve, output) for output, n in enumerate(names[:MOST_OUTPUTS])]
+            if len(outputs) > MOST_OUTPUTS:
+                left_out.append(f"The first {MOST_OUTPUTS} of {len(outputs)} outputs are shown.")
+            if curve.problem.is_table and len(curve.problem.test.x) > MOST_POINTS:
+                left_out.append(
+                    f"{MOST_POINTS} of {len(curve.problem.test.x):,} test rows are shown."
+                )
+    if seen < len(results.curves):
+        left_out.append(f"Showing {seen} of {count(len(results.curves), 'curve')}.")
+    return wanted, left_out
+
+
+def _frame(results: Results, curve: Curve, row: Any, charts: Charts, pool: _Pool) -> dict[str, Any]:
+    where = {"seed": row.seed, "width": row.width, "curve": curve.id}  # the cheap tests first
+    network = results.network(**where)
+    shown = [charts.target_map()] if charts.surface else []
+    shown += [charts.fit(network), charts.residual(network), charts.neurons(network)]
+    if len(history := results.history(**where)) > 1:
+        shown.append(training_chart(history))
+    caption = (
+        f"{count(row.neurons, 'neuron')}, {count(row.parameters, 'parameter')}, seed {row.seed}: "
+        f"test RMSE {number(row.test_rmse)}, max error {number(row.max_error)}"
+    )
+    return {"width": row.width, "caption": caption, "charts": list(map(pool.pack, shown))}

@@ -1,0 +1,79 @@
+"""report.html: one file that needs no network."""
+
+import base64
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import jinja2
+
+from uat.analysis.findings import Finding
+from uat.analysis.summary import summarise
+from uat.analysis.summary_tables import settings_tables
+from uat.analysis.tables import Table
+from uat.results.results import Results
+from uat.views.error_figures import error_vs_neurons
+from uat.views.figures import Plot
+from uat.views.html.explorer import explorer_data
+
+DEFAULT_TITLE = "How many neurons?"
+
+
+def render_report(
+    results: Results,
+    *,
+    title: str = DEFAULT_TITLE,
+    findings: Sequence[Finding] = (),
+    figures: Sequence[Plot] = (),
+    tables: Sequence[Table] = (),
+    table_rows: bool = True,
+) -> str:
+    """The given findings, figures and tables come first, and then what any sweep shows.
+
+    With no `figures`, it draws error against neurons. `table_rows=False` leaves out the fits to a
+    data table and any figure that may show its rows, for a report that leaves the machine.
+    """
+    if not table_rows and any(not curve.job.description["domain"] for curve in results.curves):
+        figures = [plot for plot in figures if not plot.shows_rows]
+    if not figures and results.curves:
+        figures = [error_vs_neurons(results)]
+    explorer, left_out = explorer_data(results, table_rows)
+    return render(
+        "report.html",
+        results=results,
+        title=title,
+        summary=summarise(results),
+        findings=findings,
+        figures=figures,
+        tables=tables,
+        explorer=explorer,
+        left_out=left_out,
+        settings=settings_tables(results),
+        provenance=_provenance(results),
+    )
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("uat.views.html"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return environment
+
+
+def _provenance(results: Results) -> str:
+    if not results.curves:
+        return ""
+    latest = results.curves[-1].job.requests()[-1].provenance
+    versions = ", ".join(f"{name} {version}" for name, version in latest["versions"].items())
+    return f"Trained {latest['time'][:10]} with {versions}."
