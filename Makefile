@@ -1,7 +1,8 @@
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.13
 BIN := .venv/bin
 
-.PHONY: sweep test check pin
+.PHONY: sweep test check newest pin
 
 sweep: .venv/ready
 	$(BIN)/python scripts/sweep.py activation=tanh 'width=range(1,100)'
@@ -14,6 +15,13 @@ check: .venv/ready
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The pins suit Python 3.11, and the newest JAX needs a later one.
+newest:
+	$(NEWEST_PYTHON) -m venv --clear .venv/newest
+	.venv/newest/bin/python -m pip install --quiet --editable . beartype hypothesis pytest
+	.venv/newest/bin/python -m pip list | grep '^jax '
+	.venv/newest/bin/pytest -W default tests/test_kernels.py tests/test_smoke.py
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -5,11 +5,18 @@ import sys
 import pytest
 from absl import logging
 from hypothesis import settings
+from jaxtyping import install_import_hook
 
 # Set before JAX or W&B is imported, and inherited by the commands that tests start.
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
 os.environ["WANDB_ERROR_REPORTING"] = "false"
 os.environ.pop("WANDB_API_KEY", None)
+
+# Arrays' shapes are checked against their annotations wherever a fit's mathematics runs.
+_MODELS = ("function", "mlp", "mlp_shallow", "residual", "siren", "rbf", "kan")
+_SOLVERS = ("base", "gradient", "levenberg", "loop")
+_CHECKED = [*(f"uat.models.{name}" for name in _MODELS), *(f"uat.solvers.{n}" for n in _SOLVERS)]
+install_import_hook(_CHECKED, "beartype.beartype")
 
 # Hydra resets logging, and absl (which Optax imports) would then close pytest's capture file.
 logging.get_absl_handler().python_handler.stream = sys.__stderr__

@@ -6,10 +6,12 @@ import numpy as np
 
 from uat.api import Results
 from uat.core.grid import Grid
-from uat.engine.job import Job, Trained
-from uat.engine.recipe import Recipe
+from uat.jobs.job import Job, Trained
+from uat.jobs.recipe import Recipe
+from uat.models.activations import register
 from uat.models.errors import Errors
 from uat.models.network import Network
+from uat.models.params import params_of
 from uat.problems.problem import Problem, Samples
 from uat.results.store import StoredJob, prepare
 
@@ -81,12 +83,12 @@ def stored_sweep(
     None for a diverged network. Only the first `finished` networks are stored."""
     folder = prepare(folder)
     job = Job(problem or function_problem(), Recipe(**recipe))
-    grid = Grid.parse(width, activation, seed, lr, tolerance)
+    grid = Grid.parse(width, activation, seed, lr, tolerance, register)
     networks, at = [], "" if job.problem.is_table else str(job.problem.test.x[0].tolist())
     for key in list(grid)[:finished]:
         if errors is None:
             layers = random_features(job, key)
-            measured = Errors.of(job.network(layers, key.activation), job.problem)
+            measured = Errors.of(job.network(key, params_of(layers)), job.problem)
         else:
             sizes = job.sizes(key.width)
             layers = [(np.ones(sizes[i : i + 2]), np.ones(n)) for i, n in enumerate(sizes[1:])]
@@ -94,7 +96,18 @@ def stored_sweep(
             measured = DIVERGED if given is None else Errors(given[0], *given, *given, given[1], at)
         status = "diverged" if measured is DIVERGED else "converged"
         history = np.array([[step, *(e * 10 / step for e in measured[:2])] for step in (1, 5, 10)])
-        networks.append(Trained(key, layers, status, 10, "", measured, history))
+        networks.append(
+            Trained(
+                key,
+                params_of(layers),
+                job.recipe.hidden(key.width),
+                status,
+                10,
+                "",
+                measured,
+                history,
+            )
+        )
     stored = StoredJob.create(folder, job, grid)
     if networks:
         stored.save(networks, "cpu")

@@ -9,12 +9,15 @@ from hypothesis import strategies as st
 
 import uat
 from uat.core.grid import Grid
-from uat.engine import plan
-from uat.engine.job import Job
-from uat.engine.recipe import Adam, Recipe
+from uat.engine import calls, plan
+from uat.engine.placement import Placement
+from uat.jobs.job import Job
+from uat.jobs.recipe import Recipe
 from uat.problems.build import problem_from_python
 from uat.results.store import prepare
 from uat.run import run_job
+from uat.search.base import FitRequest
+from uat.solvers.settings import Adam
 
 SGD = {"optimizer": "sgd", "steps": 100, "dtype": "float64", "points": 64}
 CPU = plan.Hardware(is_gpu=False, memory=10**9)
@@ -103,9 +106,9 @@ def test_shards_together_equal_one_run():
     problem = problem_from_python("sin(3*x)", domain=(-1, 2), points=64)
     job = Job(problem, Recipe(Adam(steps=20)))
     grid = Grid.parse("1..8", "tanh", "0..2", lr=0.01)
-    run_job(job, grid, prepare("whole"))
+    run_job(job, grid, prepare("whole"), Placement())
     for shard in range(3):
-        run_job(job, grid, prepare("split"), shard=shard, shards=3)
+        run_job(job, grid, prepare("split"), Placement(shard=shard, shards=3))
         assert len(uat.load("split").table) == pytest.approx(8 * (shard + 1), abs=1)
     pd.testing.assert_frame_equal(uat.load("split").table, uat.load("whole").table)
 
@@ -127,29 +130,57 @@ def test_every_network_is_planned_exactly_once(
 ):
     grid = Grid.parse(widths, sorted(activations), range(seeds), lr=0.01)
     hardware = plan.Hardware(is_gpu, 10**8)
-    chunks = [
-        chunk
-        for shard in range(shards)
-        for chunk in plan.chunks(
-            adam_job, plan.shard_of(adam_job, grid, shard, shards), hardware, 2
-        )
-    ]
-    assert sorted(key for chunk in chunks for key in chunk.keys) == sorted(grid)
-    for chunk in chunks:
-        assert len(chunk.keys) <= chunk.lanes
-        assert chunk.lanes * plan.costs.memory(adam_job, chunk.bucket) <= hardware.memory
+    shares = [plan.shard_of(adam_job, grid, shard, shards) for shard in range(shards)]
+    chunks = [chunk for keys in shares for chunk in planned(adam_job, keys, hardware)]
+    assert sorted(key for keys, _ in chunks for key in keys) == sorted(grid)
+    for keys, (program, lanes, *_) in chunks:
+        assert len(keys) <= lanes
+        assert lanes * plan.costs.memory(adam_job, program.sizes[1]) <= hardware.memory
         assert all(
-            k.width <= chunk.bucket and k.activation in chunk.activations for k in chunk.keys
+            k.width <= program.sizes[1] and k.activation in program.activations for k in keys
         )
+
+
+def planned(job, keys, hardware, workers=2):
+    """Each chunk's keys, and its call."""
+    layout, recipe = plan.Layout(job, keys, hardware, workers, "auto"), job.recipe
+    return [
+        (chunk, layout.call_for(FitRequest(chunk[0], {}, recipe.optimizer, recipe.objective, 1)))
+        for chunk in layout.chunks(programs_first=True)
+    ]
 
 
 def test_padding_stays_cheap_and_gpu_chunks_are_few(adam_job):
     keys = list(Grid.parse("1..99", "tanh", "0..9", lr=0.01))
-    padded = sum(chunk.bucket * chunk.lanes for chunk in plan.chunks(adam_job, keys, CPU, 2))
+    padded = sum(call.program.sizes[1] * call.lanes for _, call in planned(adam_job, keys, CPU))
     assert padded < 1.3 * sum(key.width for key in keys)
-    assert len(plan.chunks(adam_job, keys, plan.Hardware(True, 40 * 10**9), 1)) == 2
+    assert len(planned(adam_job, keys, plan.Hardware(True, 40 * 10**9), 1)) == 2
 
 
 def test_heavy_activations_get_their_own_programs(adam_job):
     keys = list(Grid.parse("50..99", ["tanh", "relu"], 0, lr=0.01))
-    assert all(len(chunk.activations) == 1 for chunk in plan.chunks(adam_job, keys, CPU, 2))
+    assert all(len(call.program.activations) == 1 for _, call in planned(adam_job, keys, CPU))
+
+
+@pytest.mark.parametrize(
+    "options", [SGD, {"points": 64}], ids=["sgd", "best"]
+)
+def test_lanes_hold_mixed_widths_and_activations_in_one_call(options, monkeypatch):
+    options = {"width": "1..3", "activation": ["tanh", "sigmoid"], "seed": [0, 1], **options}
+    alone, seen, run = sweep(lanes=1, **options).table, [], calls.run_lanes
+
+    def watched(program, lanes, data):
+        seen.append((len(lanes.widths), len(set(lanes.widths[:, 0])), len(set(lanes.activation))))
+        return run(program, lanes, data)
+
+    monkeypatch.setattr(calls, "run_lanes", watched)
+    together = sweep(lanes=32, **options).table
+    assert {size for size, _, _ in seen} == {32}
+    assert any(widths > 1 and activations > 1 for _, widths, activations in seen)
+    np.testing.assert_allclose(together["test_rmse"], alone["test_rmse"], rtol=1e-3)
+
+
+def test_an_error_in_a_call_ends_the_sweep(monkeypatch):
+    monkeypatch.setattr(calls, "run_lanes", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        sweep(width="1..3", seed="0..5", lanes=4, points=64)

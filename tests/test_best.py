@@ -2,21 +2,17 @@
 
 from itertools import pairwise
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.optimize import least_squares
 
 import uat
-from uat.engine.chains import ladder
 from uat.models.activations import BUILT_IN
 from uat.models.network import Network
 from uat.problems.problem import Samples
 from uat.search import knots
-from uat.search.starts import widened
-from uat.solvers import projection
-from uat.solvers.model import Architecture, Autodiff, Model
+from uat.search.ladder import ladder
+from uat.search.mlp_starts import widened
 
 
 def sweep(*target, **options):
@@ -176,39 +172,26 @@ def test_segmentation_finds_the_kinks_of_a_broken_line():
     np.testing.assert_allclose(found, [0.2, 0.5, 0.9], atol=2.1e-3)
 
 
-@pytest.mark.parametrize("activation", knots.LEAKS)
-def test_neurons_are_turned_so_that_none_is_spent_on_the_trend(activation):
+@pytest.mark.parametrize("activation, leak", [("relu", 0), ("leaky_relu", 0.01)])
+def test_neurons_are_turned_so_that_none_is_spent_on_the_trend(activation, leak):
     rng, x = np.random.default_rng(1), np.linspace(-1, 1, 400)[:, None]
     places, signs = np.linspace(-0.8, 0.8, 7), rng.choice([-1.0, 1.0], 7)
     y = BUILT_IN[activation](signs * (x - places)) @ rng.normal(size=(7, 1))
-    hidden = knots.oriented(places, Samples(x, y), knots.LEAKS[activation])
+    hidden = knots.oriented(places, Samples(x, y), leak)
     np.testing.assert_array_equal(hidden[0], signs)
 
 
-def test_the_projected_step_is_gauss_newtons_on_the_flax_module():
-    """With the output layer at its optimum, eliminating it changes nothing in the step."""
-    rng, sizes, points = np.random.default_rng(0), (2, 3, 2), 30
-    hidden, x, y = (
-        rng.normal(size=(3, 3)),
-        rng.normal(size=(points, 2)),
-        rng.normal(size=(points, 2)),
-    )
+def test_projection_reaches_scipys_minimum_with_several_inputs_and_outputs():
+    rng = np.random.default_rng(0)
+    x, truth = rng.normal(size=(80, 2)), rng.normal(size=12)
 
-    @jax.jit
-    def step_and_linearisation(hidden, x, y):
-        z, share = hidden[:-1].T @ x.T + hidden[-1][:, None], jnp.full(points, 1 / points)
-        walk = projection._Walk(hidden, 0, 0, 0, 0, share, jnp.full(4, 1e-14))
-        solved = projection._solve(jnp.tanh(z), 1 - jnp.tanh(z) ** 2, y, walk)
-        model = Model(Architecture(sizes, ("tanh",)), jnp.array([3]), 0)
-        flax = Autodiff(model, jnp.concatenate([hidden.ravel(), solved.outer.ravel()]), x)
-        step = projection._damped_step(hidden, solved, share, x, 0.0)
-        return step, flax.jacobian()[0].T, y - flax.prediction
+    def model(p):
+        return np.tanh(x @ p[:4].reshape(2, 2) + p[4:6]) @ p[6:10].reshape(2, 2) + p[10:]
 
-    with jax.enable_x64():
-        step, jacobian, miss = map(np.asarray, step_and_linearisation(hidden, x, y))
-    np.testing.assert_allclose(
-        step.ravel(), np.linalg.lstsq(jacobian, miss.ravel())[0][:9], rtol=1e-7
-    )
+    y = model(truth) + rng.normal(0, 0.01, (80, 2))
+    oracle = least_squares(lambda p: (model(p) - y).ravel(), truth, xtol=1e-15, ftol=1e-15)
+    table = sweep(x, y, width=2, val_fraction=0, test_fraction=0).table
+    assert table["train_rmse"].item() ** 2 == pytest.approx(2 * oracle.cost / y.size, rel=1e-7)
 
 
 def test_many_rows_are_explored_on_a_sample_and_finished_on_all():

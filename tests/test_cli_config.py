@@ -14,7 +14,8 @@ from commands import CHECKOUT, TINY, configs, finish, start, uat  # noqa: F401
 from uat.cli.main import COMMANDS, main
 from uat.cli.overrides import dotted_keys
 from uat.cli.requests import checked_requests
-from uat.engine.recipe import OPTIMIZERS, Recipe
+from uat.jobs.recipe import Recipe
+from uat.solvers.settings import OPTIMIZERS
 
 
 def write(path, text):

@@ -12,8 +12,8 @@ from stored_sweeps import function_problem, stored_sweep, table_problem
 
 import uat
 from uat.analysis.tables import Table
-from uat.engine.recipe import Adam, Lm
 from uat.models.activations import BUILT_IN
+from uat.solvers.settings import Adam, Lm
 from uat.views import fit_figures
 from uat.views.error_figures import error_vs_neurons, error_vs_parameters
 from uat.views.figures import plain, save

@@ -12,7 +12,7 @@ from commands import batches, times_trained
 
 import uat
 from uat.analysis.summary import summarise
-from uat.engine import recipe as settings
+from uat.solvers import settings
 
 HERE = Path(__file__).parent
 CUSP = {"target": "sqrt(abs(x-0.3))", "domain": (-1, 1), "points": 16, "out": "old"}

@@ -10,7 +10,7 @@ import pytest
 from scipy import special, stats
 
 import uat
-from uat.models.activations import BUILT_IN
+from uat.models.activations import BUILT_IN, CUSTOM
 from uat.models.initialisers import Region, initial_layers
 from uat.models.network import Network
 from uat.models.scaling import Scaling
@@ -64,12 +64,12 @@ def test_the_scaling_is_folded_into_the_layers():
     np.testing.assert_allclose(Network(network.layers, "tanh")(X), expected, rtol=1e-12)
 
 
-def test_a_scaled_nonlinear_output_is_exported_or_refused():
+def test_a_scaled_nonlinear_output_is_exported():
     network = random_network("relu", "tanh")
     exported = runpy.run_path(network.export("exported.py"))["network"]
     np.testing.assert_allclose(exported(X), network(X), rtol=1e-12)
-    with pytest.raises(uat.UatError, match="scale_y=none"):
-        network.to_flax()
+    module, variables = network.to_flax()
+    np.testing.assert_allclose(module.apply(variables, X), network(X), rtol=1e-12)
 
 
 def test_inputs_of_the_wrong_shape_are_refused():
@@ -105,7 +105,7 @@ def test_a_custom_activation_trains_and_loads():
 
     options = {"domain": (-1, 1), "points": 64, "width": 1, "report": False, "out": "own"}
     assert uat.sweep("1/(1+25*x^2)", activation=bump, **options).table["max_error"].item() < 1e-12
-    uat.models.activations.CUSTOM.clear()  # as in a new process
+    CUSTOM.clear()  # as in a new process
     assert uat.load("own").table["activation"].item() == "bump"
     with pytest.raises(uat.UatError, match=r"activations=\[bump\]"):
         uat.load("own").network()([0.2])
@@ -161,6 +161,8 @@ def test_flax_gives_the_measured_network_or_says_why_not(cancelling):
     assert error == pytest.approx(row["max_error"], rel=0.05)
     with pytest.raises(uat.UatError, match="enable_x64"):
         jax.jit(module.apply)(variables, x)
+    with pytest.raises(uat.UatError, match="enable_x64"):
+        module.apply(variables, jnp.asarray(x))
     module, variables = network.to_flax(allow_float32=True)
     assert jax.jit(module.apply)(variables, x).dtype == np.float32
 

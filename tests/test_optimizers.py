@@ -3,15 +3,16 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
+from jax.flatten_util import ravel_pytree
 from scipy.optimize import least_squares
 
 import uat
-from uat.engine.recipe import JACOBIAN_POINTS
-from uat.models.network import count_parameters
-from uat.models.padding import pad
-from uat.solvers.gradient import _minibatches
-from uat.solvers.model import Architecture, Autodiff, Model
+from uat.models.function import Autodiff, Function
+from uat.models.mlp_model import mlp
+from uat.models.params import nested, pasted
+from uat.solvers.settings import JACOBIAN_POINTS
 
 RAW = {"scale_x": "none", "scale_y": "none", "dtype": "float64", "width": 3, "points": 50}
 
@@ -68,10 +69,103 @@ def test_adam(start):
 
 
 def test_an_epoch_visits_each_row_once_in_a_new_order():
-    rows, shares = map(np.asarray, _minibatches(jnp.uint32(0), jnp.int32(0), 10, 4))
-    assert sorted(rows[shares > 0]) == list(range(10))
-    np.testing.assert_allclose(shares.sum(axis=1), 1, rtol=1e-6)
-    assert not np.array_equal(rows, _minibatches(jnp.uint32(0), jnp.int32(1), 10, 4)[0])
+    batches = []
+
+    class Watcher:
+        def init(self, task, params):
+            return ()
+
+        def step(self, task, params, state):
+            jax.debug.callback(
+                lambda x: batches.append(x[:, 0].tolist()), task.data.x, ordered=True
+            )
+            return params, state, False
+
+    options = RAW | {"points": 10, "lanes": 1, "epochs": 2, "batch_size": 4}
+    results = sweep(optimizer=Watcher(), **options)
+    assert list(map(len, batches)) == [4, 4, 2] * 2
+    first, second = ([x for batch in epoch for x in batch] for epoch in (batches[:3], batches[3:]))
+    assert sorted(first) == sorted(second) == results.curve().problem.train.x[:, 0].tolist()
+    assert first != second
+
+
+@pytest.mark.parametrize(
+    "given, options, plain",
+    [
+        ("adamw", {"weight_decay": 0.5}, optax.adamw(0.01, weight_decay=0.5)),
+        ("lion", {}, optax.lion(0.001)),
+        ("muon", {}, optax.contrib.muon(0.01)),
+        (optax.novograd, {"lr": 0.02}, optax.novograd(0.02)),
+        (CLIPPED := optax.chain(optax.clip_by_block_rms(0.01), optax.adamw(0.1)), {}, CLIPPED),
+    ],
+    ids=["adamw", "lion", "muon", "function", "chain"],
+)
+def test_optax_is_given_the_parameters_as_flax_holds_them(given, options, plain):
+    options = {**RAW, **options, "depth": 2}
+    start = sweep(optimizer="sgd", steps=1, lr=1e-300, **RAW, depth=2)
+    (x, y), (module, variables) = start.curve().problem.train, start.network().to_flax()
+
+    @jax.jit
+    def step(params, state):
+        slopes = jax.grad(lambda p: jnp.mean((module.apply({"params": p}, x) - y) ** 2))(params)
+        updates, state = plain.update(slopes, state, params)
+        return optax.apply_updates(params, updates), state
+
+    with jax.enable_x64():
+        params, state = variables["params"], plain.init(variables["params"])
+        for _ in range(9):
+            params, state = step(params, state)
+    ours = sweep(optimizer=given, steps=9, **options).network().to_flax()[1]["params"]
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-7), ours, params)
+
+
+def test_then_goes_on_from_where_a_gradient_optimizer_ends():
+    options = {"optimizer": "adam", "steps": 50, "width": 4, "points": 50, "dtype": "float64"}
+    alone, results = sweep(**options), sweep(then="lm", **options)
+    row, history = results.table.iloc[0], results.history().set_index("step")["train_rmse"]
+    assert history[50] == pytest.approx(alone.table["train_rmse"].item())
+    assert row["method"] == "adam+lm" and row["test_rmse"] < 1e-3 * history[50]
+
+
+def test_an_edited_optimizer_is_a_new_curve():
+    def clipped(limit):
+        return optax.chain(optax.clip(limit), optax.sgd(0.1))
+
+    for limit in (1.0, 1.0, 2.0):
+        results = sweep(optimizer=clipped(limit), steps=2, out="a", **RAW)
+    assert len(results.curves) == 2
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        ({"optimizer": optax.adam(0.1), "lr": 0.1}, "no effect"),
+        ({"optimizer": lambda rate: None}, "failed under JAX"),
+        ({"optimizer": 3}, "not known"),
+        ({"optimizer": "adam", "then": "sgd"}, "optimizer.then"),
+        ({"objective": lambda residual: np.abs(residual).mean()}, "failed under JAX"),
+    ],
+)
+def test_an_optimizer_or_objective_that_cannot_run_is_refused(options, message):
+    with pytest.raises(uat.UatError, match=message):
+        sweep(**options)
+
+
+@pytest.mark.parametrize("optimizer", ["lm", "lbfgs", "best"])
+def test_an_objective_of_ones_own_reaches_scipys_minimum(optimizer):
+    x = np.linspace(0, 1, 60)
+    y = 2 * x + np.random.default_rng(0).standard_cauchy(60) / 10
+    y = (y - y.mean()) / y.std()  # an objective sees scaled residuals
+
+    def soft_l1(residual):
+        return jnp.sqrt(0.01 + residual**2).mean()
+
+    oracle = least_squares(lambda p: p[0] * x + p[1] - y, [1, 0], loss="soft_l1", f_scale=0.1)
+    options = {"activation": "linear", "width": 1, "val_fraction": 0, "test_fraction": 0}
+    network = uat.sweep(
+        x, y, optimizer=optimizer, objective=soft_l1, report=False, **options
+    ).network()
+    np.testing.assert_allclose(network([0, 1]), np.cumsum(oracle.x[::-1]), atol=1e-3)
 
 
 def test_epochs_count_batches():
@@ -138,29 +232,32 @@ def test_patience_restores_the_best_weights(steps, status):
 
 @pytest.mark.parametrize("inputs", [1, 3])
 def test_the_closed_forms_equal_autodiff_of_the_flax_module(inputs):
-    rng, sizes = np.random.default_rng(0), (inputs, 6, 1)
-    names = ("tanh", "softplus", "relu2", "gaussian")
-    weights, direction = rng.normal(size=(2, count_parameters(sizes)))
-    live = pad([(np.ones((inputs, 4)), np.ones(4)), (np.ones((4, 1)), np.ones(1))], sizes)
-    weights, direction = weights * live, direction * live
+    rng, model = np.random.default_rng(0), mlp("linear", "spread", 0.1)
+    names, sizes = ("tanh", "softplus", "relu2", "gaussian"), (inputs, 6, 1)
+
+    def padded():
+        true = {path: rng.normal(size=s) for path, s in model.shapes((inputs, 4, 1)).items()}
+        return nested(pasted(true, {path: np.zeros(s) for path, s in model.shapes(sizes).items()}))
+
+    params, direction = padded(), padded()
     x, cotangent = rng.normal(size=(9, inputs)), rng.normal(size=(9, 1))
 
     @jax.jit
-    def both(index, weights, x):
-        model = Model(Architecture(sizes, names), jnp.array([4]), index)
-        fast, slow = model.linearise(weights, x), Autodiff(model, weights, x)
+    def both(index, params, direction, x, cotangent):
+        function = model.function(sizes, names, index, jnp.array([4]))
+        fast = function.linearise(params, x)
         assert not isinstance(fast, Autodiff)
         return [
             (
                 it.prediction,
-                it.pull_back(cotangent),
+                ravel_pytree(it.pull_back(cotangent))[0],
                 jnp.vstack(it.jacobian()),
                 it.curvature(direction),
             )
-            for it in (fast, slow)
+            for it in (fast, Function(function.module, function.widths).linearise(params, x))
         ]
 
     with jax.enable_x64():
         for index in range(len(names)):
-            for fast, slow in zip(*both(index, weights, x), strict=True):
+            for fast, slow in zip(*both(index, params, direction, x, cotangent), strict=True):
                 np.testing.assert_allclose(fast, slow, atol=1e-12)

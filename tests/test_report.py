@@ -12,8 +12,8 @@ from stored_sweeps import function_problem, stored_sweep, table_problem
 
 import uat
 from uat.analysis.findings import Finding
-from uat.engine.recipe import Adam, Lm
 from uat.models import activations
+from uat.solvers.settings import Adam, Lm
 from uat.views.fit_figures import fits_by_width
 from uat.views.html import explorer
 from uat.views.html.report import render_report

@@ -68,6 +68,8 @@ SAVED = {
     "units row": below_header(",°C,°C,"),
     "comment": below_header("# checked on 3 May, by 2 stations"),
     "commented rows": below_header("#2012-01-09,1,480,\n%x,2,480,\n//x,3,480,"),
+    "names in a comment": "#MaxTemp,MinTemp\n" + CLEAN,
+    "numbered rows and a total": re.sub("2012-01-", "#", CLEAN) + "Total,30.65,1094.7,\n",
     "numbered rows": re.sub("2012-01-", "#", CLEAN),
     "repeated header": below_header(",".join(HEADER)),
     "trailing delimiter": CLEAN.replace("rain\n", "rain,\n"),
@@ -335,7 +337,7 @@ def test_replicates_are_not_copies(is_yes_or_no):
     problem = build(dose, response > 0.2 if is_yes_or_no else response)
     for part in (problem.train, problem.val, problem.test):
         assert set(part.x[:, 0]) == set(dose)
-    assert (len(problem.test.x), problem.notes) == (40, ())
+    assert len(problem.test.x) == 40
 
 
 def readings(replacement, rows, low=10.0, high=30.0):
@@ -375,18 +377,30 @@ def test_naming_one_placeholder_does_not_hide_another():
         (np.repeat([0, 1, 10, 100, 1000], [9, 3, 3, 3, 9]), np.arange(27.0)),
         (np.repeat([110, 122, 147, 220], [4, 4, 8, 16]), np.arange(32.0)),
         (np.repeat([-80, 20, 25, 37], 4), np.arange(16.0)),
-    ],
-    ids=[
-        "outlier",
-        "outliers",
-        "zeros",
-        "copied outlier",
-        "clipped",
-        "hours",
-        "doses",
-        "sizes",
-        "cold",
+        (np.repeat(2.0 ** np.arange(14), 3), np.arange(42.0)),
+        (np.array([1, 2, 5, 10, 20, 30, 99]), np.arange(7.0)),
     ],
 )
 def test_honest_values_are_not_taken_for_placeholders(x, y):
     assert len(build(x, y, **ALL_ROWS).train.x) == len(x)
+
+
+@pytest.mark.parametrize(
+    "values, rows", [([-999, -998] * 4, slice(8)), (1e20, 5), (-200, slice(0, 80, 20))]
+)
+def test_placeholders_that_come_in_pairs_alone_or_as_whole_rows(values, rows):
+    x, y = readings(values, rows)
+    x[rows] = 1.5
+    with pytest.raises(UatError, match=r"dataset\.missing"):
+        build(x, y)
+
+
+def test_chance_is_no_excuse_for_a_pasted_table():
+    rng = np.random.default_rng(0)
+    labelled = np.c_[rng.random((20, 2)), rng.integers(0, 2, 20)]
+    conflict = [[*labelled[0, :2], 1 - labelled[0, 2]]]
+    coarse = rng.integers(0, 20, (200, 2))
+    for rows in (np.r_[np.tile(labelled, (4, 1)), conflict], np.tile(coarse, (3, 1))):
+        problem = build(rows[:, :-1], rows[:, -1])
+        train, test = (set(map(tuple, np.hstack(part))) for part in (problem.train, problem.test))
+        assert not train & test

@@ -7,7 +7,7 @@ from rich.console import Console
 from stored_sweeps import function_problem, stored_sweep, table_problem
 
 import uat
-from uat.engine.recipe import Adam, Sgd
+from uat.solvers.settings import Adam, Sgd
 from uat.views.terminal import print_summary, progress
 
 

@@ -19,13 +19,15 @@ from wandb_mock import ENTITY, MockWandb
 
 import uat
 from uat.core.grid import Grid
-from uat.engine.job import Job, Trained, fingerprint
-from uat.engine.recipe import Lm, Recipe
+from uat.jobs.job import Job, Trained, fingerprint
+from uat.jobs.recipe import Recipe
 from uat.models.activations import BUILT_IN
 from uat.models.errors import Errors
+from uat.models.params import params_of
 from uat.problems.problem import Problem, Samples
 from uat.results.results import Results
 from uat.results.store import StoredJob, prepare
+from uat.solvers.settings import Lm
 from uat.tracking import connection as wandb_connection
 from uat.tracking import log as wandb_log
 from uat.tracking.content import CurveLogs, group_of
@@ -65,7 +67,9 @@ def client_processes(home):
         process
         for process in found
         if (process.info["environ"] or {}).get("HOME") == str(home)
-        and any(word.endswith(("wandb_worker", "wandb-core")) for word in process.info["cmdline"])
+        and any(
+            word.endswith(("uat.tracking.worker", "wandb-core")) for word in process.info["cmdline"]
+        )
     ]
 
 
@@ -94,7 +98,7 @@ def network(key, status="converged"):
     layers = [(random.normal(size=shape), random.normal(size=shape[1])) for shape in shapes]
     errors = Errors(*random.uniform(size=5) * (np.nan if status == "diverged" else 1))
     history = np.array([[0, 9, 9], [7, errors.train_rmse, errors.val_rmse]])
-    return Trained(key, layers, status, 7, "lm", errors, history)
+    return Trained(key, params_of(layers), (key.width,), status, 7, "lm", errors, history)
 
 
 def ask(folder, width, activation="tanh", seed=0, problem=None):

@@ -87,6 +87,7 @@ def flat(inputs):
         ("exp(-sqrt(abs(x^2 + y^2 - 0.49)) - (x - 0.7)^2)", 2),
         ("exp(-9*max(abs(x - 0.2), abs(y + 0.6), abs(z - 0.1)))", 3),
         ("exp(-((x1+x2-0.3)^2 + (x2-0.3)^2 + (x3-x1)^2 + 3*(x4-0.6)^2 + (x5+x4)^2)^0.25)", 5),
+        ("abs(x1+x2)/4 + 0.9*exp(-12*sqrt((x1-0.3)^2 + (x2-0.1)^2 + (x3+0.2)^2 + x4^2))", 4),
         ("exp(-sqrt(1 - x1) - sqrt(1 + x2) - sqrt(1 - x3) - (x4 - 0.3)^2 - (x5 + 0.4)^2)", 5),
     ],
 )
@@ -107,6 +108,20 @@ def test_a_spike_of_the_network_between_samples_is_found(inputs):
 def test_rounding_beside_a_removable_hole_is_no_jump(formula):
     results = uat.sweep(formula, domain=(-1, 2), width="1..6", tolerance=1e-5, report=False)
     assert results.answers["verdict"].item() == "checked"
+
+
+@pytest.mark.parametrize(
+    "formula, domain, largest",
+    [
+        ("(x^2 - y^2)/(x - y)", (1, 2), 4),
+        ("(x^3 - y^3)/(x - y)", (1, 2), 12),
+        ("cos(x)/(x - pi/2)", (0, 3), 1),
+    ],
+)
+def test_rounding_beside_a_removable_hole_is_no_landmark(formula, domain, largest):
+    landmarks = build(formula, domain=domain).landmarks
+    assert landmarks.jumps.max(initial=0) < 1e-6
+    assert np.abs(landmarks.y).max(initial=0) < largest + 1e-6
 
 
 @pytest.mark.parametrize(

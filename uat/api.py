@@ -1,20 +1,23 @@
 """The Python interface, without Hydra or W&B."""
 
-from collections.abc import Iterable
-from dataclasses import fields
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from uat.core.checks import UatError, choice, suggestion
-from uat.core.grid import DEFAULT_AXES, Grid
-from uat.engine.job import Job
-from uat.engine.recipe import DEFAULT_DEVICE, OPTIMIZERS, Best, Recipe
+from uat.core.checks import UatError, suggestion
+from uat.core.grid import DEFAULT_AXES, Key
+from uat.engine.placement import DEFAULT_DEVICE, Placement
+from uat.jobs.job import Job
+from uat.jobs.recipe import Recipe
 from uat.models.activations import Function, register
+from uat.models.catalogue import offer
 from uat.models.network import Network
 from uat.problems.build import PROBLEM_OPTIONS, problem_from_python
 from uat.results import results as stored
 from uat.results import store
 from uat.run import check_here, check_request, run_job
+from uat.solvers.settings import Best
 
 
 class Results(stored.Results):
@@ -33,9 +36,10 @@ def sweep(
     width: Any = DEFAULT_AXES["width"],
     activation: Any = DEFAULT_AXES["activation"],
     seed: Any = DEFAULT_AXES["seed"],
-    optimizer: str = Best.name,
+    optimizer: Any = Best.name,
     tolerance: float | None = None,
     device: str = DEFAULT_DEVICE,
+    lanes: int | str = Placement.lanes,
     out: str | Path | None = None,
     report: bool = True,
     **options: Any,
@@ -45,22 +49,22 @@ def sweep(
     `target` is a function or a formula (with `domain=`), an array of inputs (with `y`), a
     DataFrame or a table's path (with column names as `x=` and `y=`), or a Problem.
     `options` are the command line's keys without their group: `steps=500`, `points=256`,
-    `depth=2`; `dataset.seed` is `data_seed`. `report=False` skips the figures and the report.
+    `depth=2`; `dataset.seed` is `data_seed`. `model`, `optimizer` and `objective` may be
+    your own: see docs/extending.md. `report=False` skips the figures and the report.
     """
-    kind = OPTIMIZERS[choice("optimizer", optimizer, OPTIMIZERS)]
-    known = [*(field.name for field in (*fields(kind), *fields(Recipe))), *PROBLEM_OPTIONS]
-    for name in options.keys() - known:
-        spelling = suggestion(name, [*DEFAULT_AXES, "tolerance", *known])
-        raise UatError(f"{name} is not an option with optimizer={optimizer}. {spelling}")
     of_problem = {name: options.pop(name) for name in PROBLEM_OPTIONS if name in options}
-    recipe = Recipe.from_options(optimizer, tolerance, options)
-    grid = Grid.parse(width, activation, seed, getattr(recipe.optimizer, "lr", None), tolerance)
+    others = (*DEFAULT_AXES, "tolerance", "lanes", *PROBLEM_OPTIONS)
+    recipe, placement = (
+        Recipe.from_options(optimizer, tolerance, options, others),
+        Placement(device, lanes),
+    )
     job = Job(problem_from_python(target, y, **of_problem), recipe)
+    grid = job.grid(width, activation, seed, tolerance)
     check_request(job, grid)
-    check_here(job, grid, device)
+    check_here(job, grid, placement)
 
     folder = store.prepare(out)
-    run_job(job, grid, folder, device)
+    run_job(job, grid, folder, placement)
     results = Results([folder])
     results.write_table()
     if report:
@@ -76,22 +80,49 @@ def polish(network: Network, target: Any, y: Any = None, **options: Any) -> Netw
     `target`, `y` and the `options` for the data are those of `sweep`; `objective` is one more.
     The result is never worse: on validation data, or in a function's max error. Nothing is stored.
     """
-    from uat.engine.polish import polished
+    from uat.engine.train import scheduled
+    from uat.search.polish import polish as search
 
     known = ("objective", *PROBLEM_OPTIONS)
     for name in options.keys() - known:
         raise UatError(f"{name} is not an option of polish. {suggestion(name, known)}")
+    if not isinstance(network, Network):
+        raise UatError(f"Only an MLP can be polished, and this is {network}.")
     hidden = network.sizes[1:-1]
     recipe = Recipe(
         objective=options.pop("objective", Recipe.objective),
         layers=(*hidden[:-1], "width"),
         output_activation=network.output_activation,
     )
-    return polished(network, Job(problem_from_python(target, y, **options), recipe))
+    job, key = (
+        Job(problem_from_python(target, y, **options), recipe),
+        Key(network.activation, 0.0, hidden[-1], 0),
+    )
+    if network.sizes != job.sizes(key.width):
+        raise UatError(
+            f"{network} does not match the data's {job.problem.inputs} inputs and "
+            f"{job.problem.outputs} outputs."
+        )
+    found: list[Any] = [network]
+    with scheduled(job, [key], Placement(), lambda *_: [search(job, key, network, found)]) as (
+        end,
+        _,
+    ):
+        end.result()
+    best, errors = min(((it, job.errors(it)) for it in found), key=lambda pair: job.score(*pair))
+    return replace(best, survives_float32=errors.survives_float32)
 
 
-def load(folder: str | Path, *more: str | Path, activations: Iterable[Function] = ()) -> Results:
-    """Open a sweep's folder, or several as one. `activations` are your own, if it used any."""
+def load(
+    folder: str | Path,
+    *more: str | Path,
+    activations: Iterable[Function] = (),
+    models: Iterable[Callable[..., Any]] = (),
+) -> Results:
+    """Open a sweep's folder, or several as one. A folder holds no code, so pass again any
+    `activations` and `models` of your own that it used."""
+    for model in models:
+        offer(model)
     for activation in activations:
         register(activation)
     return Results([Path(path).expanduser().absolute() for path in (folder, *more)])

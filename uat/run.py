@@ -5,11 +5,12 @@ from pathlib import Path
 from uat.core.checks import UatError, whole
 from uat.core.grid import Grid
 from uat.engine import costs
-from uat.engine.job import Job
-from uat.engine.recipe import DEFAULT_DEVICE, MAX_STEPS, SingleFit
-from uat.models.network import count_parameters
+from uat.engine.placement import Placement
+from uat.jobs.job import Job
+from uat.results.ledger import FolderLedger
 from uat.results.rows import stored_rows
 from uat.results.store import StoredJob
+from uat.solvers.settings import MAX_STEPS
 
 MAX_NETWORK_BYTES = 64 * 10**9
 MAX_SECOND_ORDER_PARAMETERS = 12_000
@@ -19,8 +20,8 @@ _FITS_ANYWHERE = 10**9  # bytes
 def check_request(job: Job, grid: Grid) -> None:
     """Refuse what no machine can do."""
     width, optimizer = grid.widths[-1], job.recipe.optimizer
-    parameters = count_parameters(job.sizes(width))
-    if costs.is_second_order(job) and parameters > MAX_SECOND_ORDER_PARAMETERS:
+    parameters = job.parameters(width)
+    if job.is_second_order and parameters > MAX_SECOND_ORDER_PARAMETERS:
         raise UatError(
             f"width={width} has {parameters:,} parameters, and the limit for optimizer="
             f"{optimizer.name} is {MAX_SECOND_ORDER_PARAMETERS:,}, as its memory grows with their "
@@ -31,41 +32,38 @@ def check_request(job: Job, grid: Grid) -> None:
             f"width={width} takes about {need / 1e9:,.0f} GB of memory, and the limit is "
             f"{MAX_NETWORK_BYTES / 1e9:.0f} GB a network. Use a smaller width or fewer points."
         )
+    if not job.recipe.model.is_bundled:
+        for width in grid.widths:
+            job.parameters(width)  # a module may refuse some widths
     if grid.tolerance and not (job.problem.is_table or job.problem.function):
         raise UatError(
             "tolerance needs the function itself, to search its whole domain, and this problem "
             "holds only its samples. Pass the function again."
         )
-    if isinstance(optimizer, SingleFit):
-        steps = optimizer.total_steps(len(job.problem.train.x))
-        whole("optimizer.epochs × batches", steps, 1, MAX_STEPS)
+    steps = optimizer.total_steps(len(job.problem.train.x))
+    whole("optimizer.epochs × batches", steps, 1, MAX_STEPS)
 
 
-def check_here(job: Job, grid: Grid, device: str) -> None:
+def check_here(job: Job, grid: Grid, placement: Placement) -> None:
     """Refuse what this machine cannot run. Only an unusual request has to wait for JAX."""
-    if device != "auto" or costs.memory(job, grid.widths[-1]) > _FITS_ANYWHERE:
+    if placement.device != "auto" or costs.memory(job, grid.widths[-1]) > _FITS_ANYWHERE:
         from uat.engine.train import check_device
 
-        check_device(job, grid, device)
+        check_device(job, grid, placement)
 
 
-def run_job(
-    job: Job,
-    grid: Grid,
-    folder: Path,
-    device: str = DEFAULT_DEVICE,
-    shard: int = 0,
-    shards: int = 1,
-) -> None:
+def run_job(job: Job, grid: Grid, folder: Path, placement: Placement) -> None:
     """Train this shard's part of whatever `folder` lacks of the grid."""
     stored = StoredJob.create(folder, job, grid)
     grid = stored.request(grid).possible
-    if job.recipe.objective == "max" and job.problem.function:
+    if job.recipe.objective.is_minimax and job.problem.function:
         _search_stored_errors(job, grid, stored)
     if len(grid):
-        from uat.engine.train import train
+        from uat.engine.train import training
 
-        train(job, grid, stored, device, shard, shards)
+        ledger = FolderLedger(stored, grid)
+        with training(job, grid, ledger, placement) as (end, device):
+            ledger.write_until(end, device)
 
 
 def _search_stored_errors(job: Job, grid: Grid, stored: StoredJob) -> None:
@@ -75,4 +73,4 @@ def _search_stored_errors(job: Job, grid: Grid, stored: StoredJob) -> None:
     rows = rows[rows["activation"].isin(grid.activations)]
     for (batch, device), positions in rows.groupby(["batch", "device"])["position"]:
         old = [stored.trained(batch, position) for position in positions]
-        stored.save([it._replace(errors=job.measure(stored.network(it))[0]) for it in old], device)
+        stored.save([it._replace(errors=job.errors(stored.network(it))) for it in old], device)

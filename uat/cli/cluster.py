@@ -22,10 +22,11 @@ from uat.cli.presets import literal, plain_errors, quoted
 from uat.cli.requests import Request
 from uat.core.checks import UatError, choice
 from uat.core.grid import Grid
-from uat.engine.job import Job
-from uat.engine.recipe import Best, Recipe
+from uat.jobs.job import Job
+from uat.jobs.recipe import Recipe
 from uat.results.store import StoredJob
 from uat.run import run_job
+from uat.solvers.settings import Best
 
 _LAUNCHERS = ("submitit_slurm", "submitit_local")
 

@@ -10,7 +10,7 @@ from uat.cli.follow import following
 from uat.cli.overrides import MAX_JOBS, Composed
 from uat.cli.requests import Request, checked_requests
 from uat.core.checks import choice, whole
-from uat.engine.recipe import DEVICES
+from uat.engine.placement import DEVICES
 from uat.results import store
 from uat.results.results import Results
 from uat.run import check_here, run_job

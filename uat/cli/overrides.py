@@ -14,8 +14,7 @@ from uat.cli.presets import GROUPS, Presets, quoted, resolved
 from uat.cli.schemas import Node, top_level
 from uat.cli.syntax import axis_values, swept_values
 from uat.core.checks import UatError, choice
-from uat.core.grid import DEFAULT_AXES, MAX_NETWORKS
-from uat.engine.recipe import MAX_WIDTH
+from uat.core.grid import DEFAULT_AXES, MAX_NETWORKS, MAX_WIDTH
 from uat.models.activations import BUILT_IN
 from uat.problems.settings import Target
 

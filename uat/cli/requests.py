@@ -7,11 +7,12 @@ from typing import NamedTuple
 from uat.cli.schemas import Node
 from uat.core.checks import UatError
 from uat.core.grid import MAX_NETWORKS, Grid
-from uat.engine.job import Job
-from uat.engine.recipe import OPTIMIZERS, Recipe
+from uat.jobs.job import Job
+from uat.jobs.recipe import Recipe
 from uat.problems.build import problem_from_config
 from uat.problems.problem import Problem
 from uat.run import check_request
+from uat.solvers.settings import OPTIMIZERS
 
 
 class Request(NamedTuple):

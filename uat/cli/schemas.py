@@ -7,8 +7,10 @@ from hydra.core.config_store import ConfigStore
 
 from uat.core.checks import UatError, suggestion
 from uat.core.grid import DEFAULT_AXES
-from uat.engine.recipe import DEFAULT_DEVICE, OPTIMIZERS, Best, Recipe
+from uat.engine.placement import DEFAULT_DEVICE
+from uat.jobs.recipe import Recipe
 from uat.problems.settings import DEFAULT_TARGET, Sampled, Tabular, Target, config_schemas
+from uat.solvers.settings import OPTIMIZERS, Best
 from uat.tracking.settings import WandbSettings
 
 Node = dict[str, Any]

@@ -19,7 +19,7 @@ from uat.cli.arguments import (
 from uat.cli.syntax import swept_values
 from uat.core.checks import UatError, choice
 from uat.core.grid import MAX_NETWORKS
-from uat.engine.recipe import DEFAULT_DEVICE, DEVICES
+from uat.engine.placement import DEFAULT_DEVICE, DEVICES
 from uat.models.activations import BUILT_IN
 from uat.studies import run_study
 from uat.studies.config import Config, study_config, study_defaults

@@ -8,9 +8,8 @@ from itertools import islice, product
 from typing import Any, NamedTuple
 
 from uat.core.checks import MAX_SEED, UatError, positive, whole
-from uat.engine.recipe import MAX_WIDTH
-from uat.models.activations import register
 
+MAX_WIDTH = 100_000
 MAX_NETWORKS = 1_000_000
 DEFAULT_AXES: dict[str, Any] = {"width": "1..30", "activation": "tanh", "seed": 0}
 
@@ -38,9 +37,18 @@ class Grid:
 
     @classmethod
     def parse(
-        cls, width: Any, activation: Any, seed: Any, lr: Any = None, tolerance: Any = None
+        cls,
+        width: Any,
+        activation: Any,
+        seed: Any,
+        lr: Any = None,
+        tolerance: Any = None,
+        register: Callable[[Any], str] = str,
     ) -> "Grid":
-        """Each axis is a value, "a..b" (inclusive), or any iterable of these."""
+        """Each axis is a value, "a..b" (inclusive), or any iterable of these.
+
+        `register` checks an activation, and gives its key.
+        """
         lrs = (0.0,)
         if lr is not None:
             lrs = _axis("optimizer.lr", lr, lambda rate: positive("optimizer.lr", rate))

@@ -1,42 +1,43 @@
-"""Rough counts of the time and memory that a network takes. They need no JAX."""
+"""Rough counts of the time and memory that a network takes."""
 
 import numpy as np
 
-from uat.engine.job import Job
-from uat.engine.recipe import JACOBIAN_POINTS, FirstOrder, Lbfgs, SingleFit
-from uat.models.network import count_parameters
+from uat.jobs.job import Job
+from uat.solvers.settings import JACOBIAN_POINTS
 
-
-def is_second_order(job: Job) -> bool:
-    return not isinstance(job.recipe.optimizer, FirstOrder | Lbfgs)
+_ACTIVATION = 30  # operations for a tanh or the like
+_PER_PARAMETER = 6  # operations for each point: a multiplication and an addition in three passes
+# The arrays that a fit holds at once, of each size.
+_LAYER_ARRAYS, _PARAMETER_ARRAYS, _JACOBIANS, _GRAMS = 5, 64, 3, 6
 
 
 def operations(job: Job, width: int) -> float:
-    """Floating-point operations for one fit, an activation counting as 30."""
-    sizes, optimizer = job.sizes(width), job.recipe.optimizer
-    parameters, points = count_parameters(sizes), len(job.problem.train.x)
-    per_point = 6 * parameters + 30 * sum(sizes[1:])
-    if is_second_order(job):
-        per_point += 2 * parameters**2 * sizes[-1]
-    passes: float = optimizer.steps
-    if isinstance(optimizer, SingleFit):
-        passes = optimizer.total_steps(points) / optimizer.steps_per_epoch(points)
-    return per_point * points * passes
+    """Floating-point operations for one fit."""
+    sizes, parameters, points = job.sizes(width), job.parameters(width), len(job.problem.train.x)
+    total = 0.0
+    for stage in job.recipe.optimizer.stages():
+        per_point = _PER_PARAMETER * parameters + _ACTIVATION * sum(sizes[1:])
+        per_point += stage.is_second_order * 2 * parameters**2 * sizes[-1]
+        total += per_point * points * stage.total_steps(points) / stage.steps_per_epoch(points)
+    return total
 
 
 def step_values(job: Job, width: int) -> int:
     """The size of the largest array in one step."""
     sizes, points = job.sizes(width), len(job.problem.train.x)
-    if is_second_order(job):
-        return points * count_parameters(sizes) * sizes[-1]
+    if job.is_second_order:
+        return points * job.parameters(width) * sizes[-1]
     return min(getattr(job.recipe.optimizer, "batch_size", None) or points, points) * max(sizes)
 
 
 def memory(job: Job, width: int) -> int:
     """Bytes that one network holds while it trains."""
-    sizes, problem = job.sizes(width), job.problem
-    parameters, points = count_parameters(sizes), len(problem.train.x)
-    values = (5 * points + len(problem.val.x)) * sum(sizes) + 64 * parameters
-    if is_second_order(job):
-        values += 3 * min(points, JACOBIAN_POINTS) * sizes[-1] * parameters + 6 * parameters**2
+    sizes, parameters, points = job.sizes(width), job.parameters(width), len(job.problem.train.x)
+    # Of another model, all that is known is that a point may have a value for each parameter.
+    per_point = sum(sizes) if job.recipe.model.is_mlp else parameters
+    values = (_LAYER_ARRAYS * points + len(job.problem.val.x)) * per_point
+    values += _PARAMETER_ARRAYS * parameters
+    if job.is_second_order:
+        values += _JACOBIANS * min(points, JACOBIAN_POINTS) * sizes[-1] * parameters
+        values += _GRAMS * parameters**2
     return values * np.dtype(job.recipe.dtype).itemsize

@@ -14,7 +14,7 @@ import scipy.linalg  # noqa: F401  JAX's LAPACK must be loaded before its thread
 from threadpoolctl import threadpool_limits
 
 from uat.core.checks import UatError, choice
-from uat.engine.recipe import DEVICES
+from uat.engine.placement import DEVICES
 
 _thread = threading.local()
 

@@ -1,4 +1,4 @@
-"""Grid -> buckets -> chunks -> shards.
+"""Which networks share a program and a call, and which shard trains them.
 
 On a CPU a network's bucket and its number of lanes follow from its own width alone. So it runs
 through the same arithmetic in any company, and long fits, which amplify rounding, still agree.
@@ -6,13 +6,18 @@ through the same arithmetic in any company, and long fits, which amplify roundin
 
 import heapq
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
 
 from uat.core.grid import Grid, Key
 from uat.engine import costs
-from uat.engine.job import Job
+from uat.engine.calls import Call, Program
+from uat.engine.placement import MAX_LANES
+from uat.jobs.job import Job
+from uat.models.activations import traits
+from uat.search.base import FitRequest
 
 T = TypeVar("T")
 
@@ -20,10 +25,11 @@ T = TypeVar("T")
 _FIRST_ORDER_EDGES = (8, 32, 64, 100)
 _SECOND_ORDER_EDGES = (8, 16, 28, 40, 52, 64, 76, 88, 100)
 _GPU_EDGES = (32, 128)
+_GROWTH, _VECTOR = 1.2, 8  # beyond the edges a CPU's buckets grow so, in whole vector registers
 _CACHE_VALUES = 1 << 15  # a step's arrays stay in a core's L2 cache
 _LONE_VALUES = 1 << 12  # such a step outweighs its overheads, and a vmap only compiles slower
-_MAX_CPU_LANES = 16
-_MAX_GPU_LANES = 1 << 14
+_MAX_CPU_LANES = 16  # more gain nothing, and wait longer for their slowest
+_GPU_LANES_PER_CLIMB, _MAX_SEARCH_LANES = 16, 256  # the first is about the starts of one race
 _COMPILE_OPERATIONS = {False: 1e10, True: 1e13}  # what a CPU, or a GPU, does in that second
 
 
@@ -32,71 +38,104 @@ class Hardware(NamedTuple):
     memory: int  # bytes that one worker may use
 
 
-class Chunk(NamedTuple):
-    """Networks that train in one vmap."""
+class _Group(NamedTuple):
+    """Networks that share a program."""
 
-    keys: tuple[Key, ...]
     bucket: int  # the width that they are padded to
     activations: tuple[str, ...]
     lanes: int
 
 
 def bucket_of(job: Job, width: int, hardware: Hardware) -> int:
+    stages = job.recipe.optimizer.stages()
+    if not (job.recipe.model.is_masked and all(stage.ignores_padding for stage in stages)):
+        return width
     edges: Sequence[int] = _FIRST_ORDER_EDGES
     if hardware.is_gpu:
         edges = _GPU_EDGES
-    elif costs.is_second_order(job):
+    elif job.is_second_order:
         edges = _SECOND_ORDER_EDGES
     bucket = next((edge for edge in edges if edge >= width), edges[-1])
     while bucket < width:
-        bucket = 2 * bucket if hardware.is_gpu else 8 * math.ceil(bucket * 1.2 / 8)
+        bucket = 2 * bucket if hardware.is_gpu else _VECTOR * math.ceil(bucket * _GROWTH / _VECTOR)
     return bucket if costs.memory(job, bucket) <= hardware.memory else width
 
 
-def lanes_for(job: Job, bucket: int, networks: int, hardware: Hardware) -> int:
-    most = max(1, hardware.memory // costs.memory(job, bucket))
-    if hardware.is_gpu:
-        return math.ceil(networks / math.ceil(networks / min(most, _MAX_GPU_LANES)))
-    if (values := costs.step_values(job, bucket)) >= _LONE_VALUES:
-        return 1
-    return min(most, _MAX_CPU_LANES, _CACHE_VALUES // values)
+class Layout:
+    """Which call serves a request. `keys` are the networks to come, and `lanes` is the user's."""
 
+    def __init__(
+        self, job: Job, keys: Sequence[Key], hardware: Hardware, workers: int, lanes: Any
+    ) -> None:
+        self._job, self._hardware, self._workers = job, hardware, workers
+        self._asked: int | None = None if lanes == "auto" else lanes
+        self._is_search = job.recipe.optimizer.is_search
+        self._bucket = cache(lambda width: bucket_of(job, width, hardware))
+        self._group, self._keys = cache(self._group_of), sorted(keys, key=lambda key: key.width)
+        self._counts = Counter((self._bucket(key.width), key.activation) for key in keys)
+        self._names = sorted({key.activation for key in keys})
+        climbs = len({(key.activation, key.seed) for key in keys})
+        self._search_lanes = (
+            min(_GPU_LANES_PER_CLIMB * climbs, _MAX_SEARCH_LANES) if hardware.is_gpu else 1
+        )
+        # A single fit's chunk is as full as it will ever be.
+        self.gathers = self._is_search and (self._asked or self._search_lanes) > 1
+        # One more than the workers, so that none idles while a search thinks or measures.
+        self.searches_at_once = workers + 1 + self.gathers * (self._asked or self._search_lanes)
 
-def chunks(job: Job, keys: Sequence[Key], hardware: Hardware, workers: int) -> list[Chunk]:
-    """The chunks by rising width."""
-    buckets: dict[int, list[Key]] = defaultdict(list)
-    bucket_by_width = {w: bucket_of(job, w, hardware) for w in {key.width for key in keys}}
-    for key in sorted(keys, key=lambda key: key.width):
-        buckets[bucket_by_width[key.width]].append(key)
-    planned = []
-    for bucket, members in buckets.items():
-        for activations in _activation_groups(job, bucket, members, hardware):
-            group = [key for key in members if key.activation in activations]
-            lanes = lanes_for(job, bucket, math.ceil(len(group) / workers), hardware)
-            for start in range(0, len(group), lanes):
-                planned.append(
-                    Chunk(tuple(group[start : start + lanes]), bucket, activations, lanes)
-                )
-    return sorted(planned, key=lambda chunk: chunk.keys[0].width)
+    def call_for(self, request: FitRequest) -> Call:
+        key, model = request.key, self._job.recipe.model
+        bucket, activations, lanes = self._group(self._bucket(key.width), key.activation)
+        program = Program(
+            model, self._job.sizes(bucket), activations, request.method, request.objective
+        )
+        return Call(
+            program, lanes, request.most_rows, len(request.more_rows.x) if request.more_rows else 0
+        )
 
+    def chunks(self, programs_first: bool) -> list[list[Key]]:
+        """The keys, a call's worth at a time and by rising width. One chunk of each program may go
+        first, so that the compilations run side by side."""
+        groups: dict[_Group, list[Key]] = defaultdict(list)
+        for key in self._keys:
+            groups[self._group(self._bucket(key.width), key.activation)].append(key)
+        chunks = [
+            (programs_first and start > 0, keys[start].width, keys[start : start + group.lanes])
+            for group, keys in groups.items()
+            for start in range(0, len(keys), group.lanes)
+        ]
+        return [keys for *_, keys in sorted(chunks, key=lambda chunk: chunk[:2])]
 
-def programs_first(chunks: list[Chunk]) -> list[Chunk]:
-    """One chunk of each program goes first, so that the compilations run side by side."""
-    firsts = {(chunk.bucket, chunk.activations): chunk for chunk in reversed(chunks)}
-    return sorted(chunks, key=lambda chunk: chunk is not firsts[chunk.bucket, chunk.activations])
+    def _group_of(self, bucket: int, activation: str) -> _Group:
+        # An activation that is not elementwise stays apart: it has no fast path.
+        names = tuple(name for name in self._names if traits(name).is_elementwise)
+        if activation not in names or not self._mixes(bucket):
+            names = (activation,)
+        networks = sum(self._counts[bucket, name] for name in names)
+        return _Group(bucket, names, self._lanes(bucket, math.ceil(networks / self._workers)))
 
+    def _mixes(self, bucket: int) -> bool:
+        """A vmapped switch runs every branch, so unless lanes are asked for, activations share a
+        program only where that waste is less than the compilations that it saves."""
+        if self._asked or self._is_search:
+            return (self._asked or self._search_lanes) > 1
+        networks = sum(self._counts[bucket, name] for name in self._names)
+        return (
+            networks * costs.operations(self._job, bucket)
+            <= _COMPILE_OPERATIONS[self._hardware.is_gpu]
+        )
 
-def _activation_groups(
-    job: Job, bucket: int, keys: list[Key], hardware: Hardware
-) -> list[tuple[str, ...]]:
-    """A vmapped switch runs every branch, so activations share a program only where that waste
-    is less than the compilations it saves. Softmax stays apart: it has no fast path."""
-    names = sorted({key.activation for key in keys})
-    mixable = tuple(name for name in names if name != "softmax")
-    work = len(keys) * costs.operations(job, bucket)
-    if len(mixable) < 2 or work > _COMPILE_OPERATIONS[hardware.is_gpu]:
-        return [(name,) for name in names]
-    return [mixable, *((name,) for name in names if name not in mixable)]
+    def _lanes(self, bucket: int, networks: int) -> int:
+        most = max(1, self._hardware.memory // costs.memory(self._job, bucket))
+        if (
+            self._asked or self._is_search
+        ):  # on a CPU a search's fits run alone, to stop when they like
+            return min(most, self._asked or self._search_lanes)
+        if self._hardware.is_gpu:
+            return math.ceil(networks / math.ceil(networks / min(most, MAX_LANES)))
+        if (values := costs.step_values(self._job, bucket)) >= _LONE_VALUES:
+            return 1
+        return min(most, _MAX_CPU_LANES, _CACHE_VALUES // values)
 
 
 def share(items: Sequence[T], weights: Sequence[float], shard: int, shards: int) -> list[T]:

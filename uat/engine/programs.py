@@ -1,12 +1,11 @@
 """jit(vmap(...)): the one place where a function of one network becomes a compiled batch."""
 
 import threading
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import jax
-import numpy as np
 
 from uat.engine.devices import current_device
 
@@ -20,53 +19,50 @@ if jax.__version_info__ < (0, 11):  # later releases have no choice of emitters
     _CPU_OPTIONS["xla_cpu_use_fusion_emitters"] = False  # the older ones compile in half the time
 
 
-class _Program:
+_KEPT_PROGRAMS = 512  # a long-lived process with ever new models must not keep them all
+
+
+class _Compiled:
     """Compiled by the first worker that needs it, while any others wait."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.compiled: Any = None
+        self.executable: Any = None
 
 
-@cache
-def _program(function: Callable[..., Any], signature: Any, device: Any) -> _Program:
-    return _Program()
+@lru_cache(_KEPT_PROGRAMS)
+def _compiled(program: Callable[..., Any], signature: Any, device: Any) -> _Compiled:
+    return _Compiled()
 
 
 _registry = threading.Lock()
 
 
-def _vmapped(function: Callable[..., Any], lanes: int) -> Callable[..., Any]:
-    def batched(each: Any, *shared: Any) -> Any:
-        if lanes > 1:
-            return jax.vmap(lambda item: function(item, *shared))(each)
+def _vmapped(program: Callable[..., Any]) -> Callable[..., Any]:
+    def batched(lanes: Any, shared: Any) -> Any:
+        if len(jax.tree.leaves(lanes)[0]) > 1:
+            return jax.vmap(program, (0, None))(lanes, shared)
         # Alone, a network keeps real branches and loops, which vmap would turn into selects.
-        result = function(jax.tree.map(lambda leaf: leaf[0], each), *shared)
+        result = program(jax.tree.map(lambda leaf: leaf[0], lanes), shared)
         return jax.tree.map(lambda leaf: leaf[None], result)
 
     return batched
 
 
-def run_batch(
-    function: Callable[..., Any], each: Sequence[Any], lanes: int, *shared: Any
-) -> list[Any]:
-    """`[function(item, *shared) for item in each]`, as one vmap of `lanes` on a worker's device.
+def run_lanes(program: Callable[..., Any], lanes: Any, shared: Any) -> Any:
+    """`program(lane, shared)` along the first axis of `lanes`, on a worker's device.
 
-    `function` is hashable, and equal functions share a compilation.
+    `program` is hashable, and equal programs share a compilation.
     """
-    filled = [*each, *[each[-1]] * (lanes - len(each))]
-    arguments = (jax.tree.map(lambda *leaves: np.stack(leaves), *filled), *shared)
-    signature = tuple((np.shape(leaf), leaf.dtype) for leaf in jax.tree.leaves(arguments))
+    signature = tuple((leaf.shape, leaf.dtype) for leaf in jax.tree.leaves((lanes, shared)))
     device = current_device()
     with _registry:
-        program = _program(function, signature, device)
+        compiled = _compiled(program, signature, device)
     # Both settings are scoped to this thread. "highest" keeps GPUs from rounding to TF32.
     with jax.enable_x64(), jax.default_matmul_precision("highest"):
-        arguments = jax.device_put(arguments, device)
-        with program.lock:
-            if program.compiled is None:
-                batched = _vmapped(function, lanes)
+        arguments = jax.device_put((lanes, shared), device)
+        with compiled.lock:
+            if compiled.executable is None:
                 options = _CPU_OPTIONS if device.platform == "cpu" else None
-                program.compiled = jax.jit(batched).lower(*arguments).compile(options)
-        leaves, tree = jax.tree.flatten(jax.device_get(program.compiled(*arguments)))
-    return [jax.tree.unflatten(tree, [leaf[lane] for leaf in leaves]) for lane in range(len(each))]
+                compiled.executable = jax.jit(_vmapped(program)).lower(*arguments).compile(options)
+        return jax.device_get(compiled.executable(*arguments))

@@ -4,7 +4,8 @@ An exported network carries the source of these functions, so each uses only `np
 """
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -89,15 +90,43 @@ def tanh(z: np.ndarray) -> np.ndarray:
     return np.tanh(z)
 
 
+class Activation(NamedTuple):
+    """A function, and what starts and searches need to know of it."""
+
+    function: Function
+    gain: float = 1.0  # how much steeper than tanh it must be driven to bend as quickly
+    layout: str = "ridges"  # how a first layer of it is spread over the data: see initialisers.py
+    is_kinked: bool = False  # at 0
+    is_broken_line: bool = False  # straight on both sides of that kink
+    is_elementwise: bool = True
+
+    def __call__(self, z: Any) -> Any:
+        return self.function(z)
+
+
 _KERAS = (
-    elu, exponential, hard_sigmoid, linear, relu, selu,
-    sigmoid, softmax, softplus, softsign, swish, tanh,
-)  # fmt: skip
-KERAS = tuple(function.__name__ for function in _KERAS)
-BUILT_IN: dict[str, Function] = {
-    function.__name__: function for function in (*_KERAS, gaussian, gelu, leaky_relu, relu2, sin)
-}
-KINKED_AT_ZERO = ("relu", "leaky_relu", "selu")
+    Activation(elu, layout="ramps"),
+    Activation(exponential, layout="growths"),
+    Activation(hard_sigmoid, gain=2.5),
+    Activation(linear, layout="hinges"),
+    Activation(relu, layout="hinges", is_kinked=True, is_broken_line=True),
+    Activation(selu, layout="ramps", is_kinked=True),
+    Activation(sigmoid, gain=2.0),
+    Activation(softmax, layout="bells", is_elementwise=False),
+    Activation(softplus, gain=2.0, layout="ramps"),
+    Activation(softsign),
+    Activation(swish, gain=2.0, layout="ramps"),
+    Activation(tanh),
+)
+_OTHERS = (
+    Activation(gaussian, gain=0.7),
+    Activation(gelu, layout="ramps"),
+    Activation(leaky_relu, layout="hinges", is_kinked=True, is_broken_line=True),
+    Activation(relu2, layout="hinges"),
+    Activation(sin, layout="waves"),
+)
+KERAS = tuple(activation.function.__name__ for activation in _KERAS)
+BUILT_IN = {activation.function.__name__: activation for activation in (*_KERAS, *_OTHERS)}
 
 # Users' own activations, written in jax.numpy, under "name#fingerprint". The fingerprint is of
 # the function's values, so an edited function never inherits the old one's results. Each is kept
@@ -115,6 +144,11 @@ def register(activation: str | Function) -> str:
     function, fingerprint = snapshot(activation, name)
     CUSTOM[f"{name}#{fingerprint}"] = function
     return f"{name}#{fingerprint}"
+
+
+def traits(key: str) -> Activation:
+    """Of a user's own nothing is known, so it gets the defaults."""
+    return BUILT_IN.get(key) or Activation(partial(evaluate, key))
 
 
 def display_name(key: str) -> str:

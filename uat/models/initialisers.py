@@ -7,14 +7,17 @@ import numpy as np
 from jaxtyping import Float
 from numpy.random import Generator
 
-from uat.models.network import Layers
+from uat.models.activations import traits
+from uat.models.params import Layers
 from uat.problems.problem import even_picks
 
-# How much steeper than tanh an activation must be driven to bend as quickly.
-_GAIN = {"sigmoid": 2.0, "hard_sigmoid": 2.5, "softplus": 2.0, "swish": 2.0, "gaussian": 0.7}
-# These keep their shape when scaled, so a steeper slope means nothing.
-_HOMOGENEOUS = ("relu", "leaky_relu", "relu2", "linear")
-_UNBOUNDED = ("elu", "selu", "gelu", "softplus", "swish")
+_REGION_POINTS = 1024  # enough to place any layer's centres by
+_INNER_BIAS = 0.2  # a little above 0, so that no ReLU starts dead
+_OUTPUT_SCALE = 0.1  # a first prediction near 0 is near the mean of scaled targets
+_STEEPNESS = 0.9  # neighbours overlap, and still differ
+_STEEPEST_RAMP = 2.0  # large activations would make gradient descent diverge
+_STEEPEST_GROWTH = 10.0  # of an exponential under a solved output layer
+_OUTSIDE = 1.1  # a centre just beyond the data, on the box [-1, 1]
 
 
 class Region:
@@ -24,7 +27,7 @@ class Region:
         low, high = x.min(axis=0), x.max(axis=0)
         self.middle = (low + high) / 2
         self.radius = np.where(high > low, (high - low) / 2, 1.0)
-        picks = even_picks(len(x), 1024)
+        picks = even_picks(len(x), _REGION_POINTS)
         self.points = (x[np.argsort(x[:, 0], kind="stable")[picks]] - self.middle) / self.radius
 
     def quantiles(self, levels: np.ndarray) -> np.ndarray:
@@ -49,8 +52,8 @@ def initial_layers(
     _, *inner, last = pairwise(sizes)
     return [
         spread(sizes[1], activation, region, rng),
-        *((_glorot(shape, rng), rng.uniform(0, 0.2, shape[1])) for shape in inner),
-        (0.1 * _glorot(last, rng), np.zeros(last[1])),
+        *((_glorot(shape, rng), rng.uniform(0, _INNER_BIAS, shape[1])) for shape in inner),
+        (_OUTPUT_SCALE * _glorot(last, rng), np.zeros(last[1])),
     ]
 
 
@@ -82,22 +85,23 @@ def spread(
     centres = centres * (1 + overhang)
     directions = rng.normal(size=(inputs, width))
     directions /= np.linalg.norm(directions, axis=0)
-    slope = (steepness or 0.9) * max(width ** (1 / inputs), 2) / (2 + 2 * overhang)
+    slope = (steepness or _STEEPNESS) * max(width ** (1 / inputs), 2) / (2 + 2 * overhang)
 
-    if activation == "softmax":
+    layout = traits(activation).layout
+    if layout == "bells":
         # Softmax ignores the term in x², so these logits are Gaussians around the centres.
         return region.layer(2 * slope**2 * centres, -(slope**2) * (centres**2).sum(axis=0))
-    if activation == "exponential":
-        rates = min(slope, 2 if steepness is None else 10) * centres
+    if layout == "growths":
+        rates = min(slope, _STEEPEST_RAMP if steepness is None else _STEEPEST_GROWTH) * centres
         return region.layer(rates, -np.abs(rates).sum(axis=0))
-    if activation == "sin":
+    if layout == "waves":
         frequencies = 2 * slope * directions * (np.arange(width) // 2 + rng.random(width))
         return region.layer(frequencies / (width / 2), rng.uniform(-np.pi, np.pi, width))
-    if activation in _HOMOGENEOUS:
+    if layout == "hinges":  # these keep their shape when scaled, so a steeper slope means nothing
         slope = 1.0
         # One neuron is live on all the data: it carries the trend, and a lone one cannot be dead.
-        centres[:, 0] = -1.1 * np.sign(directions[:, 0])
-    elif activation in _UNBOUNDED and steepness is None:
-        slope = min(slope, 2.0)  # large activations would make gradient descent diverge
-    slopes = slope * _GAIN.get(activation, 1.0) * directions
+        centres[:, 0] = -_OUTSIDE * np.sign(directions[:, 0])
+    elif layout == "ramps" and steepness is None:
+        slope = min(slope, _STEEPEST_RAMP)
+    slopes = slope * traits(activation).gain * directions
     return region.layer(slopes, -(slopes * centres).sum(axis=0))

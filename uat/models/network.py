@@ -1,11 +1,13 @@
-"""A trained network: unpadded NumPy weights, evaluated in float64 and in the user's units."""
+"""What all fits offer, and a trained MLP: NumPy weights, evaluated in the user's units.
+
+That evaluation is a fast path for the Flax module, and is tested against it.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -13,42 +15,52 @@ from numpy.typing import ArrayLike
 
 from uat.core.checks import UatError
 from uat.models import activations
+from uat.models.bends import sharp_bends
+from uat.models.params import Layers, Params, Sizes, params_of
 from uat.models.scaling import Scaling
-
-if TYPE_CHECKING:
-    from uat.models.mlp import MLP
-
-# [(kernel (in, out), bias (out,)), ...], the output layer last.
-Layers = list[tuple[Any, Any]]
+from uat.problems.functions.domain import Domain
 
 _BLOCK_VALUES = 1 << 15  # hidden values per block of points: they stay in the CPU's cache
 
 
-def count_parameters(sizes: tuple[int, ...]) -> int:
-    """`sizes` is (inputs, *hidden widths, outputs)."""
-    return sum((fan_in + 1) * fan_out for fan_in, fan_out in pairwise(sizes))
+class Predictor:
+    """A network of any model, or a classical fit."""
 
+    @property
+    def inputs(self) -> int:
+        raise NotImplementedError
 
-def named_arrays(layers: Layers, group: str) -> dict[str, np.ndarray]:
-    """Under their paths in the Flax module, as in params/Dense_0/kernel."""
-    return {
-        f"{group}/Dense_{index}/{name}": array
-        for index, layer in enumerate(layers)
-        for name, array in zip(("kernel", "bias"), layer, strict=True)
-    }
+    def predict(self, x: ArrayLike, dtype: Any = float) -> Float[np.ndarray, "points outputs"]:
+        """With the inputs, the weights and all arithmetic in `dtype`."""
+        raise NotImplementedError
 
+    def __call__(self, x: ArrayLike) -> np.ndarray:
+        """(n,) or (n, inputs) in; (n,) out for one output, else (n, outputs)."""
+        y = self.predict(x)
+        return y[:, 0] if y.shape[1] == 1 else y
 
-def layers_from(arrays: dict[str, np.ndarray], group: str) -> Layers:
-    depth = sum(name.startswith(f"{group}/") for name in arrays) // 2
-    return [
-        (arrays[f"{group}/Dense_{index}/kernel"], arrays[f"{group}/Dense_{index}/bias"])
-        for index in range(depth)
-    ]
+    def bends(self, domain: Domain) -> Float[np.ndarray, "points inputs"]:
+        """Where it is known to turn so sharply that samples may straddle the turn."""
+        return np.zeros((0, self.inputs))
+
+    def contributions(self, x: ArrayLike, output: int = 0) -> np.ndarray | None:
+        """What each last neuron adds to an output, less its mean, if the output is their sum."""
+        return None
+
+    def as_points(self, x: ArrayLike) -> Float[np.ndarray, "points inputs"]:
+        points = np.asarray(x, float)
+        if points.ndim < 2 and self.inputs == 1:
+            return points.reshape(-1, 1)
+        if points.ndim != 2 or points.shape[1] != self.inputs:
+            raise UatError(
+                f"x has shape {points.shape}, but this network takes (n, {self.inputs})."
+            )
+        return points
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Network:
-    """`Network(layers, "tanh")` is a network by hand; a trained one also has its scalings."""
+class Network(Predictor):
+    """`Network(layers, "tanh")` is an MLP by hand; a trained one also has its scalings."""
 
     scaled_layers: Layers
     activation: str
@@ -74,8 +86,17 @@ class Network:
         return None if self.output_activation == "linear" else self.y_scaling
 
     @property
-    def sizes(self) -> tuple[int, ...]:
+    def sizes(self) -> Sizes:
         return (len(self.layers[0][0]), *(len(bias) for _, bias in self.layers))
+
+    @property
+    def params(self) -> Params:
+        """`layers`, under their paths in the Flax module."""
+        return params_of(self.layers)
+
+    @property
+    def inputs(self) -> int:
+        return len(self.layers[0][0])
 
     @property
     def neurons(self) -> int:
@@ -83,20 +104,14 @@ class Network:
 
     @property
     def parameters(self) -> int:
-        return count_parameters(self.sizes)
+        return sum(array.size for array in self.params.values())
 
     def __repr__(self) -> str:
         shape = "-".join(map(str, self.sizes))
         return f"Network({shape}, {activations.display_name(self.activation)})"
 
-    def __call__(self, x: ArrayLike) -> np.ndarray:
-        """(n,) or (n, inputs) in; (n,) out for one output, else (n, outputs)."""
-        y = self.predict(x)
-        return y[:, 0] if y.shape[1] == 1 else y
-
     def predict(self, x: ArrayLike, dtype: Any = float) -> Float[np.ndarray, "points outputs"]:
-        """With the inputs, the weights and all arithmetic in `dtype`."""
-        points = self._as_points(x).astype(dtype, copy=False)
+        points = self.as_points(x).astype(dtype, copy=False)
         *inner, (kernel, bias) = [[np.asarray(a, dtype) for a in layer] for layer in self.layers]
         y = np.empty((len(points), len(bias)), dtype)
         block = max(256, _BLOCK_VALUES // max(self.sizes))
@@ -106,48 +121,46 @@ class Network:
             )
         y = activations.evaluate(self.output_activation, y)
         scaling = self.unfolded_scaling
-        return y if scaling is None else Scaling(*(a.astype(dtype) for a in scaling)).undo(y)
+        return y if scaling is None else scaling.astype(dtype).undo(y)
 
     def hidden(self, x: ArrayLike) -> Float[np.ndarray, "points width"]:
         """The values of the last hidden layer's neurons."""
-        return self._through(self.layers[:-1], self._as_points(x))
+        return self._through(self.layers[:-1], self.as_points(x))
+
+    @np.errstate(all="ignore")
+    def contributions(self, x: ArrayLike, output: int = 0) -> Float[np.ndarray, "points width"]:
+        parts = self.hidden(x) * self.layers[-1][0][None, :, output]
+        return parts - parts.mean(axis=0, keepdims=True)
+
+    def bends(self, domain: Domain) -> Float[np.ndarray, "points inputs"]:
+        return sharp_bends(*self.layers[0], activations.traits(self.activation).is_kinked, domain)
 
     def _through(self, layers: Sequence[Any], values: np.ndarray) -> np.ndarray:
         for kernel, bias in layers:
             values = activations.evaluate(self.activation, np.dot(values, kernel) + bias)
         return values
 
-    def to_flax(self, allow_float32: bool = False) -> tuple["MLP", dict[str, Any]]:
+    def to_flax(self, allow_float32: bool = False) -> tuple[Any, dict[str, Any]]:
         """A module and its variables: `module.apply(variables, x)` is `self.predict(x)`.
 
         Unless float32 is allowed or known to do no harm, the module computes in float64 whatever
         JAX's settings, and refuses variables that were rounded.
         """
-        from uat.models.mlp import MLP, to_variables
+        from uat.models.exports.flax import exported
+        from uat.models.mlp import MLP
+        from uat.models.traced import Switch
 
-        scaling = self.unfolded_scaling
-        if scaling is not None and (scaling.shift.any() or (scaling.scale != 1).any()):
-            raise UatError(
-                "A scaled, nonlinear output cannot be folded into Flax parameters. "
-                "Train with scale_y=none."
-            )
-        exact = not (allow_float32 or self.survives_float32)
-        module = MLP(self.sizes[1:], (self.activation,), self.output_activation, exact)
-        return module, to_variables(self.layers)
+        module = MLP(
+            self.sizes[1:-1], self.sizes[-1], Switch((self.activation,)), self.output_activation
+        )
+        is_exact = not (allow_float32 or self.survives_float32)
+        return exported(module, self.params, is_exact, None, self.unfolded_scaling)
 
     def export(self, path: str | Path) -> Path:
         """Write a Python file that computes this network with NumPy alone."""
-        from uat.models.export import numpy_source
+        from uat.models.exports.python import numpy_source
 
         if Path(path).suffix != ".py":
             raise UatError(f"{path} does not end in .py, and Python is the only format to export.")
         Path(path).write_text(numpy_source(self), encoding="utf-8")
         return Path(path)
-
-    def _as_points(self, x: ArrayLike) -> Float[np.ndarray, "points inputs"]:
-        points, inputs = np.asarray(x, float), self.sizes[0]
-        if points.ndim < 2 and inputs == 1:
-            return points.reshape(-1, 1)
-        if points.ndim != 2 or points.shape[1] != inputs:
-            raise UatError(f"x has shape {points.shape}, but this network takes (n, {inputs}).")
-        return points

@@ -1,6 +1,6 @@
 """The affine map between the user's units and the units that a network trains in."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -29,6 +29,9 @@ class Scaling(NamedTuple):
 
     def inverse(self) -> "Scaling":
         return Scaling(-self.shift / self.scale, 1 / self.scale)
+
+    def astype(self, dtype: Any) -> "Scaling":
+        return Scaling(self.shift.astype(dtype), self.scale.astype(dtype))
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         return (values - self.shift) / self.scale

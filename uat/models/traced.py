@@ -1,12 +1,14 @@
 """The activations in JAX, with width and choice of activation as traced values."""
 
+from dataclasses import dataclass
 from functools import partial, reduce
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from uat.models.activations import CUSTOM, Function
+from uat.models.activations import CUSTOM, Function, traits
 
 # tanh z ≈ z·P(z²)/Q(z²): the fit of least relative error on [0, 9], where float32 reaches 1.
 _P = (1.3419827e-08, 2.0661266e-05, 0.0034989964, 0.1338398, 1.0)
@@ -28,7 +30,7 @@ def tanh(z: Array) -> Array:
 
 tanh.defjvps(lambda dz, value, z: dz * (1 - value) * (1 + value))
 
-_ELEMENTWISE: dict[str, Function] = {
+_BUILT_IN: dict[str, Function] = {
     "elu": jax.nn.elu,
     "exponential": jnp.exp,
     "gaussian": lambda z: jnp.exp(-z * z),
@@ -41,6 +43,7 @@ _ELEMENTWISE: dict[str, Function] = {
     "selu": jax.nn.selu,
     "sigmoid": jax.nn.sigmoid,
     "sin": jnp.sin,
+    "softmax": jax.nn.softmax,
     "softplus": jax.nn.softplus,
     "softsign": jax.nn.soft_sign,
     "swish": jax.nn.swish,
@@ -48,30 +51,37 @@ _ELEMENTWISE: dict[str, Function] = {
 }
 
 
-def is_elementwise(key: str) -> bool:
-    return key != "softmax"
+def live(size: int, widths: Array | None, layer: int) -> Array:
+    """Which neurons of a layer are no padding, as a row."""
+    return jnp.arange(size)[None] < (size if widths is None else widths[layer])
 
 
-def elementwise(key: str) -> Function:
-    return _ELEMENTWISE.get(key) or CUSTOM[key]
+@dataclass(frozen=True)
+class Switch:
+    """The activation `keys[which]`. The choice may be traced, so that one vmap can mix them."""
+
+    keys: tuple[str, ...]
+    which: Any = 0
+
+    def __call__(self, z: Array, alive: Array | None = None) -> Array:
+        """Padding, where `alive` is False, gives exactly zero."""
+
+        def branch(key: str, z: Array) -> Array:
+            if not traits(key).is_elementwise:
+                return _function(key)(z, where=alive)
+            return _function(key)(z) if alive is None else jnp.where(alive, _function(key)(z), 0)
+
+        # Under vmap every branch runs, but unlike jnp.where a switch leaks no NaN into a gradient.
+        return lax.switch(self.which, [partial(branch, key) for key in self.keys], z)
+
+    def value_and_slope(self, z: Array) -> tuple[Array, Array]:
+        """Of elementwise activations."""
+
+        def branch(key: str, z: Array) -> tuple[Array, Array]:
+            return jax.jvp(_function(key), (z,), (jnp.ones_like(z),))
+
+        return lax.switch(self.which, [partial(branch, key) for key in self.keys], z)
 
 
-def activate(keys: tuple[str, ...], index: Array | int, z: Array, live: Array) -> Array:
-    """Apply activation `keys[index]`. Padding, where `live` is False, gives exactly zero."""
-
-    def branch(key: str, z: Array) -> Array:
-        if not is_elementwise(key):
-            return jax.nn.softmax(z, where=live)
-        return jnp.where(live, elementwise(key)(z), 0)
-
-    # Under vmap every branch runs, but unlike jnp.where a switch leaks no NaN into the gradient.
-    return lax.switch(index, [partial(branch, key) for key in keys], z)
-
-
-def value_and_slope(keys: tuple[str, ...], index: Array | int, z: Array) -> tuple[Array, Array]:
-    """An elementwise activation and its derivative."""
-
-    def branch(key: str, z: Array) -> tuple[Array, Array]:
-        return jax.jvp(elementwise(key), (z,), (jnp.ones_like(z),))
-
-    return lax.switch(index, [partial(branch, key) for key in keys], z)
+def _function(key: str) -> Any:
+    return _BUILT_IN.get(key) or CUSTOM[key]

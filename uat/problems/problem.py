@@ -21,6 +21,13 @@ class Samples(NamedTuple):
     x: Float[np.ndarray, "points inputs"]
     y: Float[np.ndarray, "points outputs"]
 
+    def some(self, most: int | None) -> "Samples":
+        """At most so many, at random but always the same ones."""
+        if most is None or len(self.x) <= most:
+            return self
+        picks = np.sort(np.random.default_rng(0).choice(len(self.x), most, replace=False))
+        return Samples(self.x[picks], self.y[picks])
+
 
 def stacked(*parts: Samples) -> Samples:
     return Samples(*map(np.vstack, zip(*parts, strict=True)))

@@ -41,8 +41,8 @@ def _answer(curve: Curve, tolerance: float) -> dict[str, Any] | None:
 
 def has_relu_bound(curve: Curve) -> bool:
     settings, about = curve.settings, curve.job.description
-    shape = (settings["activation"], settings["depth"], settings["output_activation"])
-    if shape != ("relu", 1, "linear") or not about["domain"] or len(about["domain"]) > 1:
+    shape = tuple(settings[key] for key in ("model", "activation", "depth", "output_activation"))
+    if shape != ("mlp", "relu", 1, "linear") or not about["domain"] or len(about["domain"]) > 1:
         return False
     return any("relu" in grid.activations for grid in curve.job.grids())  # not a namesake
 

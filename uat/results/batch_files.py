@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from uat.core.grid import Key
-from uat.engine.job import Trained
+from uat.jobs.job import Trained
 from uat.models.errors import Errors
-from uat.models.network import layers_from, named_arrays
+from uat.models.params import Params
 from uat.results import format_1
 from uat.results.files import read_arrays, write_arrays
 
@@ -30,15 +30,15 @@ def write_batch(path: Path, networks: Sequence[Trained], device: str) -> None:
     for name, example in {name: a for arrays in each for name, a in arrays.items()}.items():
         parts = [arrays.get(name, np.zeros([0] * example.ndim)) for arrays in each]
         members[name] = np.concatenate([part.ravel() for part in parts], dtype=float)
-        members[_SHAPES + name] = np.array([part.shape for part in parts])
+        members[_SHAPES + name] = np.array([part.shape for part in parts], int)
     write_arrays(path, members)
 
 
 def _row(network: Trained, device: str) -> dict[str, Any]:
     return {
         **network.key._asdict(),
-        "neurons": sum(len(bias) for _, bias in network.layers[:-1]),
-        "parameters": sum(array.size for layer in network.layers for array in layer),
+        "neurons": sum(network.hidden),
+        "parameters": sum(array.size for array in network.params.values()),
         "status": network.status,
         "steps": network.steps,
         "method": network.method,
@@ -49,8 +49,13 @@ def _row(network: Trained, device: str) -> dict[str, Any]:
 
 
 def _arrays(network: Trained) -> dict[str, np.ndarray]:
-    parent = named_arrays(network.parent or [], "parent")
-    return named_arrays(network.layers, "params") | parent | {"history": network.history}
+    groups = {"params": network.params, "parent": network.parent or {}}
+    named = {f"{name}/{path}": array for name in groups for path, array in groups[name].items()}
+    return named | {"hidden": np.array(network.hidden), "history": network.history}
+
+
+def _group(arrays: dict[str, np.ndarray], name: str) -> Params:
+    return {path.partition("/")[2]: a for path, a in arrays.items() if path.startswith(f"{name}/")}
 
 
 @lru_cache(maxsize=1 << 16)  # batch files never change, and a followed folder is read often
@@ -70,13 +75,14 @@ def read_network(path: Path, index: int, inputs: int, outputs: int) -> Trained:
     arrays = {name: a.copy() for name, a in _read_arrays(path, inputs, outputs)[index].items()}
     return Trained(
         Key._make(row[name] for name in Key._fields),
-        layers_from(arrays, "params"),
+        _group(arrays, "params"),
+        tuple(map(int, arrays["hidden"])),
         row["status"],
         row["steps"],
         row["method"],
         Errors._make(row[name] for name in Errors._fields),
         arrays.get("history", np.zeros((0, 3))),
-        layers_from(arrays, "parent") or None,
+        _group(arrays, "parent") or None,
         row["release"],
     )
 

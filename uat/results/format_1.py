@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from uat.models.network import named_arrays
-from uat.models.padding import unflatten
+from uat.models.params import Params, params_of
 
 RELEASE = "0.1.0"
 
@@ -29,10 +28,18 @@ def arrays(batch: dict[str, np.ndarray], inputs: int, outputs: int) -> list[dict
     ends = (pairwise([0, *batch["rows"][f"{name}_end"]]) for name in ("weights", "history"))
     networks = []
     for hidden, weights, history in zip(batch["hidden"], *ends, strict=True):
-        named = {"history": batch["history"][slice(*history)]}
+        named = {"hidden": hidden, "history": batch["history"][slice(*history)]}
         for group, flat in (("params", batch["weights"]), ("parent", batch["parents"])):
             if flat.size:
-                layers = unflatten(flat[slice(*weights)], (inputs, *hidden, outputs))
-                named |= named_arrays(layers, group)
+                params = _unflattened(flat[slice(*weights)], (inputs, *hidden, outputs))
+                named |= {f"{group}/{path}": array for path, array in params.items()}
         networks.append(named)
     return networks
+
+
+def _unflattened(flat: np.ndarray, sizes: tuple[int, ...]) -> Params:
+    layers = []
+    for fan_in, fan_out in pairwise(sizes):
+        kernel, bias, flat = np.split(flat, [fan_in * fan_out, (fan_in + 1) * fan_out])
+        layers.append((kernel.reshape(fan_in, fan_out), bias))
+    return params_of(layers)

@@ -6,7 +6,7 @@ from typing import Any
 Settings = dict[str, Any]
 
 # Settings that others follow from come first, so that "optimizer=adam" hides its dtype.
-_FIRST = ("target", "dataset", "optimizer", "objective", "layers", "depth", "search")
+_FIRST = ("target", "dataset", "model", "optimizer", "objective", "layers", "depth", "search")
 
 
 def telling_keys(curves: list[Settings]) -> list[str]:

@@ -7,12 +7,14 @@ from concurrent.futures import Future
 from typing import Any
 
 from uat.core.grid import Grid, Key
-from uat.engine.job import Trained
+from uat.jobs.job import Trained
 from uat.results.rows import Cutoff, checked_error, keys_of, stored_rows
 from uat.results.store import StoredJob
 
 
-class Ledger:
+class FolderLedger:
+    """A `search.base.Ledger`."""
+
     def __init__(self, stored: StoredJob, grid: Grid) -> None:
         rows = stored_rows(stored)
         places = zip(rows["batch"], rows["position"], strict=True)
@@ -24,14 +26,12 @@ class Ledger:
         self.closed = False
 
     def has(self, key: Key) -> bool:
-        """Whether an earlier run stored this network."""
         return key in self._places
 
     def load(self, key: Key) -> Trained:
         return self._stored.trained(*self._places[key])
 
     def wants(self, key: Key) -> bool:
-        """False once it is stored, or a narrower network on its curve has met the tolerance."""
         return self._cutoff.admits(key) and not self.has(key) and not self.closed
 
     def add(self, networks: Sequence[Trained]) -> None:
@@ -41,21 +41,16 @@ class Ledger:
                 self._cutoff.note(key, errors.val_max_error, error)
         self._events.put(networks)
 
-    def write_until_done(self, tasks: Sequence[Future[None]], device: str) -> None:
-        """Save networks as the tasks add them. Those that arrive together share a batch file."""
-        for task in tasks:
-            task.add_done_callback(self._events.put)
-        running = len(tasks)
+    def write_until(self, end: Future[None], device: str) -> None:
+        """Save networks as they are added. Those that arrive together share a batch file."""
+        end.add_done_callback(lambda _: self._events.put(None))
         try:
-            while running:
+            events: list[Any] = []
+            while None not in events:
                 events = [self._events.get()]
                 events += [self._events.get() for _ in range(self._events.qsize())]
-                ended = [event for event in events if isinstance(event, Future)]
-                networks = [net for event in events if isinstance(event, Sequence) for net in event]
-                if networks:
+                if networks := [network for event in events for network in event or ()]:
                     self._stored.save(networks, device)
-                for task in ended:
-                    task.result()
-                running -= len(ended)
+            end.result()
         finally:
             self.closed = True

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from uat.core.checks import UatError, suggestion
-from uat.engine.job import Trained, curve_id
+from uat.jobs.job import Trained, curve_id
 from uat.models.activations import display_name
 from uat.models.errors import Errors
 from uat.models.network import Network
@@ -26,7 +26,7 @@ from uat.results.store import StoredJob, stored_jobs
 from uat.theory.obstacles import Obstacle
 
 _LEADING_COLUMNS = [
-    "target", "dataset", "optimizer", "activation", "depth", "width", "seed", "neurons",
+    "target", "dataset", "model", "optimizer", "activation", "depth", "width", "seed", "neurons",
     "parameters", "status", "steps", "method", *Errors._fields,
 ]  # fmt: skip
 

@@ -17,8 +17,9 @@ import numpy as np
 
 from uat.core.checks import UatError
 from uat.core.grid import Grid
-from uat.engine.job import Job, Trained, fingerprint, later_defaults
-from uat.models.network import Network
+from uat.jobs.job import Job, Trained, fingerprint, later_defaults
+from uat.models.catalogue import stored_model
+from uat.models.module_network import ModuleNetwork
 from uat.models.scaling import Scaling
 from uat.problems.functions.formula import Formula
 from uat.problems.functions.landmarks import Landmarks
@@ -91,7 +92,7 @@ class Request(NamedTuple):
     @classmethod
     def of(cls, job: Job, grid: Grid) -> "Request":
         tolerance, names = grid.tolerance, grid.activations
-        found = {name: tolerance and obstacle_to(tolerance, job.problem, name) for name in names}
+        found = {name: tolerance and obstacle_to(tolerance, job, name) for name in names}
         return cls(grid, {name: it for name, it in found.items() if it}, provenance())
 
     @classmethod
@@ -196,10 +197,13 @@ class StoredJob:
         about = self.description
         return read_network(batch, index, len(about["input_names"]), len(about["output_names"]))
 
-    def network(self, trained: Trained) -> Network:
+    def network(self, trained: Trained) -> Any:
         x, y = (Scaling(*map(np.array, self.description[f"{axis}_scaling"])) for axis in "xy")
-        activations = trained.key.activation, self.settings["output_activation"]
-        return Network(trained.layers, *activations, x, y, trained.errors.survives_float32)
+        sizes = (len(x.scale), *trained.hidden, len(y.scale))
+        parts = trained.params, sizes, trained.key.activation
+        model = stored_model(self.settings, sizes[0], sizes[-1])
+        network: Any = model.network(*parts, (x, y)) if model else ModuleNetwork(None, *parts, x, y)
+        return replace(network, survives_float32=trained.errors.survives_float32)
 
 
 def _describe(job: Job) -> dict[str, Any]:

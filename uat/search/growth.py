@@ -13,10 +13,20 @@ from uat.problems.problem import Samples
 Hidden = Float[np.ndarray, "inputs+1 width"]
 
 _DICTIONARY = 256  # neurons to choose each addition from
-_RIDGE = 1e-13
+_MORE_PER_NEURON = 4  # and so many more for each that is missing
+_RIDGE = 1e-13  # of a column's length: just enough to keep a repeated neuron solvable
+_OVERFLOW = 1e100  # the square of a larger value could be infinite
+_ALIKE_SCALING, _ALIKE_SHIFT = 0.1, 0.7  # deviations of a neuron that resembles another
+_EVEN_CHANCE = 0.5  # of the mean error: a centre may also fall where the error is small
+_OUTSIDE, _BORROWED = 8, 4  # one in so many is pushed outwards, or takes a present neuron's slope
+_BORROWED_SCALING = 0.5
+# Slopes on the box [-1, 1]: from nearly straight to so many times the neurons along one input.
+_FLATTEST, _STEEPEST = 0.3, 8
+# Respaced neurons are this much steeper, and follow the change in spacing to up to this power.
+_RESPACED_SCALING, _RESPACED_POWER = (0.9, 1.05), 0.6
 
 
-class Fitted:
+class SolvedLayer:
     """A hidden layer under its least-squares output layer."""
 
     def __init__(self, hidden: Hidden, activation: str, samples: Samples) -> None:
@@ -31,7 +41,7 @@ class Fitted:
     def _values(self, hidden: Hidden) -> Float[np.ndarray, "points width"]:
         with np.errstate(all="ignore"):
             values = evaluate(self._activation, np.dot(self._samples.x, hidden[:-1]) + hidden[-1])
-        return values if np.abs(values).max(initial=0) < 1e100 else _finite_columns(values)
+        return values if np.abs(values).max(initial=0) < _OVERFLOW else _finite_columns(values)
 
     @property
     def outer(self) -> Float[np.ndarray, "width+1 outputs"]:
@@ -63,7 +73,7 @@ class Fitted:
         the end than a steep neuron that patches one spot.
         """
         missing = width - self.hidden.shape[1]
-        size = _DICTIONARY + 4 * missing
+        size = _DICTIONARY + _MORE_PER_NEURON * missing
         if alike and self.hidden.size:
             dictionary = self._alike(size // 2, rng)
         else:
@@ -87,25 +97,29 @@ class Fitted:
 
     def _alike(self, size: int, rng: Generator) -> Hidden:
         like = self.hidden[:, rng.integers(self.hidden.shape[1], size=size)]
-        like = like * rng.lognormal(0, 0.1, size)
-        like[-1] += rng.normal(0, 0.7, size)
+        like = like * rng.lognormal(0, _ALIKE_SCALING, size)
+        like[-1] += rng.normal(0, _ALIKE_SHIFT, size)
         return like
 
     def _dictionary(self, size: int, width: int, region: Region, rng: Generator) -> Hidden:
         """Neurons of all slopes, centred where the error is, and some like the present ones."""
         x, present = self._samples.x, self.hidden.shape[1]
         error = (self.residual**2).sum(axis=1)
-        chance = error + 0.5 * error.mean() + 1e-300
+        chance = error + _EVEN_CHANCE * error.mean() + 1e-300
         centres = x[rng.choice(len(x), size, p=chance / chance.sum())].T
-        centres[:, : size // 8] += (centres[:, : size // 8] - region.middle[:, None]) / 2
+        centres[:, : size // _OUTSIDE] += (
+            centres[:, : size // _OUTSIDE] - region.middle[:, None]
+        ) / 2
         directions = rng.normal(size=centres.shape)
         directions /= np.linalg.norm(directions, axis=0)
-        steepest = 8 * width ** (1 / x.shape[1])
-        slopes = np.exp(rng.uniform(np.log(0.3), np.log(steepest), size))
+        steepest = _STEEPEST * width ** (1 / x.shape[1])
+        slopes = np.exp(rng.uniform(np.log(_FLATTEST), np.log(steepest), size))
         kernel = directions * slopes / region.radius[:, None]
         if present:
-            like = rng.integers(present, size=size // 4)
-            kernel[:, -len(like) :] = self.hidden[:-1, like] * rng.lognormal(0, 0.5, len(like))
+            like = rng.integers(present, size=size // _BORROWED)
+            kernel[:, -len(like) :] = self.hidden[:-1, like] * rng.lognormal(
+                0, _BORROWED_SCALING, len(like)
+            )
         return np.r_[kernel, -(kernel * centres).sum(axis=0, keepdims=True)]
 
 
@@ -115,7 +129,7 @@ def _usefulness(r: np.ndarray, coordinates: np.ndarray) -> Float[np.ndarray, " w
 
 
 def _finite_columns(values: np.ndarray) -> np.ndarray:
-    return np.where(np.abs(values).max(axis=0) < 1e100, values, 0.0)
+    return np.where(np.abs(values).max(axis=0) < _OVERFLOW, values, 0.0)
 
 
 def respaced(hidden: Hidden, width: int, rng: Generator) -> Hidden:
@@ -129,6 +143,8 @@ def respaced(hidden: Hidden, width: int, rng: Generator) -> Hidden:
     order = np.argsort(centres)
     ranks, old = np.linspace(0, len(order) - 1, width), np.arange(len(order))
     steepness = np.exp(np.interp(ranks, old, np.log(np.abs(slopes[order]))))
-    steepness *= rng.uniform(0.9, 1.05) * (width / len(order)) ** rng.uniform(0, 0.6)
+    steepness *= rng.uniform(*_RESPACED_SCALING) * (width / len(order)) ** rng.uniform(
+        0, _RESPACED_POWER
+    )
     new = steepness * np.sign(slopes[order][ranks.round().astype(int)])
     return np.stack([new, -new * np.interp(ranks, old, centres[order])])

@@ -3,13 +3,11 @@
 import numpy as np
 from jaxtyping import Float
 
-from uat.models.activations import BUILT_IN
 from uat.problems.problem import Samples
 from uat.search.growth import Hidden
 
-LEAKS = {name: -float(BUILT_IN[name](-1.0)) for name in ("relu", "leaky_relu")}
 _SITES = 512  # places at which a piece may end
-_BEAM = 2048
+_BEAM = 2048  # partial sums that are kept, of the ways to turn the neurons
 
 
 class Segmentation:

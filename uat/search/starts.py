@@ -1,83 +1,57 @@
-"""The starts that `best` tries at one width, each under the name of its method."""
+"""The starts that `best` tries at one width of any model, each under the name of its method."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
 from numpy.random import Generator
 
-from uat.engine.recipe import Recipe
-from uat.models.activations import evaluate
-from uat.models.initialisers import Region, initial_layers
-from uat.models.network import Layers, Network
+from uat.core.grid import Key
+from uat.jobs.job import Job
+from uat.models.params import Params, pasted
 from uat.problems.problem import Samples
 
-Named = Iterator[tuple[str, Layers]]
+Named = Iterator[tuple[str, Params]]
 FRESH = ("restart", "projection", "respacing")  # these begin far from any minimum
 
-
-def widened(layers: Layers, sizes: tuple[int, ...], activation: str) -> Layers:
-    """The same function with more neurons: the new ones are silent."""
-    wider = []
-    for (kernel, bias), (fan_in, fan_out) in zip(layers, pairwise(sizes), strict=True):
-        extra = (0, fan_out - len(bias))
-        kernel = np.pad(kernel, ((0, fan_in - len(kernel)), (0, 0)))
-        bias = np.pad(bias, extra, mode="edge")
-        if activation == "softmax":  # where a neuron is heard through the others, too
-            bias[fan_out - extra[1] :] -= 1000
-        wider.append((np.pad(kernel, ((0, 0), extra), mode="edge"), bias))
-    return wider
+_SHAKE = 0.1  # of each parameter: enough to leave a minimum, and to keep the fit's shape
+_SAME = 1e-9  # of the target's scale: two networks that differ by less are one function
 
 
-class GeneralStarts:
-    """For any architecture."""
+class Starts:
+    """`breadth` is about the number of starts, which the methods share out."""
 
-    def __init__(self, activation: str, samples: Samples, recipe: Recipe) -> None:
-        self.activation, self.samples, self.region = activation, samples, Region(samples.x)
-        self._recipe = recipe
+    def __init__(self, job: Job, first: Key, samples: Samples) -> None:
+        self.job, self.activation, self.samples, self._first = job, first.activation, samples, first
 
-    def first(
-        self, sizes: tuple[int, ...], previous: Layers | None, breadth: int, rng: Generator
-    ) -> Named:
-        if previous:
-            layers = widened(previous, sizes, self.activation)
-            silent = [np.flatnonzero(~kernel.any(axis=1)) for kernel, _ in layers[1:]]
-            for _ in range(max(1, breadth // 3)):
-                yield "growth", self._reseeded(layers, silent, rng)
-        init = self._recipe.init, self._recipe.init_limit
+    def restart(self, width: int, rng: Generator) -> Params:
+        job = self.job
+        return job.recipe.model.start(job.sizes(width), self.activation, job.region, rng)
+
+    def first(self, width: int, previous: Params | None, breadth: int, rng: Generator) -> Named:
+        """`previous` is the winner below, widened."""
+        for _ in range(max(1, breadth // 3) if previous else 0):
+            yield "growth", self.grown(previous or {}, width, rng)
         for _ in range(max(1, breadth // 2)):
-            yield "restart", initial_layers(*init, sizes, self.activation, self.region, rng)
+            yield "restart", self.restart(width, rng)
 
-    def next(self, winner: Layers, count: int, rng: Generator) -> Named:
-        """Variations on a fitted network of the same size: one weak neuron starts afresh."""
-        values, strengths = self.samples.x, []
-        for (kernel, bias), (outgoing, _) in pairwise(winner):
-            with np.errstate(all="ignore"):
-                values = evaluate(self.activation, values @ kernel + bias)
-                strengths.append(values.std(axis=0) * np.linalg.norm(outgoing, axis=1))
-        for index in range(count):
-            layer = index % len(strengths)
-            weak = rng.choice(np.argsort(strengths[layer])[: 1 + index // len(strengths)], 1)
-            chosen = [weak[: int(other == layer)] for other in range(len(strengths))]
-            yield "relocation", self._reseeded(winner, chosen, rng)
+    def grown(self, previous: Params, width: int, rng: Generator) -> Params:
+        """Its silent neurons start afresh. The output layer does not hear them yet."""
+        fresh = self.restart(width, rng)
+        return {
+            path: np.where((array == 0) & (not path.startswith("output/")), fresh[path], array)
+            for path, array in previous.items()
+        }
 
-    @np.errstate(all="ignore")
-    def _reseeded(self, layers: Layers, chosen: list[np.ndarray], rng: Generator) -> Layers:
-        """The `chosen` neurons of each layer get new weights that bend where the error is large.
-        The next layer does not hear them yet, and takes over what they gave on average."""
-        x, y = self.samples
-        network = Network(layers, self.activation, self._recipe.output_activation)
-        error = np.nan_to_num(((network.predict(x) - y) ** 2).sum(axis=1), posinf=0) + 1e-300
-        layers, values = [(kernel.copy(), bias.copy()) for kernel, bias in layers], x
-        for ((kernel, bias), (outgoing, next_bias)), new in zip(
-            pairwise(layers), chosen, strict=True
-        ):
-            before = evaluate(self.activation, values @ kernel + bias)
-            next_bias += before[:, new].mean(axis=0) @ outgoing[new]
-            outgoing[new] = 0
-            fresh = rng.normal(size=(len(kernel), len(new))) / (values.std(axis=0)[:, None] + 0.1)
-            fresh *= rng.lognormal(0.5, 0.7, len(new)) / ((values @ fresh).std(axis=0) + 1e-3)
-            centres = values[rng.choice(len(x), len(new), p=error / error.sum())]
-            kernel[:, new], bias[new] = fresh, -(centres.T * fresh).sum(axis=0)
-            values = evaluate(self.activation, values @ kernel + bias)
-        return layers
+    def next(self, winner: Params, width: int, count: int, rng: Generator) -> Named:
+        """Variations on a fitted network."""
+        for _ in range(count):
+            yield "shake", {p: a * rng.normal(1, _SHAKE, a.shape) for p, a in winner.items()}
+
+    def widened(self, params: Params, width: int, wider: int) -> Params | None:
+        """The same function with more neurons, if neurons of all zeros are silent."""
+        job, x = self.job, self.job.x_scaling.undo(self.samples.x)
+        shapes = job.recipe.model.shapes(job.sizes(wider))
+        padded = pasted(params, {path: np.zeros(shape) for path, shape in shapes.items()})
+        before = job.network(self._first._replace(width=width), params).predict(x)
+        after = job.network(self._first._replace(width=wider), padded).predict(x)
+        return padded if np.abs(after - before).max() <= _SAME * job.unit else None

@@ -1,87 +1,57 @@
-"""The Optax optimizers: SGD and Adam, on full batches or minibatches, and L-BFGS."""
+"""Solvers from Optax: any gradient transformation, and L-BFGS."""
 
-import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
-from jax import Array, lax
+from jaxtyping import PyTree
 
-from uat.engine.recipe import Adam, FirstOrder, Sgd
-from uat.solvers.loop import Schedule, Stepper
-from uat.solvers.losses import loss
-from uat.solvers.model import Data, Model, Net, Weights
+from uat.solvers.base import Task
 
 _FINAL_RATE = 1e-3  # where the exponential schedule ends, as a share of the first rate
+_LBFGS_MEMORY = 20  # twice Optax's default, which these ill-conditioned fits repay
 
 
-def first_order(
-    model: Model, net: Net, data: Data, settings: FirstOrder, schedule: Schedule, objective: str
-) -> Stepper:
-    direction, decay = _direction(settings), _decay(settings.schedule, schedule.steps)
-    points, epoch = len(data.x), schedule.epoch
+class Descent(NamedTuple):
+    """`settings.transformation(rate)` is the Optax transformation."""
 
-    def descend(carry: Any, step: Array, x: Array, y: Array, share: Array | None) -> Any:
-        weights, state = carry
-        linear = model.linearise(weights, x)
-        gradient = linear.pull_back(jax.grad(loss)(linear.prediction - y, objective, share))
-        update, state = direction.update(gradient, state)
-        return weights - (net.lr * decay(step)).astype(weights.dtype) * update, state
+    settings: Any
 
-    def advance(weights: Weights, state: Any, first: Array) -> tuple[Weights, Any, Array]:
-        if epoch == 1:
-            return *descend((weights, state), first, data.x, data.y, None), jnp.bool_(False)
-        rows, shares = _minibatches(net.seed, first // epoch, points, settings.batch_size or points)
+    def _transformation(self, task: Task) -> optax.GradientTransformationExtraArgs:
+        settings, rate = self.settings, task.lr
+        if settings.schedule != "constant":
+            decay = {
+                "cosine": optax.cosine_decay_schedule(1.0, settings.steps),
+                "exponential": optax.exponential_decay(1.0, settings.steps, _FINAL_RATE),
+            }[settings.schedule]
+            rate = lambda count: task.lr * decay(count)  # noqa: E731
+        return optax.with_extra_args_support(settings.transformation(rate))
 
-        def minibatch(i: Array, carry: Any) -> Any:
-            share = shares[i].astype(data.x.dtype)
-            return descend(carry, first + i, data.x[rows[i]], data.y[rows[i]], share)
+    def init(self, task: Task, params: PyTree) -> PyTree:
+        return self._transformation(task).init(params)
 
-        count = jnp.minimum(epoch, schedule.steps - first)
-        return *lax.fori_loop(0, count, minibatch, (weights, state)), jnp.bool_(False)
-
-    return Stepper(direction.init(net.weights), advance)
-
-
-def _direction(settings: FirstOrder) -> optax.GradientTransformation:
-    """The update before the learning rate, which is traced and so applied apart."""
-    if isinstance(settings, Adam):
-        return optax.scale_by_adam(eps=settings.eps)
-    assert isinstance(settings, Sgd)
-    return optax.trace(settings.momentum)
+    def step(self, task: Task, params: PyTree, state: PyTree) -> tuple[PyTree, PyTree, Any]:
+        linear = task.function.linearise(params, task.data.x)
+        loss, slope = jax.value_and_grad(task.objective.loss)(linear.prediction - task.data.y)
+        gradient = linear.pull_back(slope)
+        # Line searches and the like ask for these. Unused, they cost nothing.
+        extras = {"value": loss, "grad": gradient, "value_fn": task.loss}
+        updates, state = self._transformation(task).update(gradient, state, params, **extras)
+        return optax.apply_updates(params, updates), state, False
 
 
-def _decay(name: str, steps: int) -> optax.Schedule:
-    return {
-        "constant": optax.constant_schedule(1.0),
-        "cosine": optax.cosine_decay_schedule(1.0, steps),
-        "exponential": optax.exponential_decay(1.0, steps, _FINAL_RATE),
-    }[name]
+class QuasiNewton:
+    _lbfgs = optax.lbfgs(memory_size=_LBFGS_MEMORY)
 
+    def init(self, task: Task, params: PyTree) -> PyTree:
+        return self._lbfgs.init(params)
 
-def _minibatches(seed: Array, epoch: Array, points: int, size: int) -> tuple[Array, Array]:
-    """One epoch's rows, and each row's share of its batch. The last batch may be short."""
-    batches = math.ceil(points / size)
-    order = jax.random.permutation(jax.random.fold_in(jax.random.key(seed), epoch), points)
-    rows = jnp.pad(order, (0, batches * size - points), mode="edge").reshape(batches, size)
-    real = (jnp.arange(batches * size) < points).reshape(batches, size)
-    return rows, real / real.sum(axis=1, keepdims=True)
-
-
-def lbfgs(model: Model, net: Net, data: Data, objective: str) -> Stepper:
-    solver = optax.lbfgs(memory_size=20)
-
-    def value(weights: Weights) -> Array:
-        return loss(model.flax(weights, data.x) - data.y, objective)
-
-    def advance(weights: Weights, state: Any, step: Array) -> tuple[Weights, Any, Array]:
-        current, gradient = optax.value_and_grad_from_state(value)(weights, state=state)
-        update, new_state = solver.update(
-            gradient, state, weights, value=current, grad=gradient, value_fn=value
+    def step(self, task: Task, params: PyTree, state: PyTree) -> tuple[PyTree, PyTree, Any]:
+        loss, gradient = optax.value_and_grad_from_state(task.loss)(params, state=state)
+        updates, state = self._lbfgs.update(
+            gradient, state, params, value=loss, grad=gradient, value_fn=task.loss
         )
         # At a minimum the line search fails, and may then propose anything.
-        lower = optax.tree.get(new_state, "value") < current
-        return jnp.where(lower, weights + update, weights), new_state, ~lower
-
-    return Stepper(solver.init(net.weights), advance)
+        lower = optax.tree.get(state, "value") < loss
+        return jax.tree.map(lambda p, u: jnp.where(lower, p + u, p), params, updates), state, ~lower

@@ -8,109 +8,128 @@ A step that fails, non-finite ones included, is rejected, and the next reuses it
 import math
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.flatten_util import ravel_pytree
 from jax.scipy.linalg import cho_solve
+from jaxtyping import Float, PyTree
 
-from uat.engine.recipe import JACOBIAN_POINTS
-from uat.solvers.loop import Stepper
-from uat.solvers.losses import POWER, loss
-from uat.solvers.model import Data, Model, Net, Weights
+from uat.core.objectives import MSE
+from uat.solvers.base import Task
+from uat.solvers.settings import JACOBIAN_POINTS
 
 _MAX_BEND = 1.0  # beyond this |a|/|v|, the second-order term is not to be trusted
 _FIRST_DAMPING = 1e-6  # more would blur the first step's solve, and flatten the neurons after it
-_MAX_DAMPING = 1e8
+_MAX_DAMPING = 1e8  # by then no step is long enough to change a weight
+_EASING, _STIFFENING = 3, 4  # of the damping, after a step that is taken and one that is not
+_STALL = 100  # epsilons of the loss: a smaller gain is rounding
+_LEAST_RESIDUAL = 1e-6  # of the largest; the weight of a smaller one could be infinite
 
 
 class _State(NamedTuple):
     damping: Array  # relative to the trace of the Gram matrix
     gram: Array
     moved: Array  # since the Gram matrix was made
+    step: Array
 
 
-def levenberg_marquardt(model: Model, net: Net, data: Data, objective: str) -> Stepper:
-    dtype, power, parameters = net.weights.dtype, POWER[objective], len(net.weights)
-    eps = jnp.finfo(dtype).eps
-    sizes = model.architecture.sizes
-    is_output = jnp.arange(parameters) >= parameters - (sizes[-2] + 1) * sizes[-1]
-    # With many more weights than residuals, Jᵀ(JJᵀ + λI)⁻¹r is the same step for less.
-    is_dual = parameters > 2 * data.y.size
-    order = data.y.size if is_dual else parameters
+class LevenbergMarquardt:
+    def init(self, task: Task, params: PyTree) -> PyTree:
+        weights, residuals = ravel_pytree(params)[0], task.data.y.size
+        # With many more weights than residuals, Jᵀ(JJᵀ + λI)⁻¹r is the same step for less.
+        order = residuals if len(weights) > 2 * residuals else len(weights)
+        gram = jnp.zeros((order, order), weights.dtype)
+        return _State(jnp.zeros((), weights.dtype), gram, jnp.bool_(True), jnp.int32(0))
 
-    def advance(weights: Weights, state: _State, step: Array) -> tuple[Weights, _State, Array]:
-        linear = model.linearise(weights, data.x)
-        residual = linear.prediction - data.y
+    def step(self, task: Task, params: PyTree, state: PyTree) -> tuple[PyTree, PyTree, Any]:
+        function, (x, y, *_), loss = task.function, task.data, task.objective.loss
+        weights, unravel = ravel_pytree(params)
+        eps, is_dual = jnp.finfo(weights.dtype).eps, len(state.gram) < len(weights)
+        linear = function.linearise(params, x)
+        residual = linear.prediction - y
         # A start that already fits well needs even less damping.
-        first = _FIRST_DAMPING * jnp.clip(loss(residual, "mse"), 1e-6, 1) + eps
-        damping = jnp.where(step == 0, first, state.damping)
-        # Newton's step for a p-norm is a weighted least-squares step, shortened by p - 1.
-        stress = _relative(residual) ** (power // 2 - 1)
+        first = _FIRST_DAMPING * jnp.clip(MSE.loss(residual), _FIRST_DAMPING, 1) + eps
+        damping = jnp.where(state.step == 0, first, state.damping)
+        scales = _row_scales(task, residual)
         # The first step moves the output layer alone, so that no neuron is lost to a wild start.
-        free = is_output | (step > 0)
+        free = _is_output(params, function.output) | (state.step > 0)
 
         def new_gram() -> Array:
             if is_dual:
-                jacobian = jnp.concatenate(linear.jacobian()) * stress.reshape(1, -1)
+                jacobian = jnp.concatenate(linear.jacobian()) * scales.reshape(1, -1)
                 jacobian = jnp.where(free[:, None], jacobian, 0)
                 return jacobian.T @ jacobian
-            gram = _gram(model, weights, linear, data.x, stress)
-            return jnp.where(free[:, None] & free[None], gram, 0)
+            return jnp.where(free[:, None] & free[None], _gram(task, params, linear, scales), 0)
 
-        gram = lax.cond(state.moved | (step <= 1), new_gram, lambda: state.gram)
-        damped = gram + damping * jnp.diagonal(gram).sum() * jnp.eye(order, dtype=dtype)
+        gram = lax.cond(state.moved | (state.step <= 1), new_gram, lambda: state.gram)
+        damped = gram + damping * jnp.diagonal(gram).sum() * jnp.eye(len(gram), dtype=gram.dtype)
         factor = lax.linalg.cholesky(damped, symmetrize_input=False), True
 
-        def pull_back(rows: Array) -> Weights:
-            return jnp.where(free, linear.pull_back(rows * stress), 0)
+        def pull_back(rows: Array) -> Array:
+            return jnp.where(free, ravel_pytree(linear.pull_back(rows * scales))[0], 0)
 
-        def solve(r: Array) -> Weights:
-            """-(JᵀJ + λI)⁻¹Jᵀr over the free weights, with the rows scaled by `stress`."""
+        def solve(r: Array) -> Array:
+            """-(JᵀJ + λI)⁻¹Jᵀr over the free weights, with the rows scaled."""
             if is_dual:
-                return -pull_back(cho_solve(factor, (r * stress).ravel()).reshape(r.shape))
-            return -cho_solve(factor, pull_back(r * stress))
+                return -pull_back(cho_solve(factor, (r * scales).ravel()).reshape(r.shape))
+            return -cho_solve(factor, pull_back(r * scales))
 
-        velocity = solve(residual) / (power - 1)
-        acceleration = solve(linear.curvature(velocity))
+        velocity = solve(residual) / task.objective.stiffness
+        acceleration = solve(linear.curvature(unravel(velocity)))
         trusted = acceleration @ acceleration <= _MAX_BEND**2 * (velocity @ velocity)
         trial = weights + velocity + jnp.where(trusted, acceleration / 2, 0)
 
-        before = loss(residual, objective)
-        after = loss(model.predict(trial, data.x) - data.y, objective)
+        before, after = loss(residual), task.loss(unravel(trial))
         accepted = after < before
-        damping = jnp.where(accepted, damping / 3, damping * 4)
-        stalled = accepted & (step > 0) & (before - after <= 100 * eps * before)
+        damping = jnp.where(accepted, damping / _EASING, damping * _STIFFENING)
+        stalled = accepted & (state.step > 0) & (before - after <= _STALL * eps * before)
         done = stalled | (damping > _MAX_DAMPING) | (before <= eps**2)
-        state = _State(jnp.maximum(damping, eps), gram, accepted)
-        return jnp.where(accepted, trial, weights), state, done
-
-    blank = _State(jnp.zeros((), dtype), jnp.zeros((order, order), dtype), jnp.bool_(True))
-    return Stepper(blank, advance)
+        state = _State(jnp.maximum(damping, eps), gram, accepted, state.step + 1)
+        return unravel(jnp.where(accepted, trial, weights)), state, done
 
 
-def _relative(residual: Array) -> Array:
-    size = jnp.abs(residual)
-    return size / (size.max() + jnp.finfo(size.dtype).tiny)
+def _is_output(params: PyTree, output: str) -> Array:
+    """For each weight. Without an output layer to tell apart, all count."""
+    marks = {
+        name: jax.tree.map(lambda leaf, name=name: jnp.full(leaf.shape, name == output), branch)
+        for name, branch in params.items()
+    }
+    return ravel_pytree(marks)[0] | (output not in params)
 
 
-def _gram(model: Model, weights: Weights, linear: Any, x: Array, stress: Array) -> Array:
-    """JᵀJ, with the rows of J scaled by `stress`. Cholesky reads only its lower triangle, so
+def _row_scales(
+    task: Task, residual: Float[Array, "points outputs"]
+) -> Float[Array, "points outputs"]:
+    """With its rows so scaled, least squares has the objective's gradient."""
+    if task.objective == MSE:
+        return jnp.ones_like(residual)
+    tiny = jnp.finfo(residual.dtype).tiny
+    least = _LEAST_RESIDUAL * jnp.abs(residual).max() + tiny
+    residual = jnp.where(jnp.abs(residual) < least, least, residual)
+    weights = jnp.maximum(jax.grad(task.objective.loss)(residual) / residual, 0)
+    return jnp.sqrt(weights / (weights.max() + tiny))
+
+
+def _gram(task: Task, params: PyTree, linear: Any, scales: Array) -> Array:
+    """JᵀJ, with the rows of J scaled by `scales`. Cholesky reads only its lower triangle, so
     the blocks above the diagonal are left zero."""
 
-    def of_block(linear: Any, stress: Array) -> Array:
-        parts = [part * stress.reshape(1, -1) for part in linear.jacobian()]
+    x, size = task.data.x, sum(leaf.size for leaf in jax.tree.leaves(params))
+
+    def of_block(linear: Any, scales: Array) -> Array:
+        parts = [part * scales.reshape(1, -1) for part in linear.jacobian()]
         rows = (jnp.hstack([a @ b.T for b in parts[: i + 1]]) for i, a in enumerate(parts))
-        return jnp.vstack(
-            [jnp.pad(row, ((0, 0), (0, len(weights) - row.shape[1]))) for row in rows]
-        )
+        return jnp.vstack([jnp.pad(row, ((0, 0), (0, size - row.shape[1]))) for row in rows])
 
     if len(x) <= JACOBIAN_POINTS:
-        return of_block(linear, stress)
+        return of_block(linear, scales)
     blocks = math.ceil(len(x) / JACOBIAN_POINTS)
     padding = ((0, -len(x) % blocks), (0, 0))
     x = jnp.pad(x, padding, mode="edge").reshape(blocks, -1, x.shape[1])
-    stress = jnp.pad(stress, padding).reshape(blocks, -1, stress.shape[1])
+    scales = jnp.pad(scales, padding).reshape(blocks, -1, scales.shape[1])
 
     def add(i: Array, total: Array) -> Array:
-        return total + of_block(model.linearise(weights, x[i]), stress[i])
+        return total + of_block(task.function.linearise(params, x[i]), scales[i])
 
-    return lax.fori_loop(0, blocks, add, jnp.zeros((len(weights), len(weights)), x.dtype))
+    return lax.fori_loop(0, blocks, add, jnp.zeros((size, size), x.dtype))

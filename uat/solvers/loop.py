@@ -1,22 +1,30 @@
 """The training loop of one network, on the device: stopping, best weights and history."""
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jaxtyping import Float
+from jaxtyping import Int, PyTree
 
-from uat.engine.recipe import SingleFit
-from uat.solvers.losses import error
-from uat.solvers.model import Data, Model, Weights
-
-STATUSES = ("running", "converged", "step_limit", "early_stopped", "diverged")
-RUNNING, CONVERGED, STEP_LIMIT, EARLY_STOPPED, DIVERGED = range(len(STATUSES))
+from uat.core.objectives import rms
+from uat.solvers.base import (
+    CONVERGED,
+    DIVERGED,
+    EARLY_STOPPED,
+    RUNNING,
+    STEP_LIMIT,
+    Fit,
+    Solver,
+    Task,
+)
+from uat.solvers.settings import SingleFit
 
 _BLOW_UP = 1e3  # a training error this many times the first one, or the targets, has diverged
+_CHECKS = 64  # about as many as a chart of the history needs, where nothing has to stop early
+_RECORDS = 1000  # at most, where every epoch is checked
 
 
 class Schedule(NamedTuple):
@@ -31,8 +39,8 @@ class Schedule(NamedTuple):
     def plan(cls, settings: SingleFit, steps: int, epoch: int) -> "Schedule":
         epochs = math.ceil(steps / epoch)
         if settings.goal is None and settings.patience is None:
-            return cls(steps, epoch, epoch * _round_up(epochs / 64), 1)
-        return cls(steps, epoch, epoch, _round_up(epochs / 1000))
+            return cls(steps, epoch, epoch * _round_up(epochs / _CHECKS), 1)
+        return cls(steps, epoch, epoch, _round_up(epochs / _RECORDS))
 
     @property
     def records(self) -> int:
@@ -43,89 +51,85 @@ def _round_up(value: float) -> int:
     return next(n * 10**e for e in range(10) for n in (1, 2, 5) if n * 10**e >= value)
 
 
-class Limits(NamedTuple):
-    """These are traced, so that `best` can run legs of any length in one program."""
+class _Kept(NamedTuple):
+    """The parameters with the least validation error so far, and the checks since."""
 
-    goal: Array  # a training RMSE, in the units of `Data.unit`
-    steps: Array  # at most the schedule's
-
-
-class Stepper(NamedTuple):
-    """An optimizer. `advance(weights, state, step)` takes the steps of one epoch, which on a full
-    batch is one step. It returns the weights, the state, and whether it has converged."""
-
-    state: Any
-    advance: Callable[[Weights, Any, Array], tuple[Weights, Any, Array]]
-
-
-class Fit(NamedTuple):
-    weights: Weights
-    status: Array
-    steps: Array
-    history: Float[Array, "records 3"]  # step, training and validation RMSE; step -1 if unused
-
-
-class _Best(NamedTuple):
-    weights: Weights
+    params: PyTree
     error: Array
     age: Array
 
 
 class _Moving(NamedTuple):
-    weights: Weights
-    state: Any
+    params: PyTree
+    state: PyTree
     step: Array
     converged: Array
 
 
-def train(
-    model: Model,
-    weights: Weights,
-    data: Data,
-    stepper: Stepper,
-    schedule: Schedule,
-    settings: SingleFit,
-    objective: str,
-    limits: Limits,
-) -> Fit:
+def choose(condition: Array, yes: PyTree, no: PyTree) -> PyTree:
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), yes, no)
+
+
+def train(settings: SingleFit, task: Task, params: PyTree) -> Fit:
+    solver, data, dtype = settings.solver(), task.data, task.data.x.dtype
+    schedule = Schedule.plan(settings, settings.steps, settings.steps_per_epoch(len(data.x)))
     between_records = np.int32(schedule.period * schedule.stride)
 
     def epoch(now: _Moving) -> _Moving:
-        weights, state, converged = stepper.advance(now.weights, now.state, now.step)
-        step = jnp.minimum(now.step + schedule.epoch, limits.steps)
-        return _Moving(weights, state, step, converged)
+        if schedule.epoch == 1:
+            return _step(solver, task, now)
+        return _minibatches(solver, task, now, getattr(settings, "batch_size"))  # noqa: B009
 
-    def period(carry: tuple[Fit, Any, _Best, Array]) -> tuple[Fit, Any, _Best, Array]:
-        fit, state, best, end = carry
-        weights, state, step, converged = lax.while_loop(
+    def period(carry: tuple[Fit, PyTree, _Kept, Array]) -> tuple[Fit, PyTree, _Kept, Array]:
+        fit, state, kept, end = carry
+        params, state, step, converged = lax.while_loop(
             lambda now: (now.step < end) & ~now.converged,
             epoch,
-            _Moving(fit.weights, state, fit.steps, jnp.bool_(False)),
+            _Moving(fit.params, state, fit.steps, jnp.bool_(False)),
         )
-        residual = (model.predict(weights, data.x) - data.y) * data.unit[None]
-        val_residual = (model.predict(weights, data.val_x) - data.val_y) * data.unit[None]
-        rmse, val_error = error(residual, "mse"), error(val_residual, objective)
-        record = jnp.stack([step.astype(weights.dtype), rmse, error(val_residual, "mse")])
+        rmse = rms(task.residual(params) * data.unit[None])
+        misses = (task.function.predict(params, data.val_x) - data.val_y) * data.unit[None]
+        error = task.objective.error_of(misses).astype(dtype)
+        record = jnp.stack([step.astype(dtype), rmse, rms(misses)])
         slot = lax.div(step + between_records - 1, between_records)
         history = lax.dynamic_update_index_in_dim(fit.history, record, slot, 0)
-        ceiling = _BLOW_UP * jnp.maximum(history[0, 1], largest_target)
-        better = (val_error < best.error) | (rmse <= limits.goal)
-        best = _Best(
-            jnp.where(better, weights, best.weights),
-            jnp.where(better, val_error, best.error),
-            jnp.where(better, 0, best.age + 1),
-        )
-        status = jnp.where(step >= limits.steps, jnp.int32(STEP_LIMIT), RUNNING)
+        status = jnp.where(step >= task.steps, jnp.int32(STEP_LIMIT), RUNNING)
         if settings.patience:
-            status = jnp.where(best.age >= settings.patience, EARLY_STOPPED, status)
-        status = jnp.where(converged | (rmse <= limits.goal), CONVERGED, status)
+            better = (error < kept.error) | (rmse <= task.goal)
+            kept = choose(better, _Kept(params, error, zero), kept._replace(age=kept.age + 1))
+            status = jnp.where(kept.age >= settings.patience, EARLY_STOPPED, status)
+        status = jnp.where(converged | (rmse <= task.goal), CONVERGED, status)
+        ceiling = _BLOW_UP * jnp.maximum(history[0, 1], largest_target)
         status = jnp.where(jnp.isfinite(rmse) & (rmse <= ceiling), status, DIVERGED)
-        end = jnp.minimum(step + schedule.period, limits.steps)
-        return Fit(weights, status, step, history), state, best, end
+        end = jnp.minimum(step + schedule.period, task.steps)
+        return Fit(params, status, step, history, error), state, kept, end
 
-    zero, largest_target = jnp.int32(0), jnp.abs(data.y).max()
-    fit = Fit(weights, zero, zero, jnp.full((schedule.records, 3), -1, weights.dtype))
+    zero, never, largest_target = jnp.int32(0), jnp.asarray(jnp.inf, dtype), jnp.abs(data.y).max()
+    fit = Fit(params, zero, zero, jnp.full((schedule.records, 3), -1, dtype), never)
     # The first period ends at step 0, so the start is checked by the same compiled code.
-    start = fit, stepper.state, _Best(weights, jnp.asarray(jnp.inf, weights.dtype), zero), zero
-    fit, _, best, _ = lax.while_loop(lambda carry: carry[0].status == RUNNING, period, start)
-    return fit._replace(weights=best.weights) if settings.patience else fit
+    start = fit, solver.init(task, params), _Kept(params, never, zero), zero
+    fit, _, kept, _ = lax.while_loop(lambda carry: carry[0].status == RUNNING, period, start)
+    return fit._replace(params=kept.params, error=kept.error) if settings.patience else fit
+
+
+def _step(solver: Solver, task: Task, now: _Moving) -> _Moving:
+    params, state, converged = solver.step(task, now.params, now.state)
+    # A loop's types are fixed, and Optax's schedules and counts may widen them.
+    moved = _Moving(params, state, now.step + 1, converged)
+    return jax.tree.map(lambda new, old: jnp.asarray(new).astype(old.dtype), moved, now)
+
+
+def _minibatches(solver: Solver, task: Task, now: _Moving, size: int) -> _Moving:
+    """An epoch: every row once, in a new order. The last batch may be short."""
+    x, y, *_ = task.data
+    whole, rest = divmod(len(x), size)
+    key = jax.random.fold_in(jax.random.key(task.seed), now.step // (whole + bool(rest)))
+    order = jax.random.permutation(key, len(x))
+
+    def step_on(rows: Int[Array, " batch"], now: _Moving) -> _Moving:
+        return _step(solver, task._replace(data=task.data._replace(x=x[rows], y=y[rows])), now)
+
+    batches = order[: whole * size].reshape(whole, size)
+    count = jnp.minimum(whole, task.steps - now.step)
+    now = lax.fori_loop(0, count, lambda index, now: step_on(batches[index], now), now)
+    return choose(now.step < task.steps, step_on(order[-rest:], now), now) if rest else now

@@ -14,20 +14,20 @@ tends to the one of least maximum error. Points lie on the last axis.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.linalg import cho_solve
-from jaxtyping import Float
+from jaxtyping import Float, PyTree
 
-from uat.models.traced import value_and_slope
-from uat.solvers.model import Data
+from uat.core.objectives import rms
+from uat.models.mlp_shallow import preactivation
+from uat.models.params import flat, layers_of, nested, params_of
+from uat.solvers.base import CONVERGED, STEP_LIMIT, Fit, Task
+from uat.solvers.loop import choose
 from uat.solvers.ridge import Factored
-from uat.solvers.shallow import preactivation
 
-T = TypeVar("T")
 Hidden = Float[Array, "inputs+1 width"]  # the kernel, then the bias
 
 MAX_STEPS = 200  # in one call
@@ -35,26 +35,35 @@ MAX_STEPS = 200  # in one call
 # that rounding them costs nothing.
 _RIDGE = 1e-5
 _PROGRESS = 0.99  # a step is progress if it takes the validation error below this share
+# Steps without progress before a fit ends. Lawson's weights take longer to settle.
+_PATIENCE, _MINIMAX_PATIENCE = 12, 30
+_FIRST_DAMPING, _EASING, _STIFFENING = 0.1, 0.5, 3  # the last two after a gain and after a loss
+_DAMPING_POWER = 2 / 3  # of the loss: it keeps the right damping near 1 at any precision
+_RETREAT = 4  # a move that went too high is cut this many times
+_MINIMAX_CEILING = 1.001  # reweighing changes the loss, so these steps may hardly go uphill
+_LAWSON_FLOOR, _LEAST_SHARE = 0.01, 1e-5  # a point's weight fades slowly, and can come back
+_LEAST_SCALE = 0.01  # of a neuron's values, so that a silent one still has a ridge
+_LEAST_METRIC = 1e-6  # so that a saturated neuron's move is still bounded
 
 
-class Start(NamedTuple):
-    hidden: Hidden
-    width: Array
-    steps: Array
-    patience: Array  # steps without progress
-    minimax: Array
-    caution: Array  # more ridge while the error is large
+class Tuning(NamedTuple):
+    """The task's `extras`. They are traced, so that one program serves both objectives."""
+
+    minimax: Any
+    extra_ridge: Any  # times the squared error, so it fades as the fit improves
 
 
-class Best(NamedTuple):
+class _Kept(NamedTuple):
+    """The step with the least validation error so far."""
+
     hidden: Hidden
     outer: Float[Array, "width+1 outputs"]
     error: Array
     step: Array
 
 
-class Projected(NamedTuple):
-    best: Best
+class _Progress(NamedTuple):
+    kept: _Kept
     stalled: Array
     history: Float[Array, "records 3"]
 
@@ -79,24 +88,26 @@ class _Walk(NamedTuple):
 
 
 # Then the step, the validation error at the last progress, and the steps since.
-_Carry = tuple[_Walk, Projected, Array, Array, Array]
+_Carry = tuple[_Walk, _Progress, Array, Array, Array]
 
 
 @dataclass(frozen=True)
 class Projection:
-    activation: str
+    """One pass solves for the output layer and judges a step, so it has a loop of its own."""
 
-    def __call__(self, start: Start, data: Data) -> Projected:
-        points, dtype, width = len(data.x), data.x.dtype, start.hidden.shape[1]
-        live = (jnp.arange(width) < start.width)[:, None]
+    def fit(self, task: Task, params: PyTree) -> Fit:
+        data, tuning, start = task.data, task.extras, jnp.vstack(layers_of(flat(params))[0])
+        points, dtype, width = len(data.x), data.x.dtype, start.shape[1]
+        live = (jnp.arange(width) < task.function.widths[0])[:, None]
+        patience = jnp.where(tuning.minimax, _MINIMAX_PATIENCE, _PATIENCE)
 
         def features(hidden: Hidden, x: Array) -> tuple[Array, Array]:
             z = preactivation(hidden[:-1], hidden[-1], x)
-            value, slope = value_and_slope((self.activation,), 0, z)
+            value, slope = task.function.module.activation.value_and_slope(z)
             return jnp.where(live, value, 0), jnp.where(live, slope, 0)
 
         def iterate(carry: _Carry) -> _Carry:
-            walk, (best, _, history), step, mark, age = carry
+            walk, (kept, _, history), step, mark, age = carry
             hidden = walk.base + walk.move
             values, slopes = features(hidden, data.x)
             solved = _solve(values, slopes, data.y, walk)
@@ -104,36 +115,40 @@ class Projection:
             miss = solved.outer[:-1].T @ features(hidden, data.val_x)[0]
             miss += solved.outer[-1:].T - data.val_y.T
             train, val = residual * data.unit[:, None], miss * data.unit[:, None]
-            record = jnp.stack([step.astype(dtype), _rms(train), _rms(val)])
-            error = jnp.where(start.minimax, jnp.abs(val).max(), record[2])
+            record = jnp.stack([step.astype(dtype), rms(train), rms(val)])
+            error = jnp.where(tuning.minimax, jnp.abs(val).max(), record[2])
 
             # Step -1 only measures the error, from which the ridge follows.
             error = jnp.where(step < 0, jnp.inf, error)
-            best = _choose(error < best.error, Best(hidden, solved.outer, error, step), best)
+            kept = choose(error < kept.error, _Kept(hidden, solved.outer, error, step), kept)
             progress = (error < _PROGRESS * mark) | (step < 0)
             mark, age = jnp.where(progress, error, mark), jnp.where(progress, 0, age + 1)
-            moving = (step >= 0) & (step < start.steps)
-            walk = _advance(walk, solved, values, residual, data.x, start, moving)
-            result = Projected(best, age >= start.patience, history.at[step].set(record))
+            moving = (step >= 0) & (step < task.steps)
+            walk = _advance(walk, solved, values, residual, data.x, tuning, moving)
+            result = _Progress(kept, age >= patience, history.at[step].set(record))
             return walk, result, step + 1, mark, age
 
         never, zero = jnp.asarray(jnp.inf, dtype), jnp.int32(0)
         walk = _Walk(
-            start.hidden,
-            jnp.zeros_like(start.hidden),
+            start,
+            jnp.zeros_like(start),
             never,
             never,
-            jnp.asarray(0.1, dtype),
+            jnp.asarray(_FIRST_DAMPING, dtype),
             jnp.full(points, 1 / points, dtype),
             jnp.full(width + 1, jnp.finfo(dtype).eps, dtype),
         )
-        best = Best(start.hidden, jnp.zeros((width + 1, data.y.shape[1]), dtype), never, zero)
-        result = Projected(best, jnp.bool_(False), jnp.zeros((MAX_STEPS + 1, 3), dtype))
-        return lax.while_loop(
-            lambda carry: (carry[2] <= start.steps) & ~carry[1].stalled,
+        kept = _Kept(start, jnp.zeros((width + 1, data.y.shape[1]), dtype), never, zero)
+        result = _Progress(kept, jnp.bool_(False), jnp.zeros((MAX_STEPS + 1, 3), dtype))
+        kept, stalled, history = lax.while_loop(
+            lambda carry: (carry[2] <= task.steps) & ~carry[1].stalled,
             iterate,
             (walk, result, zero - 1, never, zero),
         )[1]
+        layers = [(kept.hidden[:-1], kept.hidden[-1]), (kept.outer[:-1], kept.outer[-1])]
+        history = jnp.where(jnp.arange(len(history))[:, None] <= kept.step, history, -1)
+        status = jnp.where(stalled, CONVERGED, STEP_LIMIT)
+        return Fit(nested(params_of(layers)), status, kept.step, history, kept.error)
 
 
 def _solve(values: Array, slopes: Array, y: Array, walk: _Walk) -> _Solved:
@@ -149,34 +164,39 @@ def _advance(
     values: Array,
     residual: Array,
     x: Array,
-    start: Start,
+    tuning: Tuning,
     moving: Array,
 ) -> _Walk:
     """Step on from the point just solved or, if it lies too high, try a shorter move."""
     hidden, loss = walk.base + walk.move, (solved.rest**2).sum()
     ceiling = jnp.where(
-        start.minimax, 1.001 * walk.loss, jnp.maximum(jnp.sqrt(walk.lowest), walk.loss)
+        tuning.minimax, _MINIMAX_CEILING * walk.loss, jnp.maximum(jnp.sqrt(walk.lowest), walk.loss)
     )
-    damping = walk.damping * jnp.where(loss < walk.loss, 0.5, 3)
-    # This power of the loss keeps the right damping near 1 from rough fits to precise ones.
+    damping = walk.damping * jnp.where(loss < walk.loss, _EASING, _STIFFENING)
     move = lax.cond(
         moving & (loss <= ceiling),
-        lambda: _damped_step(hidden, solved, walk.share, x, damping * loss ** (2 / 3)),
+        lambda: _damped_step(hidden, solved, walk.share, x, damping * loss**_DAMPING_POWER),
         lambda: jnp.zeros_like(hidden),
     )
 
     size = jnp.abs(residual).max(axis=0)
-    share = walk.share * jnp.where(start.minimax & (size.max() > 0), size / size.max() + 0.01, 1)
-    share = jnp.maximum(share / share.sum(), 1e-5 / len(share))
+    share = walk.share * jnp.where(
+        tuning.minimax & (size.max() > 0), size / size.max() + _LAWSON_FLOOR, 1
+    )
+    share = jnp.maximum(share / share.sum(), _LEAST_SHARE / len(share))
     error = (residual**2 @ share).sum()
     lowest = jnp.minimum(walk.lowest, error)
-    scales = jnp.sqrt(jnp.append(values**2 @ jnp.full_like(share, 1 / len(share)), 1)) + 0.01
-    ridge = _RIDGE * jnp.sqrt(lowest) + start.caution * lowest
+    scales = (
+        jnp.sqrt(jnp.append(values**2 @ jnp.full_like(share, 1 / len(share)), 1)) + _LEAST_SCALE
+    )
+    ridge = _RIDGE * jnp.sqrt(lowest) + tuning.extra_ridge * lowest
     ridge = jnp.maximum(ridge, jnp.finfo(x.dtype).eps) * scales
     restated = error + ((ridge[:, None] * solved.outer) ** 2).sum()
 
     onward = _Walk(hidden, jnp.nan_to_num(move), restated, lowest, damping, share, ridge)
-    return _choose(loss <= ceiling, onward, walk._replace(move=walk.move / 4, damping=2 * damping))
+    return choose(
+        loss <= ceiling, onward, walk._replace(move=walk.move / _RETREAT, damping=2 * damping)
+    )
 
 
 def _damped_step(hidden: Hidden, solved: _Solved, share: Array, x: Array, damping: Array) -> Hidden:
@@ -201,12 +221,6 @@ def _metric(hidden: Hidden, slopes: Array, x1: Array) -> Array:
     moments = moments / (moments[:, -1:] + jnp.finfo(x1.dtype).tiny)
     blocks = moments.T.reshape(rows, 1, rows, width) * jnp.eye(width, dtype=x1.dtype)[None, :, None]
     relative = jnp.tile(1 / (1 + (hidden[:-1] ** 2).sum(axis=0)), rows - 1)
-    return blocks.reshape(rows * width, -1) + jnp.diag(jnp.pad(relative, (0, width)) + 1e-6)
-
-
-def _rms(values: Array) -> Array:
-    return jnp.sqrt(jnp.mean(values**2))
-
-
-def _choose(condition: Array, yes: T, no: T) -> T:
-    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), yes, no)
+    return blocks.reshape(rows * width, -1) + jnp.diag(
+        jnp.pad(relative, (0, width)) + _LEAST_METRIC
+    )

@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from uat.engine.recipe import DEFAULT_DEVICE
+from uat.engine.placement import DEFAULT_DEVICE
 from uat.studies.config import study_config
 
 if TYPE_CHECKING:

@@ -12,12 +12,13 @@ from uat.analysis.findings import Finding
 from uat.analysis.tables import Table
 from uat.core.checks import UatError, positive
 from uat.core.grid import DEFAULT_AXES, Grid
-from uat.engine.job import Job
-from uat.engine.recipe import Best, Recipe
+from uat.jobs.job import Job
+from uat.jobs.recipe import Recipe
 from uat.models.network import Network
 from uat.problems.functions.formula import Formula
 from uat.problems.problem import Problem
 from uat.results.results import Curve, Results
+from uat.solvers.settings import Best
 from uat.studies.config import Config, flattened, study_defaults
 from uat.theory.constructions import Function
 from uat.views.figures import Plot

@@ -9,7 +9,7 @@ import pandas as pd
 from uat.analysis.findings import HOLDS, Finding
 from uat.analysis.wording import count, number
 from uat.core.checks import whole
-from uat.engine.recipe import MAX_WIDTH
+from uat.core.grid import MAX_WIDTH
 from uat.problems.problem import Problem
 from uat.results.results import Curve
 from uat.studies.config import Config

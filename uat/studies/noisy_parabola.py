@@ -8,7 +8,7 @@ import pandas as pd
 from uat.analysis.samples import line_points
 from uat.analysis.wording import count, number
 from uat.core.checks import positive, whole
-from uat.engine.recipe import MAX_WIDTH
+from uat.core.grid import MAX_WIDTH
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem
 from uat.results.results import Curve

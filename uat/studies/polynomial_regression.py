@@ -8,7 +8,7 @@ import pandas as pd
 from uat.analysis.samples import line_points
 from uat.analysis.wording import count, number
 from uat.core.checks import whole
-from uat.engine.recipe import MAX_WIDTH
+from uat.core.grid import MAX_WIDTH
 from uat.problems.problem import Problem
 from uat.results.results import Curve
 from uat.studies.config import Config

@@ -8,7 +8,8 @@ from uat.analysis.samples import line_points
 from uat.analysis.wording import count, number
 from uat.core.checks import number as checked_number
 from uat.core.checks import whole
-from uat.engine.recipe import MAX_DEPTH, MAX_WIDTH
+from uat.core.grid import MAX_WIDTH
+from uat.jobs.recipe import MAX_DEPTH
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem
 from uat.results.results import Curve

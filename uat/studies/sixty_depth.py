@@ -7,7 +7,7 @@ import pandas as pd
 import uat
 from uat.analysis.wording import number
 from uat.core.checks import positive, whole
-from uat.engine.recipe import MAX_WIDTH
+from uat.core.grid import MAX_WIDTH
 from uat.models.errors import Errors
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from uat.analysis.findings import FAILS, HOLDS, Finding
 from uat.analysis.wording import count, number
 from uat.core.checks import UatError, choice, positive, whole
-from uat.engine.recipe import MAX_WIDTH
+from uat.core.grid import MAX_WIDTH
 from uat.models.errors import Errors
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem

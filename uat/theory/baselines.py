@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement, count, takewhile
 from math import comb
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from uat.core.checks import choice
 from uat.models.errors import Errors, rms_and_max_error
+from uat.models.network import Predictor
 from uat.problems.problem import Problem, stacked
 from uat.theory.minimax import minimax
 
@@ -26,7 +28,7 @@ _MOST_VALUES = 1e7  # rows × terms for any one matrix of a ladder
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Baseline:
+class Baseline(Predictor):
     """Called like a Network. `size` is a polynomial's degree, or a spline's intervals per input."""
 
     name: str
@@ -48,15 +50,15 @@ class Baseline:
     def errors(self) -> Errors:
         return Errors.of(self, self.problem)
 
-    def predict(self, x: ArrayLike) -> Float[np.ndarray, "points outputs"]:
-        return self.design(x) @ self.weights
+    @property
+    def inputs(self) -> int:
+        return self.problem.inputs
+
+    def predict(self, x: ArrayLike, dtype: Any = float) -> Float[np.ndarray, "points outputs"]:
+        return self.design(x).astype(dtype) @ self.weights.astype(dtype)
 
     def __repr__(self) -> str:
         return f"Baseline({self.name}, {self.size})"
-
-    def __call__(self, x: ArrayLike) -> np.ndarray:
-        y = self.predict(x)
-        return y[:, 0] if y.shape[1] == 1 else y
 
 
 def least_squares(problem: Problem) -> Baseline:

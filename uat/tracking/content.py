@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from uat.core.grid import Grid
-from uat.engine.job import curve_id, fingerprint
+from uat.jobs.job import curve_id, fingerprint
 from uat.problems.problem import even_picks
 from uat.results.files import read_json, write_json
 from uat.results.results import Curve, Results

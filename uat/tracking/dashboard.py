@@ -6,7 +6,7 @@ from typing import Any
 import wandb_workspaces.reports.v2 as panels
 import wandb_workspaces.workspaces as workspaces
 
-from uat.engine.job import fingerprint
+from uat.jobs.job import fingerprint
 from uat.tracking.messages import ERRORS, REPORT, SIZES, SWEEP, TABLE, TRAINING_STEP
 
 _MOST_CURVES = 100  # in a panel; W&B shows 10 unless told

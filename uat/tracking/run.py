@@ -15,7 +15,7 @@ from typing import Any
 
 import wandb
 
-from uat.engine.job import fingerprint
+from uat.jobs.job import fingerprint
 from uat.results.files import read_json, write_json
 from uat.tracking.messages import (
     REPORT,

@@ -27,10 +27,15 @@ _SHARPENED, _SHARPENED_INPUTS = 4, 10  # tips, and the most inputs for the simpl
 _APART = 0.1  # of the domain's sides: starts that are nearer would find the same peak
 _REACH = 6  # steps on each side of a centre: the differences can then move it by four
 _SMOOTH_FALL = 80  # over two halvings: between a squared ReLU's 16 and a smooth function's 256
+_CREASE_FALL = 12  # the same for a kink, whose 4 varies with where the steps fall
 _LASTING = 4  # halvings that a place must stay rough for
 _RUNG_RATIO = 2**0.5
 _MOST_RUNGS = 4096
-_JUMP_ZOOM, _JUMP_SHARE = 1e4, 0.995  # a jump keeps this share of its size under this zoom
+_FLANK = 1e-3  # of a flank's rise: rungs nearer than that add nothing
+# Distances in multiples of float64's least step. Between the first two, a jump keeps its size to
+# within the share. Inside the second, any other function has all but settled.
+_NEAR, _NEARER, _FAR, _JUMP_SHARE = 1e5, 1e3, 1e8, 0.005
+_GROWTH = 3  # by which the variation of a flank must rise inwards, to be taken for rounding
 
 
 class Landmarks(NamedTuple):
@@ -109,8 +114,10 @@ def find_landmarks(lines: Lines, x: Points, y: Values) -> Landmarks:
     places, across = _follow(lines, x, axes, step, floor)
     if inputs > 1:
         some = x[:: -(-len(x) // _TIP_SAMPLES)]
-        axes = np.tile(np.arange(inputs), (len(some), 1))
-        tips, axes = _follow(lines, some, axes, _TIP_STEP, floor)
+        tips, axes = _tips(lines, some, floor)
+        if len(places):  # a crease would take all the starts, and hide a tip elsewhere
+            more = _tips(lines, some[~_is_near_crease(lines, some)], floor)
+            tips, axes = np.r_[more[0], tips], np.r_[more[1], axes]
         rows = lines.apart(tips, _SHARPENED if inputs <= _SHARPENED_INPUTS else 0)
         sharpened = [_sharpened(lines, tips[row], axes[row]) for row in rows]
         places, across = np.vstack([*sharpened, tips, places]), np.r_[axes[rows], axes, across]
@@ -119,6 +126,19 @@ def find_landmarks(lines: Lines, x: Points, y: Values) -> Landmarks:
     if not len(firsts := np.sort(firsts)):
         return Landmarks.none(inputs, y.shape[1])
     return _with_flanks(lines, places[firsts], across[firsts], 4 * step, floor)
+
+
+def _tips(lines: Lines, x: Points, floor: float) -> tuple[Points, np.ndarray]:
+    if not len(x):
+        return x, np.zeros(0, int)
+    return _follow(lines, x, np.tile(np.arange(x.shape[1]), (len(x), 1)), _TIP_STEP, floor)
+
+
+def _is_near_crease(lines: Lines, x: Points) -> np.ndarray:
+    """A line past a tip turns smooth as the steps shrink, and one across a crease does not."""
+    sizes = [lines.roughest(x, np.full(len(x), a), _TIP_STEP, 2)[1] for a in range(x.shape[1])]
+    fine = lines.roughest(x, np.argmax(sizes, axis=0), _TIP_STEP / 4, 2 * 4 + 2)[1]
+    return fine > np.max(sizes, axis=0) / _CREASE_FALL
 
 
 def _follow(
@@ -186,7 +206,26 @@ def _with_flanks(
     distances = np.geomspace(reach, 4 * lines.resolution, max(count, 2))
     points = np.stack([lines.points(places, across, side * distances) for side in (-1, 1)], axis=1)
     values = lines.values(points)  # (places, sides, rungs, outputs)
-    swamped = _is_swamped(values, floor)
+    far, near, nearer = (
+        min((distances > size * lines.resolution).sum(), len(distances) - 1)
+        for size in (_FAR, _NEAR, _NEARER)
+    )
+
+    def jump(*also: np.ndarray) -> np.ndarray:
+        wide, narrow = (
+            np.ptp([*also, *values[:, :, rung].swapaxes(0, 1)], axis=0).max(axis=1)
+            for rung in (near, nearer)
+        )
+        return np.where(np.abs(wide - narrow) < _JUMP_SHARE * narrow - floor, narrow, 0)
+
+    def variation(rungs: slice) -> np.ndarray:
+        return np.nan_to_num(np.abs(np.diff(values[:, :, rungs], axis=2))).max(
+            axis=(1, 2, 3), initial=0
+        )
+
+    inner = variation(slice(nearer, None))
+    is_unsettled = inner > np.maximum(_GROWTH * variation(slice(far, near)), floor) + 2 * jump()
+    swamped = is_unsettled | _zigzags(values, floor)
     stretches = points[swamped, :, 0, 0] if places.shape[1] == 1 else np.zeros((0, 2))
     at = lines.values(places)
     # A hole's flank stands in for it.
@@ -194,16 +233,10 @@ def _with_flanks(
     at = np.where(np.isnan(at).any(axis=1, keepdims=True), values[:, 1, -1], at)
     sound = ~swamped & ~np.isnan(at).any(axis=1)
     places, across, at, points, values = (a[sound] for a in (places, across, at, points, values))
+    jumps = jump(at)
 
-    def change(rung: int) -> np.ndarray:
-        return np.ptp([at, values[:, 0, rung], values[:, 1, rung]], axis=0).max(axis=1)
-
-    wider = max(len(distances) - int(np.log(_JUMP_ZOOM) / np.log(_RUNG_RATIO)), 0)
-    jumps = np.where(change(-1) > np.maximum(_JUMP_SHARE * change(wider), floor), change(-1), 0)
-
-    # Rungs so near that the function no longer changes add nothing.
     rise = np.nan_to_num(np.abs(values - values[:, :, -1:]).max(axis=3))
-    kept = rise > 1e-3 * rise.max(axis=2, keepdims=True)
+    kept = rise > _FLANK * rise.max(axis=2, keepdims=True)
     kept &= np.random.default_rng(0).random(kept.shape) * kept.sum() < _MOST_RUNGS
     beside = jumps > 0
     x = np.vstack([places, *points[beside, :, -1].swapaxes(0, 1), points[kept]])
@@ -211,9 +244,7 @@ def _with_flanks(
     return Landmarks(x, y, across, jumps, stretches)
 
 
-def _is_swamped(
-    values: Float[np.ndarray, "places sides rungs outputs"], floor: float
-) -> np.ndarray:
+def _zigzags(values: Float[np.ndarray, "places sides rungs outputs"], floor: float) -> np.ndarray:
     """Towards a kink, a cusp or a jump a function settles. Rounding makes it zigzag ever more."""
     moves = np.nan_to_num(np.diff(values, axis=2))
     before, after = moves[:, :, :-1], moves[:, :, 1:]

@@ -41,17 +41,14 @@ def table_problem(columns: Columns, table: Tabular) -> Problem:
         notes += (f"Dropped {dropped:,} of {len(values):,} rows for an empty or NA cell.",)
     values = values[complete] + 0.0  # -0.0 becomes 0.0, for one hash
     originals = originals_of(values)
-    distinct = np.unique(originals)
+    counts = np.unique(originals, return_counts=True)[1]
     if "na" not in map(str.lower, table.missing):
-        _check_placeholders(columns, np.flatnonzero(complete)[distinct])
-    if copies := len(values) - len(distinct):
+        _check_placeholders(columns, np.flatnonzero(complete), np.median(counts))
+    if copies := len(values) - len(counts):
+        fate = "stay with it on one side of the split"
         if repeat_by_chance(values, inputs, originals):
-            originals = np.arange(len(values))
-        else:
-            notes += (
-                f"{copies:,} of {len(values):,} rows repeat an earlier row, and stay with it on "
-                "one side of the split.",
-            )
+            originals, fate = np.arange(len(values)), "count as chance, since the values are coarse"
+        notes += (f"{copies:,} of {len(values):,} rows repeat an earlier row, and {fate}.",)
     train, val, test = (
         Samples(values[rows, :inputs], values[rows, inputs:]) for rows in split(originals, table)
     )
@@ -83,11 +80,10 @@ def _check_sizes(columns: Columns) -> None:
             )
 
 
-def _check_placeholders(columns: Columns, rows: np.ndarray) -> None:
-    """`rows` holds no copies: an outlier that was copied is still one outlier."""
+def _check_placeholders(columns: Columns, rows: np.ndarray, copies: float) -> None:
     for index, name in enumerate(columns.names):
         column = columns.values[rows, index]
-        if (value := find_placeholder(column, is_input=index < columns.inputs)) is not None:
+        if (value := find_placeholder(column, copies, is_input=index < columns.inputs)) is not None:
             row = rows[column == value].min()
             raise UatError(
                 f"{columns.source}, row {columns.row_labels[row]}: {name} is {value:.12g}, far "

@@ -11,24 +11,28 @@ from jaxtyping import Float
 _FEWEST_ROWS = 5  # beside the suspects, to say how the column lies
 _TAIL = 8  # one in so many values, at each end, is left out of the bulk
 _CLEAR_GAP = 3
+_BEYOND_BELIEF = 1e4  # times the range of all the others: no measurement, even if it comes once
 _MOST_LEVELS, _LEVEL_RATIO = 12, 16  # doses may rise tenfold, and 48 hours follow 4
 _ALL_NINES = re.compile(r"-?99+(\.9+)?")  # no measurement, even if it comes once
 
 
-def find_placeholder(column: Float[np.ndarray, " rows"], is_input: bool) -> float | None:
+def find_placeholder(
+    column: Float[np.ndarray, " rows"], copies: float, is_input: bool
+) -> float | None:
+    """`copies` is how often the usual row comes: an outlier that comes as often is one outlier."""
     values, counts = np.unique(column, return_counts=True)
-    if len(values) < 3:
-        return None
     # A second placeholder, or an outlier, may lie beyond the first.
-    for index in dict.fromkeys([0, len(values) - 1, 1, len(values) - 2]):
-        value, count, others = values[index], counts[index], np.delete(values, index)
-        if value == 0 or len(column) - count < _FEWEST_ROWS or not _is_far(value, others):
+    for index, rest in ((0, np.s_[1:]), (-1, np.s_[:-1]), (1, np.s_[2:]), (-2, np.s_[:-2])):
+        if len(others := values[rest]) < 2 or counts[rest].sum() < _FEWEST_ROWS:
             continue
-        if _ALL_NINES.fullmatch(f"{value:.12g}"):
-            return float(value)
-        usual = np.median(np.delete(counts, index))
-        if count > 1 and not (usual > 1 and _is_level(value, others, count / usual, is_input)):
-            return float(value)
+        value, count, usual = float(values[index]), counts[index], np.median(counts[rest])
+        if value == 0 or not _is_far(value, others):
+            continue
+        ranges = np.abs(others - value).min() / np.ptp(others)
+        is_nines = _ALL_NINES.fullmatch(f"{value:.12g}") and (ranges > _CLEAR_GAP or value < 0)
+        is_level = usual > 1 and _is_level(value, others, count / usual, is_input)
+        if is_nines or (not is_level and (count > copies or ranges > _BEYOND_BELIEF)):
+            return value
     return None
 
 
@@ -47,4 +51,4 @@ def _is_level(value: float, others: np.ndarray, share: float, is_input: bool) ->
     often it comes, over how often the usual one does."""
     is_balanced = is_input and 2 / 3 < share < 3 / 2
     is_alike = abs(value) <= _LEVEL_RATIO * np.abs(others).max() and not value < 0 <= others[0]
-    return len(others) <= _MOST_LEVELS and (is_balanced or is_alike)
+    return (is_balanced and is_alike) or (len(others) <= _MOST_LEVELS and (is_balanced or is_alike))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from uat.core.checks import UatError
@@ -53,7 +53,7 @@ def named_cells(rows: Iterator[Row], table: Tabular, source: str, delimiter: str
         for column, cell in zip(columns, used(row), strict=True):
             column.append(cell)
 
-    for row in _without_comments(rows, skipped):
+    for row in _without_comments(rows, skipped, source):
         is_units = not numbers and not skipped and all(map(is_words, used(row)))
         if is_units or row.cells == header or _ASIDE.match(str(row.filled[0])):
             skipped.append(row.number)
@@ -75,33 +75,50 @@ def named_cells(rows: Iterator[Row], table: Tabular, source: str, delimiter: str
 
 
 def _find_header(rows: Iterator[Row], table: Tabular) -> tuple[list[Any], Iterator[Row]]:
-    """The first row with all the names, and the rows after it. Failing that, the likeliest row."""
+    """The first row with all the names, and the rows after it. A comment counts only if no other
+    row has them. Failing that, the likeliest row."""
     names = table.x + table.y
     seen: list[tuple[int, int, Row]] = []
     for row in islice(rows, MAX_ROWS_ABOVE_HEADER + 1):
-        if seen and not any(map(is_words, row.cells)) and all(map(str.isdigit, names)):
-            break  # a row of data could hold these numbers too
         found = sum(bool(matches(name, row.cells)) for name in names)
-        if names and found == len(names):
+        if seen and not any(map(is_words, row.cells)):
+            found = 0  # a row of data could hold names that are numbers
+        if names and found == len(names) and not _is_comment(row):
             return row.cells, rows
         seen.append((found, len(row.filled), row))
+    if commented := [i for i, (found, _, _) in enumerate(seen) if names and found == len(names)]:
+        header, *later = (row for _, _, row in seen[commented[-1] :])
+        return header.cells, chain(later, rows)
     likeliest = max(seen, key=lambda entry: entry[:2], default=(0, 0, Row(0, [])))
     return likeliest[2].cells, rows
 
 
-def _without_comments(rows: Iterator[Row], skipped: list[int]) -> Iterator[Row]:
-    """If every row begins like a comment, those are labels, as in #1, #2, #3."""
-    comments, has_data = [], False
+def _is_comment(row: Row) -> bool:
+    return bool(_COMMENT.match(str(row.cells[0])))
+
+
+def _without_comments(rows: Iterator[Row], skipped: list[int], source: str) -> Iterator[Row]:
+    """If every row of data begins like a comment, those are labels, as in #1, #2, #3."""
+    held, others = [], 0  # until it is known which they are
+    comments = []
     for row in rows:
-        if _COMMENT.match(str(row.cells[0])):
+        if _is_comment(row):
             comments.append(row)
-        else:
-            has_data |= not all(map(is_words, row.filled))
-            yield row
-    if has_data:
-        skipped += [row.number for row in comments]
-    else:
-        yield from comments
+            continue
+        held.append(row)
+        others += not (all(map(is_words, row.filled)) or _is_summary(row))
+        if others:
+            yield from held
+            held.clear()
+    if not others:
+        yield from sorted(held + comments)
+        return
+    if sum(not all(map(is_words, row.filled[1:])) for row in comments) > 2 * others:
+        raise UatError(
+            f"{source}: most rows begin like a comment, as row {comments[0].number} does, but not "
+            "all. Delete them if they are comments, or their first sign if they are data."
+        )
+    skipped += [row.number for row in comments]
 
 
 def _is_footnote(row: Row, header: list[Any], used: list[Any]) -> bool:

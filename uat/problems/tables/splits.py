@@ -10,7 +10,8 @@ from uat.problems.settings import Tabular
 Rows = Float[np.ndarray, "rows columns"]
 Numbers = Int[np.ndarray, " rows"]
 
-_CHANCE_SHARE = 0.2
+_CHANCE_SHARE = 0.2  # at most this much of what training knows at an input could be a copy
+_LONE_SHARE = 0.1
 
 
 def originals_of(values: Rows) -> Numbers:
@@ -25,11 +26,13 @@ def repeat_by_chance(values: Rows, inputs: int, originals: Numbers) -> bool:
     """
     x, y = map(originals_of, np.hsplit(values, [inputs]))
     distinct, xs, ys = (len(np.unique(numbers)) for numbers in (originals, x, y))
-    if min(xs, ys) > 1 and distinct > xs * ys / 2:  # as when a few doses get a yes or a no
+    if xs > 1 and distinct > xs * max(ys, 3) / 2:  # as when a few doses get a yes or a no
         return True
     # Else a repeated row must be one of many others with its inputs, and with its outputs.
     same, same_x, same_y = (np.bincount(numbers)[numbers] for numbers in (originals, x, y))
-    return bool(np.mean((same / np.minimum(same_x, same_y))[same > 1]) < _CHANCE_SHARE)
+    share = np.mean((same / np.minimum(same_x, same_y))[same > 1])
+    # Chance also leaves many rows unrepeated, as pasting a table twice does not.
+    return bool(share < _CHANCE_SHARE and (same == 1).sum() > _LONE_SHARE * distinct)
 
 
 def split(originals: Numbers, table: Tabular) -> tuple[Numbers, Numbers, Numbers]:

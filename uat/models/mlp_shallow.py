@@ -6,17 +6,17 @@ along which XLA vectorises.
 Padding has zero weights, so its output weight is all that needs a mask to keep it so.
 """
 
-from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jaxtyping import Float
+from jaxtyping import Float, PyTree
 
-from uat.models.network import Layers
-from uat.models.padding import unflatten
-from uat.models.traced import value_and_slope
+from uat.models.function import Function
+from uat.models.params import flat, layers_of, nested, params_of
+from uat.models.traced import Switch
 
 MAX_INPUTS = 3  # beyond this, a pass over the points for each input loses to autodiff
 
@@ -33,36 +33,44 @@ def _row_sums(terms: list[Array]) -> list[Array]:
     return lax.reduce(terms, zeros, lambda a, b: list(map(lax.add, a, b)), [1])
 
 
-class Linearised:
-    """Has the interface of `model.Autodiff`."""
+class Shallow(Function):
+    def predict(self, params: PyTree, x: Float[Array, "points inputs"]) -> Float[Array, "points 1"]:
+        return self.linearise(params, x).prediction
 
-    def __init__(
-        self, layers: Layers, width: Array, activations: tuple[str, ...], index: Array, x: Array
-    ) -> None:
-        (kernel, bias), (outer, offset) = layers
-        self._activate = partial(value_and_slope, activations, index)
-        self._x, self._v, self._live = x, outer[:, 0], jnp.arange(len(bias)) < width
+    def linearise(self, params: PyTree, x: Float[Array, "points inputs"]) -> Any:
+        return ClosedForm(params, self.widths[0], self.module.activation, x)
+
+
+class ClosedForm:
+    """`function.Linearised`."""
+
+    def __init__(self, params: PyTree, width: Array, activation: Switch, x: Array) -> None:
+        (kernel, bias), (outer, offset) = layers_of(flat(params))
+        self._activate = activation.value_and_slope
+        self._x, self._live = x, jnp.arange(len(bias)) < width
+        self._v = jnp.where(self._live, outer[:, 0], 0)
         self._z = preactivation(kernel, bias, x)
         self._value, self._slope = self._activate(self._z)
         self.prediction = (self._v @ self._value + offset)[:, None]
 
-    def pull_back(self, cotangent: Array) -> Array:
+    def pull_back(self, cotangent: Float[Array, "points 1"]) -> PyTree:
         r = cotangent.T
         by_bias = self._slope * r
         by_kernel = [by_bias * column[None] for column in self._x.T]
-        *hidden, outer = _row_sums([*by_kernel, by_bias, self._value * r])
-        parts = [self._v * part for part in hidden]
-        return jnp.concatenate([*parts, jnp.where(self._live, outer, 0), r.sum(axis=1)])
+        *kernel, bias, outer = _row_sums([*by_kernel, by_bias, self._value * r])
+        hidden = jnp.stack([self._v * row for row in kernel]), self._v * bias
+        output = jnp.where(self._live, outer, 0)[:, None], r.sum(axis=1)
+        return nested(params_of([hidden, output]))
 
-    def jacobian(self) -> list[Array]:
+    def jacobian(self) -> list[Float[Array, "_ points"]]:
         by_bias = self._v[:, None] * self._slope
         by_kernel = [by_bias * column[None] for column in self._x.T]
         by_outer = jnp.where(self._live[:, None], self._value, 0)
-        return [*by_kernel, by_bias, jnp.concatenate([by_outer, jnp.ones_like(by_bias[:1])])]
+        return [by_bias, *by_kernel, jnp.concatenate([jnp.ones_like(by_bias[:1]), by_outer])]
 
-    def curvature(self, direction: Array) -> Array:
+    def curvature(self, direction: PyTree) -> Float[Array, "points 1"]:
         """f'' = v·(σ'' ż²) + 2 v̇·(σ' ż), where a dot is the change along `direction`."""
-        (kernel, bias), (outer, _) = unflatten(direction, (self._x.shape[1], len(self._v), 1))
+        (kernel, bias), (outer, _) = layers_of(flat(direction))
         dz = preactivation(kernel, bias, self._x)
         _, (dvalue, dslope) = jax.jvp(self._activate, (self._z,), (dz,))
         return (self._v @ (dslope * dz) + 2 * outer[:, 0] @ dvalue)[:, None]

@@ -51,6 +51,6 @@ def numpy_source(network: Network) -> str:
         activation=network.activation,
         output_activation=network.output_activation,
         layers=pformat([(k.tolist(), b.tolist()) for k, b in network.layers], compact=True),
-        functions="\n\n".join(inspect.getsource(BUILT_IN[name]) for name in names),
+        functions="\n\n".join(inspect.getsource(BUILT_IN[name].function) for name in names),
         rescale=f" * {scaling.scale.tolist()} + {scaling.shift.tolist()}" if scaling else "",
     )

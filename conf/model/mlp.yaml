@@ -1,0 +1,2 @@
+# Dense layers with the chosen activation.
+name: mlp

@@ -1,0 +1,55 @@
+"""The user's own code: how it is found, named, and told from an edited version of itself."""
+
+import hashlib
+import pkgutil
+import re
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uat.core.checks import UatError
+
+
+def imported(key: str, path: str) -> Any:
+    """A dotted path. As with `python -m`, its module may lie in the working directory."""
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)
+    try:
+        return pkgutil.resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UatError(f"{key}={path} cannot be imported ({error}). Check the path.") from error
+
+
+def name_of(code: Any, otherwise: str) -> str:
+    with suppress(AttributeError):
+        code = code.func  # of a partial
+    return getattr(code, "__name__", "<lambda>").replace("<lambda>", otherwise)
+
+
+def digest(*parts: bytes) -> str:
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:8]
+
+
+def traced_digest(subject: str, function: Callable[..., Any], *arguments: Any) -> str:
+    """Of the program that JAX makes of it, so any change to what it computes changes this."""
+    import jax
+
+    try:
+        with jax.enable_x64():
+            # JAX remembers how it traced a function, so it is given a new one.
+            traced = jax.make_jaxpr(lambda *given: function(*given))(*arguments)
+    except Exception as error:
+        raise failure(subject, error) from error
+    text = re.sub(r"0x[0-9a-f]+", "", str(traced))  # addresses differ between processes
+    constants = (
+        c for c in traced.consts if not jax.dtypes.issubdtype(c.dtype, jax.dtypes.prng_key)
+    )
+    return digest(text.encode(), *(np.asarray(constant).tobytes() for constant in constants))
+
+
+def failure(subject: str, error: Exception) -> UatError:
+    return UatError(f"{subject} failed under JAX ({type(error).__name__}: {error!s:.300})")

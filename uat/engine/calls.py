@@ -1,0 +1,120 @@
+"""Fit requests on their way to a device as the lanes of a call, and their fits on the way back."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from uat.core.objectives import Objective
+from uat.engine.programs import run_lanes
+from uat.jobs.job import Job
+from uat.models.base import Model
+from uat.models.params import Sizes, corner, flat, nested
+from uat.search.base import FitRequest, Method
+from uat.solvers.base import Data, Fit, Task
+
+
+class Lane(NamedTuple):
+    """What differs between the networks of one vmap."""
+
+    params: Any  # padded with zeros
+    widths: Any
+    activation: Any  # an index into the program's
+    lr: Any
+    seed: Any
+    steps: Any
+    goal: Any
+    more_rows: Any
+    extras: Any
+
+
+@dataclass(frozen=True)
+class Program:
+    """What is fixed when a fit is compiled."""
+
+    model: Model
+    sizes: Sizes  # padded
+    activations: tuple[str, ...]
+    method: Method
+    objective: Objective
+
+    def __call__(self, lane: Lane, data: Data) -> Fit:
+        if lane.more_rows is not None:
+            parts = zip(data, (*lane.more_rows, *lane.more_rows), strict=False)
+            data = Data._make((*map(jnp.vstack, parts), data.unit))
+        function = self.model.function(self.sizes, self.activations, lane.activation, lane.widths)
+        task = Task(
+            function, data, self.objective, lane.lr, lane.seed, lane.steps, lane.goal, lane.extras
+        )
+        fit = self.method.fit(task, nested(lane.params))
+        return fit._replace(params=flat(fit.params))
+
+
+class Call(NamedTuple):
+    """Requests with equal calls can share one."""
+
+    program: Program
+    lanes: int
+    most_rows: int | None
+    more_rows: int
+
+
+class Caller:
+    def __init__(self, job: Job) -> None:
+        self._job, self._dtype = job, np.dtype(job.recipe.dtype)
+        self._data = cache(self._rows)
+
+    def _rows(self, most: int | None) -> Data:
+        job = self._job
+        train, val = (part.some(most) for part in job.rows)
+        return Data._make(
+            a.astype(self._dtype) for a in (*train, *val, job.y_scaling.scale / job.unit)
+        )
+
+    def __call__(self, call: Call, requests: Sequence[FitRequest]) -> list[Fit]:
+        # Spare lanes repeat the last request, so that they end no later than it.
+        filled = [*requests, *[requests[-1]] * (call.lanes - len(requests))]
+        fits = run_lanes(
+            call.program, self._lanes(call.program, filled), self._data(call.most_rows)
+        )
+        return [self._unpadded(fits, lane, request) for lane, request in enumerate(requests)]
+
+    def _lanes(self, program: Program, requests: list[FitRequest]) -> Lane:
+        job, dtype, keys = self._job, self._dtype, [request.key for request in requests]
+        shapes = program.model.shapes(program.sizes)
+        params = {path: np.zeros((len(keys), *shape), dtype) for path, shape in shapes.items()}
+        with np.errstate(over="ignore"):
+            for lane, request in enumerate(requests):
+                for path, array in request.start.items():
+                    params[path][lane][corner(array.shape)] = array
+        goals = [-1 if it.goal is None else math.sqrt(it.goal) / job.unit for it in requests]
+        return Lane(
+            params,
+            np.array([job.recipe.hidden(key.width) for key in keys], np.int32),
+            np.array([program.activations.index(key.activation) for key in keys], np.int32),
+            np.array([key.lr for key in keys], dtype),
+            np.array([key.seed for key in keys], np.uint32),
+            np.array([request.steps for request in requests], np.int32),
+            np.array(goals, dtype),
+            jax.tree.map(lambda *rows: np.array(rows, dtype), *(it.more_rows for it in requests)),
+            jax.tree.map(lambda *values: np.array(values), *(it.extras for it in requests)),
+        )
+
+    @np.errstate(over="ignore")
+    def _unpadded(self, fits: Fit, lane: int, request: FitRequest) -> Fit:
+        unit, history, error = self._job.unit, fits.history[lane], float(fits.error[lane])
+        return Fit(
+            {
+                path: np.array(fits.params[path][lane][corner(start.shape)], float)
+                for path, start in request.start.items()
+            },
+            int(fits.status[lane]),
+            int(fits.steps[lane]),
+            history[history[:, 0] >= 0] * np.array([1, unit, unit]),
+            math.inf if math.isnan(error) else error * unit,
+        )

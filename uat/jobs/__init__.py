@@ -1,0 +1,1 @@
+"""A recipe, and the job that it makes with a problem."""

@@ -1,0 +1,185 @@
+"""A job: one problem and one recipe. Its grid of networks trains together."""
+
+import hashlib
+import json
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from uat.core.grid import Grid, Key
+from uat.core.objectives import MSE
+from uat.jobs.recipe import Recipe
+from uat.models.activations import register
+from uat.models.base import NO_ACTIVATION
+from uat.models.errors import Errors, measure, rms_and_max_error
+from uat.models.initialisers import Region
+from uat.models.network import Predictor
+from uat.models.params import Params, Sizes
+from uat.models.scaling import Scaling
+from uat.problems.problem import Problem, Samples, stacked
+from uat.problems.settings import Sampled, Tabular, Target
+from uat.solvers.settings import OPTIMIZERS, FirstOrder
+
+RELEASE = version("uat-sweep")
+
+# The settings that every job's id has held from the start. Never add to these.
+_FIRST_SETTINGS = {
+    "": "optimizer objective dtype depth layers output_activation init init_limit scale_x scale_y",
+    "optimizer.": "steps effort goal patience lr epochs batch_size schedule momentum eps",
+    "target.": "name expr domain",
+    "dataset.": "name spacing points noise seed path x y val_fraction test_fraction decimal "
+    "missing sheet",
+}
+
+
+class Trained(NamedTuple):
+    """A finished network, as it is stored."""
+
+    key: Key
+    params: Params  # unpadded, in the scaled units
+    hidden: tuple[int, ...]
+    status: str
+    steps: int
+    method: str
+    errors: Errors
+    history: Float[np.ndarray, "records 3"]  # step, training RMSE, validation RMSE
+    # With objective=max, `best` grows the next width from this least-squares fit instead.
+    parent: Params | None = None
+    release: str = RELEASE  # of uat, that trained it
+
+
+def fingerprint(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def curve_id(job_id: str, activation: str, lr: float) -> str:
+    return fingerprint([job_id, activation, lr])
+
+
+def later_defaults(settings: dict[str, Any]) -> dict[str, Any]:
+    """The defaults of this job's settings that came later than the first.
+
+    A new setting's default must do what was done before it. Such a value is left out of a job's
+    id, and is filled in where a stored job lacks it. So stored sweeps resume after an upgrade.
+    """
+    kinds: dict[str, Any] = {
+        "": Recipe,
+        "optimizer.": OPTIMIZERS.get(settings["optimizer"], FirstOrder),
+    }
+    is_table = "dataset.test_fraction" in settings
+    kinds |= {"dataset.": Tabular} if is_table else {"dataset.": Sampled, "target.": Target}
+    return {
+        prefix + field.name: field.default
+        for prefix, kind in kinds.items()
+        for field in fields(kind)
+        if field.name not in _FIRST_SETTINGS[prefix].split()
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    problem: Problem
+    recipe: Recipe
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        problem, recipe, own = self.problem, self.recipe, {}
+        if not recipe.model.is_bundled:
+            fingerprints = recipe.model.fingerprints(problem.inputs, recipe.depth, problem.outputs)
+            own = {"model.fingerprint": "-".join(fingerprints)}
+        return {**problem.settings, **recipe.settings(), **own, "data_hash": problem.hash}
+
+    @cached_property
+    def id(self) -> str:
+        unset = later_defaults(self.settings).items()
+        return fingerprint(dict(item for item in self.settings.items() if item not in unset))
+
+    @cached_property
+    def x_scaling(self) -> Scaling:
+        return Scaling.fit(self.problem.train.x, self.recipe.scale_x)
+
+    @cached_property
+    def y_scaling(self) -> Scaling:
+        shift, scale = Scaling.fit(self.problem.train.y, self.recipe.scale_y)
+        # With one scale for all outputs, training minimises the error that is reported. Gradient
+        # descent would never fit a small output that way, so there each has its own.
+        if self.recipe.objective.is_minimax or self.is_second_order:
+            varying = np.ptp(self.problem.train.y, axis=0) > 0
+            scale = np.full_like(scale, scale[varying].max() if varying.any() else 1)
+        return Scaling(shift, scale)
+
+    def scaled(self, samples: Samples) -> Samples:
+        return Samples(self.x_scaling.apply(samples.x), self.y_scaling.apply(samples.y))
+
+    @cached_property
+    def unit(self) -> float:
+        """Errors on a device are in this unit, which keeps them in float32's range."""
+        return float(self.y_scaling.scale.max())
+
+    @cached_property
+    def region(self) -> Region:
+        return Region(self.x_scaling.apply(self.problem.train.x))
+
+    @cached_property
+    def rows(self) -> tuple[Samples, Samples]:
+        """The scaled training and validation rows."""
+        rough = [self.problem.some_landmarks] if self.seeks_worst else []
+        train, val = self.problem.train, self.problem.val
+        return self.scaled(stacked(train, *rough)), self.scaled(stacked(val, *rough))
+
+    def grid(self, width: Any, activation: Any, seed: Any, tolerance: Any = None) -> Grid:
+        """With the optimizer's learning rates, and one activation if the model takes none."""
+        lr = getattr(self.recipe.optimizer, "lr", None)
+        grid = Grid.parse(width, activation, seed, lr, tolerance, register)
+        return (
+            grid
+            if self.recipe.model.takes("activation")
+            else replace(grid, activations=(NO_ACTIVATION,))
+        )
+
+    def sizes(self, width: int) -> Sizes:
+        return (self.problem.inputs, *self.recipe.hidden(width), self.problem.outputs)
+
+    def parameters(self, width: int) -> int:
+        return self.recipe.model.count_parameters(self.sizes(width))
+
+    @property
+    def is_second_order(self) -> bool:
+        return any(stage.is_second_order for stage in self.recipe.optimizer.stages())
+
+    @property
+    def seeks_worst(self) -> bool:
+        """Whether points where a network is found wanting may join its fit. Noise-free ones
+        would spoil an experiment on noisy samples."""
+        problem = self.problem
+        return self.recipe.objective.is_minimax and bool(problem.function) and not problem.is_noisy
+
+    def network(self, key: Key, params: Params) -> Predictor:
+        scalings = self.x_scaling, self.y_scaling
+        return self.recipe.model.network(params, self.sizes(key.width), key.activation, scalings)
+
+    def errors(self, network: Predictor) -> Errors:
+        """A verdict rests on the max error where that is the objective, so it is sought harder."""
+        return measure(network, self.problem, thorough=self.recipe.objective.is_minimax)[0]
+
+    def score(self, network: Predictor, errors: Errors | None = None) -> float:
+        """What a search chooses by, from its `errors` if they are known. Infinite if the network
+        overflows, and large if its weights are too large to survive rounding."""
+        objective, val = self.recipe.objective, self.problem.val
+        if self.seeks_worst:
+            score = (errors or Errors.of(network, self.problem)).max_error
+        elif objective == MSE:
+            score = errors.val_rmse if errors else self.validation_rmse(network)
+        else:
+            import jax
+
+            with jax.enable_x64(), np.errstate(all="ignore"):
+                score = float(objective.error_of((network.predict(val.x) - val.y) / self.unit))
+        return np.inf if np.isnan(score) else score
+
+    def validation_rmse(self, network: Predictor) -> float:
+        return np.nan_to_num(rms_and_max_error(network, self.problem.val)[0], nan=np.inf)

@@ -1,0 +1,58 @@
+"""A network as a Flax module that works in the user's units."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from uat.core.checks import UatError
+from uat.models.params import Params, nested
+from uat.models.scaling import Scaling
+
+Affine = tuple[tuple[float, ...], ...] | None  # shifts and scales, hashable as jit needs them
+
+
+class Exported(nn.Module):
+    """Its variables are those of `body`."""
+
+    body: nn.Module
+    needs_float64: bool
+    x_scaling: Affine
+    y_scaling: Affine
+
+    def setup(self) -> None:
+        nn.share_scope(self, self.body)
+
+    def __call__(self, x: Any) -> Array:
+        if not self.needs_float64:
+            return self._forward(1.0 * jnp.asarray(x))
+        arrays = (x if hasattr(x, "dtype") else np.asarray(x), *jax.tree.leaves(self.variables))
+        if any(array.dtype.kind == "f" and array.dtype != np.float64 for array in arrays):
+            raise UatError(
+                "This network's weights or inputs were rounded to float32, as JAX does by default, "
+                "and that can make it another function. Work under `with jax.enable_x64():`, or "
+                "accept the change with to_flax(allow_float32=True)."
+            )
+        with jax.enable_x64():
+            return self._forward(jnp.asarray(x, jnp.float64))
+
+    def _forward(self, x: Array) -> Array:
+        if self.x_scaling:
+            shift, scale = jnp.array(self.x_scaling)[:, None]
+            x = (x - shift) / scale
+        with jax.default_matmul_precision("highest"):  # GPUs would round float32 products to TF32
+            y = self.body(x)
+        if self.y_scaling:
+            shift, scale = jnp.array(self.y_scaling)[:, None]
+            y = y * scale + shift
+        return y
+
+
+def exported(
+    body: nn.Module, params: Params, needs_float64: bool, *scalings: Scaling | None
+) -> tuple[Exported, dict[str, Any]]:
+    x, y = (it and tuple(tuple(part.tolist()) for part in it) for it in scalings)
+    return Exported(body, needs_float64, x, y), {"params": nested(params)}

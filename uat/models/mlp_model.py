@@ -1,0 +1,74 @@
+"""The MLP as a Model, with its fast paths: starts and networks in NumPy, and closed forms."""
+
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+from numpy.random import Generator
+
+from uat.models.activations import traits
+from uat.models.base import Model
+from uat.models.initialisers import Region, initial_layers
+from uat.models.network import Network
+from uat.models.params import Params, Sizes, layers_of, params_of
+from uat.models.scaling import Scaling
+
+if TYPE_CHECKING:
+    from uat.models.function import Function
+
+
+def _module(hidden: tuple[int, ...], outputs: int, activation: Any, output_activation: str) -> Any:
+    from uat.models.mlp import MLP
+
+    return MLP(hidden, outputs, activation, output_activation)
+
+
+@dataclass(frozen=True, eq=False)
+class MlpModel(Model):
+    init: str = "spread"
+    init_limit: float = 0.0
+
+    is_mlp = True
+    is_masked = True
+
+    @property
+    def output_activation(self) -> str:
+        return self.options["output_activation"]
+
+    def is_shallow(self, depth: int, activations: tuple[str, ...]) -> bool:
+        is_elementwise = all(traits(key).is_elementwise for key in activations)
+        return depth == 1 and is_elementwise and self.output_activation == "linear"
+
+    def settings(self) -> dict[str, Any]:
+        return {"model": self.name}  # its options are keys of the recipe
+
+    def function(
+        self, sizes: Sizes, activations: tuple[str, ...], index: Any, widths: Any
+    ) -> "Function":
+        from uat.models.function import Function
+        from uat.models.mlp_shallow import MAX_INPUTS, Shallow
+
+        module, depth = self.module(sizes, activations, index), len(sizes) - 2
+        is_closed = (
+            self.is_shallow(depth, activations) and sizes[0] <= MAX_INPUTS and sizes[-1] == 1
+        )
+        return (Shallow if is_closed else Function)(module, widths, output=f"Dense_{depth}")
+
+    def shapes(self, sizes: Sizes) -> dict[str, tuple[int, ...]]:
+        return params_of([(shape, shape[1:]) for shape in pairwise(sizes)])
+
+    def start(self, sizes: Sizes, activation: str, region: Region, rng: Generator) -> Params:
+        return params_of(initial_layers(self.init, self.init_limit, sizes, activation, region, rng))
+
+    def network(
+        self, params: Params, sizes: Sizes, activation: str, scalings: tuple[Scaling, Scaling]
+    ) -> Network:
+        return Network(layers_of(params), activation, self.output_activation, *scalings)
+
+
+@cache  # equal models are one object, and so share their compiled programs
+def mlp(output_activation: str, init: str, init_limit: float) -> MlpModel:
+    return MlpModel(
+        "mlp", _module, {"output_activation": output_activation}, True, init, init_limit
+    )

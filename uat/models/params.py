@@ -1,0 +1,55 @@
+"""Parameters on the host: NumPy arrays under their paths in the Flax module, as Dense_0/kernel."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+Params = dict[str, Any]
+Sizes = tuple[int, ...]  # the inputs, each hidden layer's neurons, and the outputs
+Layers = list[tuple[Any, Any]]  # of an MLP: [(kernel (in, out), bias (out,)), ...]
+
+
+def flat(tree: Mapping[str, Any], prefix: str = "") -> Params:
+    params: Params = {}
+    for name, node in tree.items():
+        is_branch = isinstance(node, Mapping)
+        params |= flat(node, f"{prefix}{name}/") if is_branch else {prefix + name: node}
+    return params
+
+
+def nested(params: Params) -> dict[str, Any]:
+    """The pytree that Flax and Optax see."""
+    tree: dict[str, Any] = {}
+    for path, array in params.items():
+        *branches, leaf = path.split("/")
+        node = tree
+        for branch in branches:
+            node = node.setdefault(branch, {})
+        node[leaf] = array
+    return tree
+
+
+def corner(shape: tuple[int, ...]) -> tuple[slice, ...]:
+    """Where a narrower network's array lies in a wider one's."""
+    return tuple(map(slice, shape))
+
+
+def pasted(params: Params, onto: Params) -> Params:
+    merged = {path: np.array(array, float) for path, array in onto.items()}
+    for path, array in params.items():
+        merged[path][corner(array.shape)] = array
+    return merged
+
+
+def params_of(layers: Layers) -> Params:
+    return {
+        f"Dense_{index}/{name}": array
+        for index, layer in enumerate(layers)
+        for name, array in zip(("kernel", "bias"), layer, strict=True)
+    }
+
+
+def layers_of(params: Params) -> Layers:
+    names = (f"Dense_{index}" for index in range(len(params) // 2))
+    return [(params[f"{name}/kernel"], params[f"{name}/bias"]) for name in names]

@@ -1,0 +1,60 @@
+"""A search is a generator: it yields fit requests, is sent their fits, and knows no device."""
+
+from collections.abc import Generator, Iterable, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from uat.core.grid import Key
+from uat.core.objectives import Objective
+from uat.jobs.job import Job, Trained
+from uat.models.errors import Errors
+from uat.models.params import Params
+from uat.problems.problem import Samples
+from uat.solvers.base import DIVERGED, STATUSES, Fit, Task
+
+T = TypeVar("T")
+
+
+class Method(Protocol):
+    """Hashable: requests with equal methods can share a compiled program."""
+
+    def fit(self, task: Task, params: Any) -> Fit: ...
+
+
+class FitRequest(NamedTuple):
+    key: Key
+    start: Params
+    method: Method
+    objective: Objective
+    steps: int
+    goal: float | None = None  # a training MSE, in the user's units
+    most_rows: int | None = None  # to train on, and to validate on
+    more_rows: Samples | None = None  # scaled, for both
+    extras: Any = ()  # for the task
+
+
+# The requests may be lazy, so that the first are being fitted while the later ones are made.
+Search = Generator[Iterable[FitRequest], list[Fit], T]
+
+
+class Ledger(Protocol):
+    """What a job has finished."""
+
+    def has(self, key: Key) -> bool:
+        """Whether an earlier run stored this network."""
+
+    def load(self, key: Key) -> Trained: ...
+
+    def wants(self, key: Key) -> bool:
+        """False once it is stored, or a narrower network on its curve has met the tolerance."""
+
+    def add(self, networks: Sequence[Trained]) -> None: ...
+
+
+def finished(job: Job, key: Key, fit: Fit, method: str) -> Trained:
+    """Measure the network as it will be saved."""
+    errors = Errors() if fit.status == DIVERGED else job.errors(job.network(key, fit.params))
+    status = STATUSES[DIVERGED if np.isnan(errors.max_error) else fit.status]
+    hidden = job.recipe.hidden(key.width)
+    return Trained(key, fit.params, hidden, status, fit.steps, method, errors, fit.history)
