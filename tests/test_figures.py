@@ -7,18 +7,21 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 from matplotlib.text import Text
 from stored_sweeps import function_problem, stored_sweep, table_problem
 
 import uat
+from uat.analysis.charts import Cells, Chart, Line
 from uat.analysis.tables import Table
 from uat.engine.recipe import Adam, Lm
 from uat.models.activations import BUILT_IN
 from uat.views import fit_figures
+from uat.views.charts import chart_plot
 from uat.views.error_figures import error_vs_neurons, error_vs_parameters
-from uat.views.figures import plain, save
+from uat.views.figures import save
 from uat.views.folder import write_views
-from uat.views.log_axes import log_ticks
+from uat.views.log_axes import log_x, log_y
 from uat.views.sweep_figures import heat_map, training_curves
 from uat.views.tables import save_table
 
@@ -122,19 +125,71 @@ def test_one_huge_error_does_not_flatten_the_rest():
     assert plot.numbers["median"].max() == 1e80
 
 
-@settings(max_examples=300)
-@given(st.floats(-200, 200), st.floats(-3, 1.7))
-def test_log_ticks_are_few_distinct_and_true(power, log_span):
-    low, high = 10**power, 10 ** (power + 10**log_span)
-    places, labels = log_ticks(low, high)
-    assert 2 <= len(set(labels)) == len(places) <= 10
+def read_tick(label):
     plain_digits = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
+    if label.translate(plain_digits) == label:
+        return float(label.replace(",", ""))
+    digits, _, rest = label.rpartition("×")
+    return float(f"{digits or 1}e{rest[2:].translate(plain_digits)}")
+
+
+def assert_few_distinct_and_true(axis):
+    places, labels, (low, high) = axis.get_ticklocs(), ticks(axis), axis.get_view_interval()
+    assert 2 <= np.count_nonzero(places) <= 10
+    assert len(set(labels)) == len(places)
     for place, label in zip(places, labels, strict=True):
-        if label.translate(plain_digits) != label:
-            digits, _, rest = label.rpartition("×")
-            label = f"{digits or 1}e{rest[2:].translate(plain_digits)}"
         assert low <= place <= high
-        assert math.isclose(float(label), place, rel_tol=1e-9)
+        assert math.isclose(read_tick(label), place, rel_tol=1e-9)
+
+
+@settings(max_examples=300, deadline=None)
+@given(st.floats(-200, 200), st.floats(-4, 2.6), st.booleans())
+def test_ticks_of_errors_are_few_distinct_and_true(power, log_span, zero):
+    ax = Figure().subplots()
+    log_y(ax, [10**power, 10 ** min(power + 10**log_span, 300), *[0.0] * zero])
+    assert_few_distinct_and_true(ax.yaxis)
+    assert ("0" in ticks(ax.yaxis)) == zero
+
+
+@settings(max_examples=100, deadline=None)
+@given(st.integers(1, 5000), st.integers(1, 100_000))
+def test_ticks_of_counts_are_few_distinct_and_true(first, more):
+    ax = Figure().subplots()
+    log_x(ax, [first, first + more])
+    assert_few_distinct_and_true(ax.xaxis)
+
+
+@pytest.mark.parametrize("others", [[], [1e-200], [5.2, 5.21], [1e-16, 1], [1e-250, 1e250]])
+def test_an_exact_zero_stands_clear_of_the_edge_and_of_other_errors(others):
+    ax = Figure().subplots()
+    log_y(ax, [0, *others])
+    to_share = ax.transData + ax.transAxes.inverted()
+    zero, *rest = (to_share.transform((0, error))[1] for error in [0, *others])
+    assert 0.03 < zero < 0.1
+    assert all(zero + 0.03 < share < 1 for share in rest)
+
+
+def test_lines_of_one_name_share_a_colour_and_every_part_reaches_the_numbers():
+    x, cells = [1, 2], Cells("fit", (0, 4), (0, 2), np.arange(4.0), (0, 3))
+    charts = [
+        Chart("one", [Line("a", x, [3, 4]), Line("b", x, [5, 0]), Line("c", [], [])], log="xy"),
+        Chart("two", [Line("b", x, [6, 7]), Line("_many", x, [[1, 2], [3, 4]])], cells=cells),
+    ]
+    plot = chart_plot("name", "", charts)
+    assert list(legend(plot)) == ["a", "b", "c"]
+    a, b, _ = (handle.get_color() for handle in legend(plot).values())
+    assert a != b == plot.figure.axes[1].lines[0].get_color()
+    assert plot.numbers.groupby(["panel", "line"])["y"].agg(list).to_dict() == {
+        ("one", "a"): [3, 4], ("one", "b"): [5, 0], ("two", "b"): [6, 7],
+        ("two", "many 1"): [1, 2], ("two", "many 2"): [3, 4], ("two", "fit"): [0.5, 0.5, 1.5, 1.5],
+    }  # fmt: skip
+
+
+def test_a_legend_covers_no_line():
+    x = np.linspace(100, 200, 3)
+    plot = chart_plot("name", "", [Chart("", [Line(str(i), x, 0 * x + 9 + i) for i in range(8)])])
+    assert plot.figure.axes[0].get_legend() is None
+    assert len(legend(plot)) == 8
 
 
 def test_too_many_curves_are_counted_and_all_reach_the_csv():
@@ -151,16 +206,16 @@ def test_fits_residuals_and_neurons_are_in_the_users_units():
 
     results = stored_sweep(problem=function_problem(target, ((100.0, 700.0),)), width=4)
     [curve], network = results.curves, results.network()
-    fits = dict(iter(fit_figures.fits_by_width(results, curve).numbers.groupby("series")))
+    fits = dict(iter(fit_figures.fits_by_width(results, curve).numbers.groupby("line")))
     np.testing.assert_allclose(fits["target"]["y"], target(fits["target"]["x"]))
     np.testing.assert_allclose(fits["network"]["y"], network(fits["network"]["x"]))
     assert (fits["network"]["x"].min(), fits["network"]["x"].max()) == (100, 700)
     residual = fit_figures.residuals(results, curve).numbers
     np.testing.assert_allclose(residual["y"], network(residual["x"]) - target(residual["x"]))
     parts = fit_figures.neuron_contributions(results, curve).numbers
-    parts = parts[parts["series"].str.startswith("neuron")]
+    parts = parts[parts["line"].str.startswith("neuron")]
     total = parts.groupby("x")["y"].sum()
-    assert parts["series"].nunique() == 4
+    assert parts["line"].nunique() == 4
     np.testing.assert_allclose(total, network(total.index) - network(total.index).mean(), atol=1e-8)
 
 
@@ -168,7 +223,7 @@ def test_a_surface_has_each_input_on_its_own_axis():
     problem = function_problem(lambda a, b: a + 10 * b, ((0.0, 8.0), (1.0, 2.0)))
     results = stored_sweep(problem=problem, width=9)
     plot = fit_figures.surfaces(results, results.curves[0])
-    target = plot.numbers.query("series == 'target'")
+    target = plot.numbers.query("line == 'target'")
     assert np.abs(target["value"] - target["x"] - 10 * target["y"]).max() < 0.7
     [image] = plot.figure.axes[0].images
     assert (image.origin, image.get_extent()) == ("lower", [0, 8, 1, 2])
@@ -178,7 +233,7 @@ def test_a_surface_has_each_input_on_its_own_axis():
 def test_heat_map_training_curves_and_baselines_show_their_numbers():
     results = stored_sweep(activation=["tanh", "relu"], width=[1, 3, 9])
     [image] = heat_map(results).figure.axes[0].images
-    np.testing.assert_allclose(10 ** image.get_array().ravel(), results.table["test_rmse"])
+    np.testing.assert_allclose(image.get_array().ravel(), results.table["test_rmse"])
     history = training_curves(results, results.curves[1]).numbers.query("width == 3")
     expected = results.history(activation="relu", width=3)
     pd.testing.assert_frame_equal(history[expected.columns], expected)
@@ -208,15 +263,26 @@ def test_all_figures_are_written_and_column_names_stay_text():
     for name in figures:
         assert {path.suffix for path in paths if path.stem == name} == {".png", ".pdf", ".csv"}
     assert pd.read_csv("out/error_vs_neurons.csv")["problem"][0] == f"'=1+1 from {AWKWARD}"
-    assert plain(AWKWARD) == r"<b>T</b> \$x_1\$ \$\nope\$"
+    title = error_vs_neurons(results).figure.axes[0].get_title()
+    assert title == r"=1+1 from <b>T</b> \$x_1\$ \$\nope\$"
 
 
 def test_tables_escape_text_for_latex_and_spreadsheets():
     numbers = pd.DataFrame({"=1+1": [r"\input{x} 5% & $x_1$", "[a]"], "error": [1.234e-7, np.nan]})
-    csv, tex = save_table(Table("t", "<b>", numbers), Path("out"))
+    csv, tex = save_table(Table("t", "<b> 5%", numbers), Path("out"))
     assert csv.read_text().startswith("'=1+1,error\n")
     lines = tex.read_text().splitlines()
-    assert r"\textbackslash{}input\{x\} 5\% \& \$x\_1\$ & 1.23e-7 \\" in lines
+    assert r"\textbackslash input\{x\} 5\% \& \$x\_1\$ & 1.23e-7 \\" in lines
     assert r"{[}a{]} & -- \\" in lines
-    assert r"\caption{$<$b$>$}" in lines
+    assert r"\caption{$<$b$>$ 5\%}" in lines
     assert r"\begin{tabular}{lr}" in lines
+
+
+def test_a_latex_table_has_booktabs_rules_and_no_sign_that_pdflatex_refuses():
+    numbers = pd.DataFrame([["2×π", "≥12"]], columns=["a_b", "a_b"])
+    _, tex = save_table(Table("t", "σ ≈ 1", numbers), Path("out"))
+    assert tex.read_text().splitlines() == [
+        r"\begin{table}", r"\centering", r"\caption{$\sigma$ $\approx$ 1}", r"\begin{tabular}{lr}",
+        r"\toprule", r"a\_b & a\_b \\", r"\midrule", r"2$\times$$\pi$ & $\geq$12 \\",
+        r"\bottomrule", r"\end{tabular}", r"\end{table}",
+    ]  # fmt: skip

@@ -81,7 +81,7 @@ def test_the_browser_reads_back_the_network_in_the_users_units(show):
 
     results = stored_sweep(problem=function_problem(target, ((100.0, 700.0),)), width=12)
     page = show(render_report(results))
-    marks = "data.series[0].frames[0].charts.map((chart) => withArrays(chart.marks.at(-1)))"
+    marks = "data.series[0].frames[0].charts.map((chart) => withArrays(chart.lines.at(-1)))"
     fit, residual, *_ = page.evaluate(marks)
     x = np.array(fit["x"])
     np.testing.assert_allclose(fit["y"], results.network()(x), rtol=0, atol=0.01)

@@ -10,18 +10,18 @@ from matplotlib.patches import Patch
 
 from uat.analysis.panels import Panel
 from uat.views.figures import COLORS, DASHES, GREY, Legend, line_style
+from uat.views.log_axes import drawable
 
 ERRORS = ["best", "median", "lower_quartile", "upper_quartile"]
 _BEST: dict[str, Any] = {"linestyle": (0, (1, 1.5)), "linewidth": 1.1}
 
 
 def draw_bands(
-    ax: Axes, rows: pd.DataFrame, style: dict[str, Any], size: str = "neurons", zero: float = 0.0
+    ax: Axes, rows: pd.DataFrame, style: dict[str, Any], size: str = "neurons"
 ) -> Line2D:
-    """One curve's rows of `summaries.bands`. An exact zero is drawn at the height `zero`."""
+    """One curve's rows of `summaries.bands`."""
     x = rows[size].to_numpy(float)
-    errors = rows[ERRORS].to_numpy(float).T
-    best, median, low, high = np.where(errors == 0, zero, errors.clip(1e-250, 1e250))
+    best, median, low, high = drawable(rows[ERRORS]).T
     if (rows["seeds"] > 1).any():
         color, alone = style["color"], _isolated(median)
         ax.fill_between(x, low, high, color=color, alpha=0.18, linewidth=0)

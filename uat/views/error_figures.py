@@ -14,15 +14,7 @@ from uat.results.results import Curve, Results
 from uat.results.summaries import bands, target_scale
 from uat.theory.baselines import ladders
 from uat.views.curve_lines import ERRORS, curve_styles, draw_bands, seed_keys
-from uat.views.figures import (
-    GREY,
-    Legend,
-    Plot,
-    label,
-    new_figure,
-    place_legend,
-    plain,
-)
+from uat.views.figures import GREY, Legend, Plot, label, new_figure, place_legend, plain
 from uat.views.log_axes import log_x, log_y
 
 _OFF_SCALE = 1000  # times a constant's error; a few such failures would flatten every curve
@@ -64,17 +56,17 @@ def _error_against(size: str, everything: list[Panel]) -> Plot:
     diverged = sum(table["diverged"].sum() for table in tables)
     crowded = len(styles) > 8
     inches = ((7.5, 5.5) if len(panels) == 1 else (5.0, 4.0)) if crowded else None
-    figure, axes = new_figure(len(panels), 2 if len(panels) == 4 else 3, inches)
+    figure, axes = new_figure(len(panels), size=inches)
     lines: Legend = {}
     keys: Legend = {}
     for ax, panel, table in zip(axes, panels, list(tables), strict=False):
         table = table[table["label"].isin(panel.labels)]
         fits = _baseline_rows(panel, table["parameters"].max()) if size == "parameters" else []
         tables += fits
-        zero = _frame_panel(ax, panel, table, fits, size)
+        _set_axes(ax, panel, table, fits, size)
         for name, rows in _dodged(table, size).groupby("label", sort=False):
-            lines[name] = draw_bands(ax, rows, styles[name], size, zero)
-        keys |= seed_keys(table, size) | _draw_references(ax, panel, fits, zero)
+            lines[name] = draw_bands(ax, rows, styles[name], size)
+        keys |= seed_keys(table, size) | _draw_references(ax, panel, fits)
     if crowded and len(panels) == 1:  # list the lines as they end, from the top down
         ends = tables[0].groupby("label")["median"].last().fillna(np.inf)
         lines = {name: lines[name] for name in sorted(lines, key=lambda name: -ends[name])}
@@ -93,10 +85,10 @@ def _error_against(size: str, everything: list[Panel]) -> Plot:
     return Plot(f"error_vs_{size}", f"{caption} {left_out}".strip(), figure, numbers, False)
 
 
-def _frame_panel(
+def _set_axes(
     ax: Axes, panel: Panel, table: pd.DataFrame, fits: list[pd.DataFrame], size: str
-) -> float:
-    """Set the axes, their names and the count of failures. Returns the height of an exact zero."""
+) -> None:
+    """Their ranges and names, and the count of failures."""
     errors = table[ERRORS].to_numpy(float)
     ceiling = _OFF_SCALE * target_scale(panel.problem, panel.metric)
     off_scale = (errors > ceiling) & (errors <= ceiling).any()
@@ -106,7 +98,7 @@ def _frame_panel(
     x_name = "Neurons in all hidden layers" if deep else size.capitalize()
     label(ax, x_name, capital(panel.measured_name), panel.title)
     _note_failures(ax, table, off_scale[:, ERRORS.index("median")].sum())
-    return log_y(ax, np.concatenate(heights))
+    log_y(ax, np.concatenate(heights))
 
 
 def _note_failures(ax: Axes, table: pd.DataFrame, above: int) -> None:
@@ -131,10 +123,10 @@ def _dodged(table: pd.DataFrame, size: str) -> pd.DataFrame:
     return table.assign(**{size: table[size] * np.exp(places)})
 
 
-def _draw_references(ax: Axes, panel: Panel, fits: list[pd.DataFrame], zero: float) -> Legend:
+def _draw_references(ax: Axes, panel: Panel, fits: list[pd.DataFrame]) -> Legend:
     keys: Legend = {}
     for fit, marker in zip(fits, "x+", strict=False):
-        x, y = fit["parameters"], fit["best"].replace(0, zero)
+        x, y = fit["parameters"], fit["best"]
         [keys[fit["label"].iloc[0]]] = ax.plot(x, y, marker=marker, markersize=5, **_REFERENCE)
     for tolerance in panel.asked_tolerances:
         keys["tolerance"] = ax.axhline(tolerance, dashes=(6, 3), **_REFERENCE)

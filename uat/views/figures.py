@@ -80,8 +80,8 @@ def new_figure(
     size: tuple[float, float] | None = None,
     **sharing: Any,
 ) -> tuple[Figure, list[Axes]]:
-    """`panels` styled axes, row by row, each `size` inches."""
-    columns = min(columns, panels)
+    """`panels` styled axes, row by row, each `size` inches. Four make a square, not 3 and 1."""
+    columns = 2 if (panels, columns) == (4, 3) else min(columns, panels)
     rows = math.ceil(panels / columns)
     width, height = size or ((6.0, 4.0) if panels == 1 else (3.7, 2.9))
     figure = Figure((width * columns, height * rows), layout="constrained")
@@ -129,6 +129,7 @@ def place_legend(figure: Figure, axes: list[Axes], legend: Legend, note: str = "
     options: dict[str, Any] = {"fontsize": 9, "handlelength": 2.6, "labelspacing": 0.35}
     options |= {"frameon": False, "title": note or None, "title_fontsize": 8}
     if len(axes) == 1 and len(texts) <= 8:
+        axes[0].autoscale_view()  # or the lines are not yet where they will be drawn
         inside = axes[0].legend(handles, texts, loc="best", **options)
         box = inside.get_window_extent().padded(0.15 * figure.dpi)
         paths = (line.get_transform().transform_path(line.get_path()) for line in axes[0].lines)

@@ -2,23 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
-import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from uat.analysis import samples
-from uat.analysis.charts import Chart, Charts, Mark
+from uat.analysis.charts import Chart, Charts
 from uat.analysis.panels import MOST_CURVES, panels_of
 from uat.analysis.wording import number
 from uat.core.checks import UatError
 from uat.models.network import Network
 from uat.results.results import Curve, Results
-from uat.views.figures import COLORS, Plot, label, new_figure, plain
+from uat.views.charts import chart_plot
+from uat.views.figures import Plot
 
-_ROLE_COLORS = {"target": "#AAAAAA", "samples": COLORS[4], "fit": COLORS[0], "residual": COLORS[1]}
-_WIDTHS = 6
+MOST_WIDTHS = 6  # two rows of panels
+_COLUMN_WIDTHS = 3  # where each width takes a column
 
 
 def fits_by_width(
@@ -40,7 +38,7 @@ def _by_width(
 ) -> list[Chart]:
     return [
         replace(chart(samples.best_network(results, curve, row.width)), title=_title(row))
-        for row in rows_to_draw(curve, _WIDTHS, widths).itertuples()
+        for row in rows_to_draw(curve, MOST_WIDTHS, widths).itertuples()
     ]
 
 
@@ -50,7 +48,9 @@ def fits_by_activation(
     """A panel for each curve, at `width` or else the largest of those that most curves have."""
     curves = curves[:MOST_CURVES]
     if width is None:
-        counts = pd.concat([rows_to_draw(curve, 1000)["width"] for curve in curves]).value_counts()
+        counts = pd.concat(
+            [rows_to_draw(curve, len(curve.best))["width"] for curve in curves]
+        ).value_counts()
         width = int(counts[counts == counts.max()].index.max())
     shown = []
     for panel in panels_of(curves):
@@ -61,7 +61,7 @@ def fits_by_activation(
                 shown.append(replace(fit, title=_title(row, f"{name}, width")))
     if not shown:
         raise UatError(f"No curve has a finished network of width={width}. Choose another.")
-    columns = 3 if len(shown) in (3, 5, 6, 9) else 2 if len(shown) == 4 else 4
+    columns = 3 if len(shown) in (3, 4, 5, 6, 9) else 4  # whichever leaves the fewest holes
     return chart_plot("fits_by_activation", f"Fits at width {width}.", shown, columns)
 
 
@@ -69,7 +69,7 @@ def neuron_contributions(
     results: Results, curve: Curve, widths: Sequence[int] | None = None, output: int = 0
 ) -> Plot:
     """Each fit, and under it what each of its neurons adds."""
-    charts, rows = Charts(curve.problem, output), rows_to_draw(curve, 3, widths)
+    charts, rows = Charts(curve.problem, output), rows_to_draw(curve, _COLUMN_WIDTHS, widths)
     networks = [samples.best_network(results, curve, width) for width in rows["width"]]
     titles = map(_title, rows.itertuples())
     fits = [replace(charts.fit(n), title=title) for n, title in zip(networks, titles, strict=True)]
@@ -101,53 +101,3 @@ def rows_to_draw(curve: Curve, most: int, widths: Sequence[int] | None = None) -
 
 def _title(row: pd.Series, lead: str = "Width") -> str:
     return f"{lead} {row.width}: RMSE {number(row.test_rmse)}"
-
-
-def chart_plot(name: str, caption: str, charts: list[Chart], columns: int = 3) -> Plot:
-    columns = 2 if (len(charts), columns) == (4, 3) else columns
-    figure, axes = new_figure(len(charts), columns, (3.7, 2.7) if len(charts) > 1 else None)
-    for ax, chart in zip(axes, charts, strict=True):
-        for mark in chart.marks:
-            _draw(ax, mark)
-        label(ax, chart.x, chart.y, chart.title)
-    if len(handles := axes[0].get_legend_handles_labels()[0]) > 1:
-        figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)
-    numbers = [_numbers(chart, mark) for chart in charts for mark in chart.marks]
-    return Plot(name, caption, figure, pd.concat(numbers, ignore_index=True))
-
-
-def _draw(ax: Axes, mark: Mark) -> None:
-    style: dict[str, Any] = {"color": _ROLE_COLORS.get(mark.role), "label": plain(mark.name)}
-    ax.ticklabel_format(scilimits=(-3, 5))
-    if mark.value is not None and mark.scale is not None:
-        image = ax.imshow(
-            mark.value.reshape(round(len(mark.value) ** 0.5), -1),
-            "RdBu_r" if mark.role == "residual" else "viridis",
-            clim=mark.scale,
-            extent=(mark.x[0], mark.x[1], mark.y[0], mark.y[1]),
-            origin="lower",
-            aspect="auto",
-        )
-        ax.figure.colorbar(image, ax=ax).ax.tick_params(labelsize=9)
-        ax.grid(False)
-    elif mark.kind == "bars":
-        ax.bar(mark.x, mark.y, **style)
-        ax.locator_params("x", integer=True, min_n_ticks=1)
-    elif mark.kind == "dots":
-        ax.plot(mark.x, mark.y, "o", markersize=3, markeredgewidth=0, alpha=0.7, **style)
-    else:
-        ax.set_prop_cycle(color=COLORS)
-        ax.plot(mark.x, mark.y.T, linewidth=3 if mark.role == "target" else 1.2, **style)
-
-
-def _numbers(chart: Chart, mark: Mark) -> pd.DataFrame:
-    x, y, series = mark.x, mark.y, mark.name or mark.role
-    columns = {"panel": chart.title, "series": series, "x": x, "y": y}
-    if mark.value is not None:
-        side = round(len(mark.value) ** 0.5)
-        x, y = np.meshgrid(*(np.linspace(low, high, 2 * side + 1)[1::2] for low, high in (x, y)))
-        columns |= {"x": x.ravel(), "y": y.ravel(), "value": mark.value}
-    elif y.ndim == 2:
-        names = np.repeat([f"{series} {index + 1}" for index in range(len(y))], len(x))
-        columns |= {"series": names, "x": np.tile(x, len(y)), "y": y.ravel()}
-    return pd.DataFrame(columns)

@@ -1,77 +1,85 @@
-"""Logarithmic axes that read well at any span. Labels are Unicode: mathtext is slow to start."""
+"""Logarithmic axes that read well at any span, and have room for an exact zero."""
 
 import math
-from collections.abc import Iterable
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
 from uat.analysis.wording import superscript
 
+PLAIN_POWERS = (-3, 5)  # beyond these powers of ten, a tick written in full is too long
+_MOST_TICKS = 8  # that fit across a small panel
+_MARGIN = 0.04  # of the span, so that no marker is cut
+_LONE_MARGIN = 1.25  # a factor, where the values are too close to have a span
+_LEAST_SPAN = 1e-3  # relative: six digits still tell its ticks apart
+_ZERO_GAP = 0.07  # of the span, between an exact zero and the rest
+_LIMITS = (1e-250, 1e250)  # leaves room for the margins in a float
+
 
 def log_x(ax: Axes, counts: ArrayLike) -> None:
-    """A log axis that spans these whole numbers, with ticks at 1, 2, 5, 10, ..."""
+    """A log axis that spans these whole numbers."""
     values = np.unique(np.asarray(counts, float))
-    low, high = _padded(values[0], values[-1], 0.03)
-    ticks = _ticks(low, high, most=8, integer=True) if len(values) > 1 else list(values)
     ax.set_xscale("log")
-    ax.set_xlim(low, high)
-    _set_ticks(ax.xaxis, ticks, [f"{tick:,.0f}" for tick in ticks])
+    tick(ax.xaxis, *ax.set_xlim(padded(values)), integer=True)
+    ax.xaxis.set_major_formatter("{x:,.0f}")
+    if len(values) == 1:
+        ax.set_xticks(values)
 
 
-def log_y(ax: Axes, errors: ArrayLike) -> float:
-    """A log axis that spans these errors. Returns the height at which to draw an exact zero,
-    which has a tick of its own below the others."""
-    values = np.asarray(errors, float)
-    positive = values[np.isfinite(values) & (values > 0)].clip(1e-250, 1e250)
-    ax.set_yscale("log")
-    low, high = _padded(positive.min(), positive.max(), 0.05) if len(positive) else (1.0, 10.0)
-    ticks, labels = log_ticks(low, high) if len(positive) else ([], [])
-    zero = low / (high / low) ** 0.07
-    if (values == 0).any():
+def log_y(ax: Axes, errors: ArrayLike) -> None:
+    """A log axis that spans these errors. An exact zero has a tick of its own, under a rule."""
+    values = drawable(errors)
+    positive = values[values > 0]
+    low, high = padded(positive) if len(positive) else (1.0, 10.0)
+    if has_zero := (values == 0).any():
+        ax.set_yscale("symlog", linthresh=low, linscale=_ZERO_GAP * _decades(low, high))
         ax.axhline(low, color="#999999", linewidth=0.6, linestyle=(0, (2, 3)))
-        ticks, labels, low = [zero, *ticks], ["0", *labels], zero**2 / low
-    ax.set_ylim(low, high)
-    _set_ticks(ax.yaxis, ticks, labels)
-    return zero
+    else:
+        ax.set_yscale("log")
+    ax.set_ylim(-low if has_zero else low, high)
+    tick(ax.yaxis, low, high)
+    ax.set_yticks([0.0] * int(has_zero) + (list(ax.get_yticks()) if len(positive) else []))
 
 
-def log_ticks(low: float, high: float, most: int = 9) -> tuple[list[float], list[str]]:
-    ticks = _ticks(low, high, most)
-    if all(1e-3 <= tick < 1e5 for tick in ticks):
-        return ticks, [f"{tick:g}" for tick in ticks]
-    parts = [f"{tick:.5e}".split("e") for tick in ticks]
-    labels = [f"{float(digits):g}×10{superscript(str(int(power)))}" for digits, power in parts]
-    return ticks, [text.removeprefix("1×") for text in labels]
+def drawable(errors: ArrayLike) -> np.ndarray:
+    """Within the reach of an axis. An infinite error is a gap in its line."""
+    values = np.asarray(errors, float)
+    return np.select([values == 0, np.isfinite(values)], [0, values.clip(*_LIMITS)], np.nan)
 
 
-def _padded(low: float, high: float, share: float) -> tuple[float, float]:
-    span = math.log(high) - math.log(low)
-    factor = math.exp(share * span) if span > 1e-3 else 1.25
-    return low / factor, high * factor
-
-
-def _ticks(low: float, high: float, most: int, integer: bool = False) -> list[float]:
-    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
-
-    def inside(ticks: Iterable[float]) -> list[float]:
-        return [tick for tick in ticks if low <= tick <= high and (tick >= 1 or not integer)]
-
-    fine = inside(float(f"{digit}e{power}") for power in powers for digit in (1, 2, 5))
-    if len(fine) < 4:
-        even = MaxNLocator(most, steps=[1, 2, 5, 10], integer=integer)
-        unit = 1.0 if integer else 10.0 ** powers[0]  # the locator takes tiny spans for none
-        return inside(unit * tick for tick in even.tick_values(low / unit, high / unit))
-    if len(fine) <= most:
-        return fine
-    stride = math.ceil(len(inside(10.0**power for power in powers)) / most)
-    return inside(float(f"1e{power}") for power in powers if power % stride == 0)
-
-
-def _set_ticks(axis: Axis, ticks: list[float], labels: list[str]) -> None:
-    axis.set_major_locator(FixedLocator(ticks))
-    axis.set_ticklabels(labels)
+def tick(
+    axis: Axis, low: float, high: float, most: int = _MOST_TICKS, integer: bool = False
+) -> None:
+    """Even steps within a decade, then 1, 2, 5 while those fit, then powers of ten."""
+    decades = _decades(low, high)
+    even = MaxNLocator(most, steps=[1, 2, 5, 10], integer=integer)
+    logarithmic = LogLocator(subs=(1, 2, 5) if 3 * decades <= most else (1,), numticks=most)
+    with np.errstate(over="ignore"):  # locators go a step beyond each end
+        ticks = np.array((even if decades < 1 else logarithmic).tick_values(low, high))
+    ticks = ticks[(low <= ticks) & (ticks <= high)]
+    is_plain = all(PLAIN_POWERS[0] <= math.log10(at) < PLAIN_POWERS[1] for at in ticks)
+    axis.set_ticks(ticks)
+    axis.set_major_formatter(FuncFormatter(lambda at, _: f"{at:g}" if is_plain else _power(at)))
     axis.set_minor_locator(NullLocator())
+
+
+def _power(value: float) -> str:
+    """In Unicode, since mathtext is slow to start."""
+    digits, power = f"{value:.5e}".split("e")
+    text = f"{float(digits):g}×10{superscript(str(int(power)))}"
+    return text.removeprefix("1×") if value else "0"
+
+
+def _decades(low: float, high: float) -> float:
+    return math.log10(high) - math.log10(low)
+
+
+def padded(values: np.ndarray) -> tuple[float, float]:
+    """The ends of an axis for these positive values."""
+    low, high = values.min(), values.max()
+    has_span = high > low * (1 + _LEAST_SPAN)
+    factor = 10 ** (_MARGIN * _decades(low, high)) if has_span else _LONE_MARGIN
+    return low / factor, high * factor

@@ -1,45 +1,49 @@
 """Two more views of a whole sweep: its training curves, and a heat map of its errors."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
+from matplotlib.colors import LogNorm
+from matplotlib.ticker import MaxNLocator
 
+from uat.analysis.charts import Chart, Line, Style
 from uat.analysis.panels import Panel, first_panels
 from uat.analysis.wording import capital
 from uat.results.results import Curve, Results
+from uat.views.charts import chart_plot, shades
 from uat.views.error_figures import chosen_panels, panel_bands
-from uat.views.figures import GREY, Legend, Plot, label, new_figure, place_legend, plain
-from uat.views.fit_figures import rows_to_draw
-from uat.views.log_axes import log_ticks, log_y
+from uat.views.figures import GREY, Plot, label, new_figure, plain
+from uat.views.fit_figures import MOST_WIDTHS, rows_to_draw
+from uat.views.log_axes import drawable, padded, tick
+
+_VALIDATION: Style = {"linewidth": 1, "linestyle": (0, (4, 2))}
+# As many as fit beside and under a heat map of few curves.
+_MOST_BAR_TICKS, _MOST_WIDTH_TICKS = 6, 15
 
 
 def training_curves(results: Results, curve: Curve, widths: Sequence[int] | None = None) -> Plot:
     """Training and validation error by step, for the best seed at a few widths."""
     histories = {
         row.width: results.history(curve=curve.id, width=row.width).assign(seed=row.seed)
-        for row in rows_to_draw(curve, 6, widths).itertuples()
+        for row in rows_to_draw(curve, MOST_WIDTHS, widths).itertuples()
     }
     numbers = pd.concat(histories, names=["width"]).reset_index("width")
-    figure, [ax] = new_figure()
-    zero = log_y(ax, numbers[["train_rmse", "val_rmse"]])
-    legend: Legend = {}
-    colors = colormaps["viridis"](np.linspace(0, 0.85, len(histories)))
-    for color, (width, history) in zip(colors, histories.items(), strict=True):
-        train, val = (history[column].replace(0, zero) for column in ("train_rmse", "val_rmse"))
-        marker = "o" if len(history) == 1 else ""
-        [legend[f"width {width}"]] = ax.plot(history["step"], train, color=color, marker=marker)
-        ax.plot(history["step"], val, color=color, linewidth=1, dashes=(4, 2))
-    legend["training"] = Line2D([], [], color=GREY)
-    legend["validation"] = Line2D([], [], color=GREY, linewidth=1, dashes=(4, 2))
-    ax.locator_params("x", integer=True)
-    label(ax, "Step", "RMSE", curve.label)
-    place_legend(figure, [ax], legend)
-    caption = f"Training curves of {curve.label}."
-    return Plot("training_curves", caption, figure, numbers, shows_rows=False)
+    lines = []
+    for shade, (width, history) in zip(
+        shades(len(histories))[::-1], histories.items(), strict=True
+    ):
+        name, style = f"width {width}", shade | {"marker": "o" if len(history) == 1 else ""}
+        lines.append(Line(name, history["step"], history["train_rmse"], style))
+        lines.append(Line(name, history["step"], history["val_rmse"], shade | _VALIDATION))
+    for name, style in (("training", {}), ("validation", _VALIDATION)):
+        lines.append(Line(name, [], [], style | {"color": GREY}))  # for the legend alone
+    chart = Chart(curve.label, lines, "Step", "RMSE", "y")
+    plot = chart_plot("training_curves", f"Training curves of {curve.label}.", [chart])
+    return replace(plot, numbers=numbers, shows_rows=False)
 
 
 def heat_map(
@@ -59,17 +63,16 @@ def heat_map(
 
 def _draw_heat(ax: Axes, panel: Panel, table: pd.DataFrame) -> None:
     grid = table.pivot(index="label", columns="width", values="median").loc[panel.labels]
-    errors, widths = grid.to_numpy(float), grid.columns
-    positive = errors[errors > 0] if (errors > 0).any() else np.ones(1)
-    low, high = positive.min(), max(positive.max(), positive.min() * 1.01)
+    errors, widths = drawable(grid), grid.columns
+    low, high = padded(errors[errors > 0] if (errors > 0).any() else np.ones(1))
     colors = colormaps["viridis"].with_extremes(bad="#DDDDDD")
-    logs = np.log10(np.maximum(errors, low))
-    image = ax.imshow(logs, colors, clim=np.log10([low, high]), aspect="auto", interpolation="none")
-    bar = ax.figure.colorbar(image, ax=ax, label=capital(panel.measured_name))
-    ticks, texts = log_ticks(low, high, most=6)
-    bar.set_ticks(np.log10(ticks).tolist(), labels=texts, fontsize=9)
-    step = next(s * 10**p for p in range(6) for s in (1, 2, 5) if len(widths) <= 15 * s * 10**p)
-    columns = range(step - 1, len(widths), step)
+    shown = np.maximum(errors, low)  # an exact zero takes the lowest colour
+    image = ax.imshow(shown, colors, LogNorm(low, high), aspect="auto", interpolation="none")
+    bar = ax.figure.colorbar(image, ax=ax, label=capital(panel.measured_name)).ax
+    tick(bar.yaxis, low, high, _MOST_BAR_TICKS)
+    bar.tick_params(labelsize=9)
+    counts = MaxNLocator(_MOST_WIDTH_TICKS, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
+    columns = [int(n) - 1 for n in counts.tick_values(0, len(widths)) if 1 <= n <= len(widths)]
     ax.set_xticks(columns, [str(widths[column]) for column in columns])
     ax.set_yticks(range(len(grid)), [plain(name, 36, 1) for name in panel.labels])
     ax.grid(False)

@@ -1,12 +1,13 @@
 """The data behind the report's slider: for each curve and width, charts that the browser draws.
 
-A mark refers to its arrays by their place in one pool, so what all frames share is stored once.
+A line refers to its arrays by their place in one pool, so what all frames share is stored once.
 """
 
 import base64
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from uat.analysis import samples
 from uat.analysis.charts import Chart, Charts, training_chart
@@ -28,7 +29,8 @@ class _Pool:
     def __init__(self) -> None:
         self.places: dict[tuple[float, float, int, str], int] = {}
 
-    def add(self, values: np.ndarray) -> int:
+    def add(self, array: ArrayLike) -> int:
+        values = np.asarray(array, float)
         kind = np.dtype("<u2" if values.ndim == 1 else "u1")
         finite, missing = np.abs(values) < 1e300, np.iinfo(kind).max
         shown = values[finite] if finite.any() else np.zeros(1)
@@ -39,11 +41,17 @@ class _Pool:
         return self.places.setdefault(packed, len(self.places))
 
     def pack(self, chart: Chart) -> dict[str, Any]:
-        marks = [
-            {k: self.add(v) if isinstance(v, np.ndarray) else v for k, v in vars(mark).items()}
-            for mark in chart.marks
-        ]
-        return vars(chart) | {"marks": marks}
+        """A log axis gets logarithms, whose 16 bits are spread evenly over it."""
+        lines = []
+        for name, x, y, style in chart.lines:
+            with np.errstate(all="ignore"):
+                heights = np.log10(y) if chart.log else y
+            lines.append({"name": name, "x": self.add(x), "y": self.add(heights), **(style or {})})
+        cells = chart.cells and {
+            key: part if key == "role" else self.add(part)
+            for key, part in chart.cells._asdict().items()
+        }
+        return vars(chart) | {"lines": lines, "cells": cells}
 
 
 def explorer_data(results: Results, table_rows: bool = True) -> tuple[dict[str, Any], list[str]]:

@@ -55,45 +55,46 @@ function trace(xs, ys, X, Y, joined) {
   return xs.map((x, i) => (!there(i) ? "" : joined && there(i - 1) ? `L${point(x, i)}` : `M${point(x, i)}h0`)).join("");
 }
 
-const MARKS = {
-  line(svg, mark, X, Y) {
+const KINDS = {
+  line(svg, line, X, Y) {
     // A family of lines holds several runs of y for the same x.
-    for (let n = 0, size = mark.x.length; n * size < mark.y.length; n++) {
-      const d = trace(mark.x, mark.y.slice(n * size, (n + 1) * size), X, Y, true);
-      const path = add(svg, "path", { d, class: `line ${mark.role}` });
-      if (mark.role === "neuron") path.style.color = PALETTE[n % PALETTE.length];
+    for (let n = 0, size = line.x.length; n * size < line.y.length; n++) {
+      const d = trace(line.x, line.y.slice(n * size, (n + 1) * size), X, Y, true);
+      const path = add(svg, "path", { d, class: `line ${line.role}` });
+      if (line.role === "neuron") path.style.color = PALETTE[n % PALETTE.length];
     }
   },
-  dots(svg, mark, X, Y) {
-    add(svg, "path", { d: trace(mark.x, mark.y, X, Y, false), class: `dots ${mark.role}` });
+  dots(svg, line, X, Y) {
+    add(svg, "path", { d: trace(line.x, line.y, X, Y, false), class: `dots ${line.role}` });
   },
-  bars(svg, mark, X, Y) {
-    const bar = (x, i) => `M${X(x - 0.4)},${Y(0)}V${Y(mark.y[i] || 0)}H${X(x + 0.4)}V${Y(0)}z`;
-    add(svg, "path", { d: mark.x.map(bar).join(""), class: `bars ${mark.role}` });
-  },
-  cells(svg, mark, X, Y) {
-    const stops = mark.role === "residual" ? DIVERGING : SEQUENTIAL, [low, high] = extent([mark.scale], 0);
-    const [left, right] = mark.x.map(X), [bottom, top] = mark.y.map(Y), side = Math.sqrt(mark.value.length);
-    const width = (right - left) / side, height = (bottom - top) / side;
-    const group = add(svg, "g", { "shape-rendering": "crispEdges" });
-    mark.value.forEach((value, cell) => {
-      if (!Number.isFinite(value)) return;
-      const x = left + (cell % side) * width, y = bottom - (Math.floor(cell / side) + 1) * height;
-      add(group, "rect", { x, y, width, height, fill: shade(stops, (value - low) / (high - low)) });
-    });
-    for (let i = 0, step = (bottom - top) / 50; i < 50; i++) {
-      add(group, "rect", { x: right + 8, y: bottom - (i + 1) * step, width: 10, height: step, fill: shade(stops, i / 49) });
-    }
-    for (const [value, text] of ticks([low, high])) {
-      add(svg, "text", { x: right + 22, y: bottom + 4 - ((value - low) / (high - low)) * (bottom - top), class: "tick" }, text);
-    }
+  bars(svg, line, X, Y) {
+    const bar = (x, i) => `M${X(x - 0.4)},${Y(0)}V${Y(line.y[i] || 0)}H${X(x + 0.4)}V${Y(0)}z`;
+    add(svg, "path", { d: line.x.map(bar).join(""), class: `bars ${line.role}` });
   },
 };
 
+function drawCells(svg, cells, X, Y) {
+  const stops = cells.role === "residual" ? DIVERGING : SEQUENTIAL, [low, high] = extent([cells.scale], 0);
+  const [left, right] = cells.x.map(X), [bottom, top] = cells.y.map(Y), side = Math.sqrt(cells.value.length);
+  const width = (right - left) / side, height = (bottom - top) / side;
+  const group = add(svg, "g", { "shape-rendering": "crispEdges" });
+  cells.value.forEach((value, cell) => {
+    if (!Number.isFinite(value)) return;
+    const x = left + (cell % side) * width, y = bottom - (Math.floor(cell / side) + 1) * height;
+    add(group, "rect", { x, y, width, height, fill: shade(stops, (value - low) / (high - low)) });
+  });
+  for (let i = 0, step = (bottom - top) / 50; i < 50; i++) {
+    add(group, "rect", { x: right + 8, y: bottom - (i + 1) * step, width: 10, height: step, fill: shade(stops, i / 49) });
+  }
+  for (const [value, text] of ticks([low, high])) {
+    add(svg, "text", { x: right + 22, y: bottom + 4 - ((value - low) / (high - low)) * (bottom - top), class: "tick" }, text);
+  }
+}
+
 function drawChart(parent, chart) {
   const svg = add(parent, "svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": chart.title });
-  const kind = chart.marks[0].kind, bars = kind === "bars", map = kind === "cells";
-  const xs = chart.marks.map((mark) => mark.x), ys = chart.marks.map((mark) => mark.y);
+  const map = chart.cells, parts = map ? [map] : chart.lines, bars = parts[0].kind === "bars";
+  const xs = parts.map((part) => part.x), ys = parts.map((part) => part.y);
   const xRange = bars ? [0.4, xs[0].length + 0.6] : extent(xs, map ? 0 : 0.02);
   const yRange = extent(bars ? [[0], ...ys] : ys, map ? 0 : 0.05);
   const yTicks = chart.log ? logTicks(yRange) : ticks(yRange);
@@ -112,15 +113,16 @@ function drawChart(parent, chart) {
     add(svg, "line", { x1: left, x2: right, y1: Y(y), y2: Y(y), class: "grid" });
     add(svg, "text", { x: left - 6, y: Y(y) + 4, "text-anchor": "end", class: "tick" }, text);
   }
-  for (const mark of chart.marks) MARKS[mark.kind](svg, mark, X, Y);
+  if (map) drawCells(svg, map, X, Y);
+  for (const line of chart.lines) KINDS[line.kind](svg, line, X, Y);
   add(svg, "rect", { x: left, y: top, width: right - left, height: bottom - top, class: "frame" });
   add(svg, "text", { x: left, y: 17, class: "title" }, chart.title);
-  add(svg, "text", { x: (left + right) / 2, y: HEIGHT - 8, "text-anchor": "middle" }, chart.x);
-  add(svg, "text", { transform: `translate(13,${(top + bottom) / 2}) rotate(-90)`, "text-anchor": "middle" }, chart.y);
+  add(svg, "text", { x: (left + right) / 2, y: HEIGHT - 8, "text-anchor": "middle" }, chart.x_name);
+  add(svg, "text", { transform: `translate(13,${(top + bottom) / 2}) rotate(-90)`, "text-anchor": "middle" }, chart.y_name);
 
   const legend = add(svg, "text", { x: right, y: 17, "text-anchor": "end" });
-  for (const mark of chart.marks.filter((mark) => mark.name)) {
-    add(legend, "tspan", { class: mark.role, fill: "currentColor", dx: 10, "font-weight": 700 }, mark.kind === "dots" ? "•" : "—");
-    add(legend, "tspan", { dx: 3 }, mark.name);
+  for (const line of chart.lines.filter((line) => !line.name.startsWith("_"))) {
+    add(legend, "tspan", { class: line.role, fill: "currentColor", dx: 10, "font-weight": 700 }, line.kind === "dots" ? "•" : "—");
+    add(legend, "tspan", { dx: 3 }, line.name);
   }
 }

@@ -10,9 +10,9 @@ function unpack([low, high, bytes, text]) {
   return Array.from(codes, (code) => (code === missing ? NaN : low + (code / (missing - 1)) * (high - low)));
 }
 
-function withArrays(mark) {
-  const keys = ["x", "y", "value", "scale"].filter((key) => mark[key] !== null);
-  return { ...mark, ...Object.fromEntries(keys.map((key) => [key, unpack(data.arrays[mark[key]])])) };
+function withArrays(part) {
+  const keys = ["x", "y", "value", "scale"].filter((key) => key in part);
+  return { ...part, ...Object.fromEntries(keys.map((key) => [key, unpack(data.arrays[part[key]])])) };
 }
 
 function showFrame() {
@@ -21,7 +21,9 @@ function showFrame() {
   slider.setAttribute("aria-valuetext", frame.width);
   byId("about").textContent = frame.caption;
   byId("charts").replaceChildren();
-  for (const chart of frame.charts) drawChart(byId("charts"), { ...chart, marks: chart.marks.map(withArrays) });
+  for (const chart of frame.charts) {
+    drawChart(byId("charts"), { ...chart, lines: chart.lines.map(withArrays), cells: chart.cells && withArrays(chart.cells) });
+  }
 }
 
 // Another curve opens at the nearest width, so that curves can be compared.
