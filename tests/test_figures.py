@@ -1,4 +1,5 @@
 import math
+import re
 from pathlib import Path
 
 import matplotlib
@@ -26,6 +27,7 @@ from uat.views.sweep_figures import heat_map, training_curves
 from uat.views.tables import save_table
 
 AWKWARD = r"<b>T</b> $x_1$ $\nope$"
+SQUARE = ((0.0, 1.0),) * 2
 
 
 def falling(key):
@@ -265,6 +267,46 @@ def test_all_figures_are_written_and_column_names_stay_text():
     assert pd.read_csv("out/error_vs_neurons.csv")["problem"][0] == f"'=1+1 from {AWKWARD}"
     title = error_vs_neurons(results).figure.axes[0].get_title()
     assert title == r"=1+1 from <b>T</b> \$x_1\$ \$\nope\$"
+
+
+def test_a_model_with_no_activation_is_named_by_the_model():
+    results = stored_sweep(activation=["tanh", "relu", "sigmoid"], errors=falling)
+    tanh, rbf, kan = results.curves
+    tanh.settings["model"] = "mlp"
+    rbf.settings.update(model="rbf", activation="none")
+    kan.settings.update(model="kan", activation="none")
+    assert list(legend(error_vs_neurons(results))) == ["tanh, mlp", "rbf", "kan"]
+    assert list(legend(error_vs_neurons(results, [rbf]))) == ["rbf"]
+    assert list(legend(error_vs_neurons(results, [tanh]))) == ["tanh"]
+
+
+class Opaque:
+    """All that a network of any model has."""
+
+    def __init__(self, network):
+        self.predict, self.neurons = network.predict, network.neurons
+        self.parameters = network.parameters
+
+    def __call__(self, x):
+        return self.predict(x)[:, 0]
+
+    def contributions(self, x, output):
+        return None
+
+
+@pytest.mark.parametrize("problem", [function_problem(), function_problem(np.hypot, SQUARE)])
+def test_a_network_without_layers_has_every_view_but_that_of_its_neurons(problem, monkeypatch):
+    results = stored_sweep(problem=problem, width=2)
+    network = Opaque(results.network())
+    monkeypatch.setattr(results, "network", lambda **where: network)
+    figures = {path.stem for path in write_views(results, Path("out"), all_figures=True)}
+    assert {"fits_by_width", "residuals", "training_curves", "report"} < figures
+    assert ("surfaces" in figures) == (problem.inputs == 2)
+    assert "neuron_contributions" not in figures
+    titles = re.findall(r'"title":"(.*?)"', Path("out/report.html").read_text())
+    assert titles[-3:] == ["Fit", "Residual", "Training"]
+    with pytest.raises(uat.UatError, match="model=mlp"):
+        fit_figures.neuron_contributions(results, results.curves[0])
 
 
 def test_tables_escape_text_for_latex_and_spreadsheets():

@@ -3,6 +3,7 @@ import re
 
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from rich.console import Console
 from stored_sweeps import function_problem, stored_sweep, table_problem
 
@@ -44,6 +45,27 @@ def test_the_line_tells_apart_curves_that_share_an_activation():
     stored_sweep(**options)
     lines = load_lines(summary(stored_sweep(depth=2, **options)))
     assert [eval(line, {"uat": uat}).sizes for line in lines] == [(1, 2, 1), (1, 2, 2, 1)]
+
+
+@pytest.mark.parametrize(
+    ("settings", "start"),
+    [
+        ({"model": "rbf", "activation": "none"}, 'uat.load("sweep").network(model="rbf", '),
+        (
+            {"model": "mine", "model.fingerprint": "ab", "activation": "none"},
+            'uat.load("sweep", models=[your_model]).network(model="mine", ',
+        ),
+        (
+            {"model": "mine", "model.fingerprint": "ab", "activation": "bump"},
+            'uat.load("sweep", activations=[your_function], models=[your_model]).network(',
+        ),
+    ],
+)
+def test_the_line_asks_for_the_code_that_a_folder_cannot_hold(settings, start):
+    results = stored_sweep(tolerance=0.01, objective="max", errors=falling)
+    results.curves[0].settings.update(settings)
+    [line] = load_lines(summary(results))
+    assert line.startswith(start)
 
 
 def test_a_tolerance_that_is_not_reached():

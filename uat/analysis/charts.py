@@ -94,12 +94,14 @@ class Charts:
         )
         return Chart("Residual", [line], self.problem.input_names[0], y_name)
 
-    def neurons(self, network: Network) -> Chart:
-        """What each neuron adds to the output: a line for one input, else the size of it."""
+    def neurons(self, network: Network) -> Chart | None:
+        """What each neuron adds to the output, where the model can say: a line for one input,
+        else the size of it."""
         x = self.x
         if self.problem.inputs == 1:
             x = samples.line_points(self.problem, self.points // _NEURON_THINNING)
-        parts = samples.contributions(network, x, self.output)
+        if (parts := samples.contributions(network, x, self.output)) is None:
+            return None
         width = parts.shape[1]
         title = "Neurons" if width == network.neurons else "Last layer's neurons"
         if network.output_activation != "linear":

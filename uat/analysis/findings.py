@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from uat.analysis.panels import label_of, problem_title
+from uat.analysis.panels import label_of, lead_key, problem_title
 from uat.analysis.wording import capital, count, number, suffice
 from uat.models.activations import BUILT_IN
 from uat.problems.problem import place_text
@@ -42,11 +42,16 @@ class Answer:
         """A line that loads the network. `folder` is source code, by default the real path."""
         if self.choice is None:
             return ""
-        home, activation = self.curve.job.path.parents[1], self.curve.settings["activation"]
-        folder = folder or json.dumps(short_path(home), ensure_ascii=False)
-        own = "" if activation in BUILT_IN else ", activations=[your_function]"
-        alone = sum(curve.settings["activation"] == activation for curve in results.curves) == 1
-        which = f"activation={json.dumps(activation)}" if alone else f'curve="{self.curve.id}"'
+        settings, key = self.curve.settings, lead_key(self.curve.settings)
+        home = short_path(self.curve.job.path.parents[1])
+        folder = folder or json.dumps(home, ensure_ascii=False)
+        own = ""
+        if key == "activation" and settings[key] not in BUILT_IN:
+            own += ", activations=[your_function]"
+        if "model.fingerprint" in settings:
+            own += ", models=[your_model]"
+        alone = sum(curve.settings.get(key) == settings[key] for curve in results.curves) == 1
+        which = f"{key}={json.dumps(settings[key])}" if alone else f'curve="{self.curve.id}"'
         where = f"{which}, width={self.choice.width}, seed={self.choice.seed}"
         return f"uat.load({folder}{own}).network({where})"
 

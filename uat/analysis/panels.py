@@ -17,7 +17,7 @@ from uat.results.summaries import METRIC_NAMES, VALIDATION
 MOST_PANELS = 12
 MOST_CURVES = 28
 
-_SELF_EXPLAINING = ("optimizer", "target", "dataset", "target.expr")
+_SELF_EXPLAINING = ("model", "optimizer", "target", "dataset", "target.expr")
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,12 +84,12 @@ def first_panels(panels: list[Panel]) -> tuple[list[Panel], str]:
 
 
 def _fewer_curves(panel: Panel) -> Panel:
-    """Each activation's first curve, then each one's second, and so on."""
+    """Each family's first curve, then each one's second, and so on."""
     seen: Counter[str] = Counter()
     turns = []
     for curve in panel.curves:
-        turns.append(seen[curve.settings["activation"]])
-        seen[curve.settings["activation"]] += 1
+        turns.append(seen[family(curve)])
+        seen[family(curve)] += 1
     kept = sorted(sorted(range(len(turns)), key=turns.__getitem__)[:MOST_CURVES])
     curves, labels = [panel.curves[i] for i in kept], [panel.labels[i] for i in kept]
     return Panel(panel.title, panel.metric, curves, labels)
@@ -100,8 +100,18 @@ def _part(curve: Curve, of_problem: bool) -> Settings:
     return {k: v for k, v in curve.settings.items() if k.startswith(prefixes) == of_problem}
 
 
+def lead_key(settings: Settings) -> str:
+    """The setting that a label starts with. Some models have no activation to choose."""
+    return "model" if settings["activation"] == "none" else "activation"
+
+
+def family(curve: Curve) -> str:
+    return curve.settings[lead_key(curve.settings)]
+
+
 def label_of(settings: Settings, keys: list[str]) -> str:
-    return ", ".join([settings["activation"], *_settings(settings, keys)])
+    lead = lead_key(settings)
+    return ", ".join([settings[lead], *_settings(settings, [key for key in keys if key != lead])])
 
 
 def _labels(curves: list[Curve], keys: list[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """The points at which a fit is shown, and what each neuron does there."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -55,8 +56,11 @@ def shows_training_points(problem: Problem) -> bool:
 
 def contributions(
     network: Network, x: np.ndarray, output: int = 0
-) -> Float[np.ndarray, "points width"]:
-    """What each neuron of the last hidden layer adds to an output, less its mean."""
+) -> Float[np.ndarray, "points width"] | Any:
+    """What each neuron of the last hidden layer adds to an output, less its mean. None for a
+    network whose output is no such sum."""
+    if not hasattr(network, "hidden"):
+        return None
     with np.errstate(all="ignore"):
         parts = network.hidden(x) * network.layers[-1][0][None, :, output]
         return parts - parts.mean(axis=0, keepdims=True)
@@ -82,6 +86,11 @@ def best_network(results: Results, curve: Curve, width: int) -> Network:
     return results.network(width=width, curve=curve.id)
 
 
+def has_contributions(results: Results, curve: Curve) -> bool:
+    network = best_network(results, curve, curve.best["width"].iloc[0])
+    return contributions(network, curve.problem.test.x[:1]) is not None
+
+
 def why_not_drawn(results: Results, curve: Curve) -> str:
     """Empty if the curve has networks that can be evaluated."""
     rows = spread_rows(curve, 2)
@@ -90,6 +99,6 @@ def why_not_drawn(results: Results, curve: Curve) -> str:
     try:
         with np.errstate(all="ignore"):
             best_network(results, curve, rows["width"].iloc[0]).predict(curve.problem.test.x[:1])
-    except UatError as error:  # the user's own activation, which a folder cannot hold
+    except UatError as error:  # the user's own activation or model, which a folder cannot hold
         return str(error).rstrip(".")
     return ""

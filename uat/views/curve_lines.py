@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from uat.analysis.panels import Panel
+from uat.analysis.panels import Panel, family
 from uat.views.figures import COLORS, DASHES, GREY, Legend, line_style
 from uat.views.log_axes import drawable
 
@@ -43,16 +43,16 @@ def _marked(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def curve_styles(panels: list[Panel]) -> dict[str, dict[str, Any]]:
-    """By label. Where there are few of each, colour is the activation and dashes are the rest."""
-    names = {n: c.settings["activation"] for panel in panels for n, c in panel.labelled()}
-    activations = list(dict.fromkeys(names.values()))
+    """By label. Where there are few of each, colour is the family and dashes are the rest."""
+    names = {n: family(c) for panel in panels for n, c in panel.labelled()}
+    families = list(dict.fromkeys(names.values()))
     variants = list(dict.fromkeys(name.removeprefix(names[name]) for name in names))
-    if not (1 < len(activations) <= len(COLORS) and 1 < len(variants) <= len(DASHES)):
+    if not (1 < len(families) <= len(COLORS) and 1 < len(variants) <= len(DASHES)):
         return {name: line_style(index) for index, name in enumerate(names)}
     styles = {}
-    for name, activation in names.items():
-        variant = variants.index(name.removeprefix(activation))
-        color = COLORS[activations.index(activation)]
+    for name, lead in names.items():
+        variant = variants.index(name.removeprefix(lead))
+        color = COLORS[families.index(lead)]
         styles[name] = line_style(variant) | {"color": color, "linestyle": DASHES[variant]}
     return styles
 

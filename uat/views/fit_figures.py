@@ -70,13 +70,16 @@ def neuron_contributions(
 ) -> Plot:
     """Each fit, and under it what each of its neurons adds."""
     charts, rows = Charts(curve.problem, output), rows_to_draw(curve, _COLUMN_WIDTHS, widths)
-    networks = [samples.best_network(results, curve, width) for width in rows["width"]]
-    titles = map(_title, rows.itertuples())
-    fits = [replace(charts.fit(n), title=title) for n, title in zip(networks, titles, strict=True)]
-    parts = [
-        replace(chart, title=f"{chart.title} (width {width})")
-        for chart, width in zip(map(charts.neurons, networks), rows["width"], strict=True)
-    ]
+    fits, parts = [], []
+    for row in rows.itertuples():
+        network = samples.best_network(results, curve, row.width)
+        if not (neurons := charts.neurons(network)):
+            raise UatError(
+                f"The output of {curve.label} is not a sum over neurons, so they have no "
+                "contributions to draw. Use fits_by_width, or a curve with model=mlp."
+            )
+        fits.append(replace(charts.fit(network), title=_title(row)))
+        parts.append(replace(neurons, title=f"{neurons.title} (width {row.width})"))
     caption = f"Fits of {curve.label}, and each neuron's contribution."
     return chart_plot("neuron_contributions", caption, fits + parts, len(fits))
 

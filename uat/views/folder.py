@@ -69,7 +69,9 @@ def _network_figures(results: Results, panel: Panel, room: int) -> Iterator[Plot
 
 def _curve_figures(results: Results, curve: Curve) -> Iterator[Plot]:
     yield training_curves(results, curve)
-    draws = [fit_figures.fits_by_width, fit_figures.residuals, fit_figures.neuron_contributions]
+    draws = [fit_figures.fits_by_width, fit_figures.residuals]
+    if samples.has_contributions(results, curve):
+        draws.append(fit_figures.neuron_contributions)
     outputs = curve.problem.outputs
     for output in range(min(outputs, MOST_DRAWN_OUTPUTS)):
         suffix = f"_output{output + 1}" if outputs > 1 else ""

@@ -108,7 +108,9 @@ def _frame(results: Results, curve: Curve, row: Any, charts: Charts, pool: _Pool
     where = {"seed": row.seed, "width": row.width, "curve": curve.id}  # the cheap tests first
     network = results.network(**where)
     shown = [charts.target_map()] if charts.surface else []
-    shown += [charts.fit(network), charts.residual(network), charts.neurons(network)]
+    shown += [charts.fit(network), charts.residual(network)]
+    if neurons := charts.neurons(network):
+        shown.append(neurons)
     if len(history := results.history(**where)) > 1:
         shown.append(training_chart(history))
     caption = (
