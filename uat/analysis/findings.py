@@ -2,10 +2,9 @@
 
 import json
 from dataclasses import dataclass
-from pathlib import Path
 
 from uat.analysis.panels import label_of, lead_key, problem_title
-from uat.analysis.wording import capital, count, number, suffice
+from uat.analysis.wording import capital, count, number, short_path, suffice
 from uat.models.activations import BUILT_IN
 from uat.problems.problem import place_text
 from uat.results.answers import relu_bound
@@ -54,10 +53,6 @@ class Answer:
         which = f"{key}={json.dumps(settings[key])}" if alone else f'curve="{self.curve.id}"'
         where = f"{which}, width={self.choice.width}, seed={self.choice.seed}"
         return f"uat.load({folder}{own}).network({where})"
-
-
-def short_path(path: Path) -> str:
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def tolerance_answer(name: str, curve: Curve, tolerance: float, metric: str) -> Answer:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
 from uat.analysis.wording import count, number
 from uat.models.errors import Errors
 from uat.problems.problem import Problem
@@ -85,12 +87,8 @@ def first_panels(panels: list[Panel]) -> tuple[list[Panel], str]:
 
 def _fewer_curves(panel: Panel) -> Panel:
     """Each family's first curve, then each one's second, and so on."""
-    seen: Counter[str] = Counter()
-    turns = []
-    for curve in panel.curves:
-        turns.append(seen[family(curve)])
-        seen[family(curve)] += 1
-    kept = sorted(sorted(range(len(turns)), key=turns.__getitem__)[:MOST_CURVES])
+    families = pd.Series(map(family, panel.curves))
+    kept = sorted(families.groupby(families).cumcount().nsmallest(MOST_CURVES).index)
     curves, labels = [panel.curves[i] for i in kept], [panel.labels[i] for i in kept]
     return Panel(panel.title, panel.metric, curves, labels)
 

@@ -13,6 +13,7 @@ from uat.problems.problem import Problem, Samples, even_picks
 from uat.results.results import Curve, Results
 
 MOST_PARAMETERS = 1_000_000  # evaluated for one figure or one curve of the slider
+_CELLS_A_POINT = 2.25  # a map needs more cells than a line needs points, or it looks coarse
 
 
 def thinned(problem: Problem, most: int, split: str = "test") -> Samples:
@@ -34,14 +35,12 @@ def line_points(problem: Problem, points: int) -> Float[np.ndarray, " points"]:
 def on_cells(problem: Problem, points: int) -> Samples:
     """For a function of two inputs: the test sample that is nearest to the middle of each cell of
     a square grid, row by row. The folder holds the target's samples, not its formula."""
-    side = round(1.5 * points**0.5)
+    from scipy.spatial import KDTree  # slow to import, and only surfaces need it
+
+    side = round((_CELLS_A_POINT * points) ** 0.5)
     low, high = np.array(problem.domain).T[:, None]
-    across, up = ((problem.test.x - low) / (high - low) * side - 0.5).T
-    picks = []
-    for row in range(side):
-        near = np.argsort(np.abs(up - row))[: max(4 * len(up) // side, 64)]
-        distances = np.hypot(np.subtract.outer(np.arange(side), across[near]), [up[near] - row])
-        picks.extend(near[distances.argmin(axis=1)])
+    middles = np.stack(np.meshgrid(range(side), range(side)), axis=-1).reshape(-1, 2) + 0.5
+    _, picks = KDTree((problem.test.x - low) / (high - low) * side).query(middles)
     return Samples(problem.test.x[picks], problem.test.y[picks])
 
 

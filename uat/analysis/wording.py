@@ -1,6 +1,7 @@
-"""Numbers and counts as they read in a sentence."""
+"""Numbers, counts and paths as they read in a sentence."""
 
 import math
+from pathlib import Path
 
 _SUPERSCRIPTS = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 
@@ -17,6 +18,12 @@ def number(value: float, digits: int = 3) -> str:
         return f"{float(f'{value:.{digits}g}'):.12g}"
     mantissa, power = f"{value:.{digits - 1}e}".split("e")
     return f"{float(mantissa):.12g}e{int(power)}"
+
+
+def short_path(path: Path) -> str:
+    """From the working folder where it can be, and such that a shell takes it for a path."""
+    text = str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    return f"./{text}" if text.startswith(("-", "~")) else text
 
 
 def capital(text: str) -> str:

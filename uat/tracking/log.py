@@ -7,13 +7,14 @@ import shutil
 import sys
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from filelock import FileLock, Timeout
 
+from uat.analysis.wording import short_path
 from uat.core.checks import UatError
 from uat.results.results import Results
 from uat.tracking.connection import Connection
@@ -102,7 +103,7 @@ class Uploader:
         return self._offline_lines(f"W&B: upload failed ({self._trouble}); saved offline.", later)
 
     def _offline_lines(self, reason: str, later: str) -> list[str]:
-        sync = shlex.join([_program("wandb"), "sync", _short(self._folder / "wandb")])
+        sync = shlex.join([_program("wandb"), "sync", short_path(self._folder / "wandb")])
         return [reason, f"  To upload: {sync}", f"  Or, with a dashboard: {later}"]
 
     def _follow(self) -> None:
@@ -177,15 +178,9 @@ def _publish_command(folder: Path, settings: WandbSettings) -> str:
         "weights": settings.weights and "true",
     }
     overrides = [f"wandb.{key}={value}" for key, value in options.items() if value]
-    return shlex.join([_program("uat"), "publish", _short(folder), *overrides])
+    return shlex.join([_program("uat"), "publish", short_path(folder), *overrides])
 
 
 def _program(name: str) -> str:
     """An environment that was never activated has its commands beside its Python."""
     return name if shutil.which(name) else str(Path(sys.executable).with_name(name))
-
-
-def _short(path: Path) -> str:
-    with suppress(ValueError):
-        path = path.relative_to(Path.cwd())
-    return f"./{path}" if str(path).startswith(("-", "~")) else str(path)

@@ -11,6 +11,8 @@ from rich.padding import Padding
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from uat.analysis.wording import short_path
+
 if TYPE_CHECKING:
     from uat.analysis.findings import Finding
     from uat.analysis.tables import Table
@@ -50,7 +52,6 @@ def _log_lines(console: Console) -> Callable[[int, int], None]:
 
 
 def print_summary(results: "Results", console: Console) -> None:
-    from uat.analysis.findings import short_path
     from uat.analysis.summary import summarise
 
     summary = summarise(results)

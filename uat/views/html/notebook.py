@@ -1,7 +1,7 @@
 """How Results show in a notebook: the summary and the main figure, with no script."""
 
-from uat.analysis.findings import short_path
 from uat.analysis.summary import summarise
+from uat.analysis.wording import short_path
 from uat.results.results import Results
 from uat.views.error_figures import error_vs_neurons
 from uat.views.html.report import render
