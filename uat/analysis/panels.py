@@ -16,8 +16,9 @@ from uat.results.store import StoredJob
 from uat.results.summaries import METRIC_NAMES, VALIDATION
 
 # Views draw this many and say so. The CSV files hold all.
-MOST_PANELS = 12
-MOST_CURVES = 28
+MOST_PANELS = 12  # four rows of three fill a page
+MOST_CURVES = 28  # seven colours by four dashes
+_MOST_NAMED_INPUTS = 3  # more are counted, so that a title stays short
 
 _SELF_EXPLAINING = ("model", "optimizer", "target", "dataset", "target.expr")
 
@@ -134,7 +135,9 @@ def problem_title(job: StoredJob, keys: Sequence[str] = ()) -> str:
         said = {"target", "target.domain", *(["target.expr"] if formula else [])}
     else:
         inputs = about["input_names"]
-        sources = ", ".join(inputs) if len(inputs) <= 3 else count(len(inputs), "input")
+        sources = (
+            ", ".join(inputs) if len(inputs) <= _MOST_NAMED_INPUTS else count(len(inputs), "input")
+        )
         title = f"{', '.join(about['output_names'])} from {sources}"
         said = {"target", "dataset.x", "dataset.y"}
     return ", ".join([title, *_settings(settings, [key for key in keys if key not in said])])

@@ -10,7 +10,10 @@ from uat.analysis.wording import count, number
 from uat.models.activations import evaluate
 from uat.results.results import Curve, Results
 
-_MOST_REMARKS = 12
+_MOST_REMARKS = 12  # more would push the answer off the screen
+_MOST_NAMED = 5  # curves in one remark, so that it stays a line or two
+_PROBES = np.sinh(np.linspace(-6, 6, 2001))  # dense near 0, and out to where activations level off
+_NEARLY_REACHED = 0.01  # in scaled units: a sigmoid only approaches its ends
 
 
 def remarks_on(results: Results, panels: list[Panel]) -> list[str]:
@@ -70,8 +73,8 @@ def _out_of_range(curve: Curve) -> str:
     shift, scale = curve.job.description["y_scaling"]
     targets = (curve.problem.train.y - shift) / scale
     # Rows of two, so that softmax reaches its ends too.
-    reach = evaluate(name, np.sinh(np.linspace(-6, 6, 2001))[:, None] * [1, -1])
-    if reach.min() - 0.01 <= targets.min() and targets.max() <= reach.max() + 0.01:
+    reach = evaluate(name, _PROBES[:, None] * [1, -1])
+    if max(reach.min() - targets.min(), targets.max() - reach.max()) <= _NEARLY_REACHED:
         return ""
     return (
         f"Some targets lie outside the range of output_activation={name}, so no width can fit "
@@ -87,5 +90,6 @@ def _failures(panels: list[Panel]) -> str:
                 failed[name] += diverged
     if not failed:
         return ""
-    where = [f"{name}: {n:,}" for name, n in failed.most_common(5)] + ["…"] * (len(failed) > 5)
+    where = [f"{name}: {n:,}" for name, n in failed.most_common(_MOST_NAMED)]
+    where += ["…"] * (len(failed) > _MOST_NAMED)
     return f"{count(failed.total(), 'network')} diverged ({'; '.join(where)})."

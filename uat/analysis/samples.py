@@ -14,6 +14,7 @@ from uat.results.results import Curve, Results
 
 MOST_PARAMETERS = 1_000_000  # evaluated for one figure or one curve of the slider
 _CELLS_A_POINT = 2.25  # a map needs more cells than a line needs points, or it looks coarse
+_FEW_POINTS = 100  # up to here, training points stand apart as dots
 
 
 def thinned(problem: Problem, most: int, split: str = "test") -> Samples:
@@ -50,7 +51,7 @@ def is_surface(problem: Problem) -> bool:
 
 def shows_training_points(problem: Problem) -> bool:
     """Dense, noise-free samples would only hide the target's line."""
-    return bool(problem.settings.get("dataset.noise")) or len(problem.train.x) <= 100
+    return bool(problem.settings.get("dataset.noise")) or len(problem.train.x) <= _FEW_POINTS
 
 
 def contributions(

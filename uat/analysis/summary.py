@@ -29,7 +29,8 @@ from uat.results.summaries import (
 )
 from uat.theory.baselines import Baseline, ladders, line
 
-_NEAR = 0.05
+_NEAR = 0.05  # of the best error: about what another split of a small table would change
+_BRACKETS = 3  # the tightest tolerances, which show the bound's trend in one line
 
 
 @dataclass(frozen=True)
@@ -137,7 +138,7 @@ def _bracket(panel: Panel) -> list[Finding]:
     if not lows:
         return []
     curve, brackets = curves[min(lows)[1]], []
-    for tolerance in suitable_tolerances([curve], "max_error")[-3:]:
+    for tolerance in suitable_tolerances([curve], "max_error")[-_BRACKETS:]:
         if needed := relu_bound(curve, tolerance):
             reach = neurons_to_tolerance(curve, tolerance, "max_error")
             brackets.append(f"Max error {number(tolerance)} {bracket(needed, reach)}.")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from uat.results.results import Results
 from uat.tracking.content import CurveLogs, group_of
-from uat.tracking.messages import Attachments, Goodbye, Session
+from uat.tracking.messages import Attachments, Finish, Session
 from uat.tracking.process import Worker
 from uat.tracking.settings import WandbSettings
 
@@ -44,8 +44,8 @@ class Connection:
         allowance = extras.size / _SLOWEST_UPLOAD
         self._worker.deadline += allowance
         self._worker.ask([replace(first, attachments=extras)], self._patience + allowance)
-        goodbye = Goodbye(group_of(results.folder), dashboard, list(extras.figures))
-        return self._worker.ask(goodbye, self._patience)
+        finish = Finish(group_of(results.folder), dashboard, list(extras.figures))
+        return self._worker.ask(finish, self._patience)
 
     def close(self) -> None:
         self._worker.close()

@@ -19,6 +19,7 @@ from uat.tracking.messages import ERRORS, SIZES, TRAINING_STEP, Attachments, Cur
 
 _LOGGED = ("train_rmse", "val_rmse", "test_rmse", "val_max_error", "max_error")
 _TRAINING_POINTS = 40  # of each training curve, at most
+_TRAINING_SPACING = 2  # times the last width with a training curve: each curve is a W&B metric
 
 
 def group_of(folder: Path) -> str:
@@ -60,7 +61,7 @@ class CurveLogs:
         last_trained = 0
         for point in _points(curve, table):
             yield point
-            if "seed" in point and point["width"] >= 2 * last_trained:
+            if "seed" in point and point["width"] >= _TRAINING_SPACING * last_trained:
                 last_trained = point["width"]
                 key = (curve.id, point["width"], point["seed"])
                 if key not in self._training:

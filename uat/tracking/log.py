@@ -24,9 +24,10 @@ from uat.tracking.settings import DEFAULT_PROJECT, WandbSettings
 
 # In seconds.
 LAST_CALL = 60.0  # for the whole upload after a sweep's last result; publish has no such limit
-RETRY_AFTER = 60.0
+RETRY_AFTER = 60.0  # a failure, since each new attempt starts the client again
 LIVE_PAUSE = 1.0  # between updates, which take time from training
 LOCK_WAIT = 5.0  # for another command that is logging the same folder
+_POLL = 0.05  # short enough that no one notices it at exit
 
 
 class Uploader:
@@ -55,7 +56,7 @@ class Uploader:
         while self._follower.is_alive():
             if connection := self._connection:
                 connection.close()  # wakes the follower if it is waiting for an answer
-            self._follower.join(0.05)
+            self._follower.join(_POLL)
         self._disconnect()
         self._lock.release()
 

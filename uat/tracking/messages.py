@@ -14,6 +14,8 @@ SWEEP = "sweep/"
 TABLE = f"{SWEEP}results"
 REPORT = f"{SWEEP}report"
 
+_CELL_BYTES = 20  # a float as JSON
+
 
 @dataclass(frozen=True)
 class Session:
@@ -41,7 +43,7 @@ class Attachments:
         """In bytes, roughly."""
         files = sum(self.weights.values())
         cells = len(self.table) * len(self.columns)
-        return 20 * cells + sum(map(len, self.figures.values())) + len(self.report) + files
+        return _CELL_BYTES * cells + sum(map(len, self.figures.values())) + len(self.report) + files
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class CurveLog:
 
 
 @dataclass(frozen=True)
-class Goodbye:
+class Finish:
     """The last message. The worker answers with the group's or the dashboard's address."""
 
     group: str

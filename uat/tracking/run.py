@@ -45,7 +45,7 @@ def _continues(mark: str, rows: list[Row]) -> bool:
 
 
 @dataclass
-class _Ledger:
+class _Record:
     """The folder's word on what the run holds, for when there is no server to ask."""
 
     revision: int = 0
@@ -57,7 +57,7 @@ class CurveRun:
     def __init__(self, folder: Path, curve: str, online: bool, tick: Callable[[], None]) -> None:
         self._folder, self._online, self._tick = folder, online, tick
         self._path = folder / "wandb" / "curves" / f"{curve}.json"
-        self._ledger = _Ledger(**read_json(self._path)) if self._path.exists() else _Ledger()
+        self._record = _Record(**read_json(self._path)) if self._path.exists() else _Record()
         self._run: wandb.Run | None = None
         self._gone: set[int] = set()  # the client cannot ask twice for a run that was not there
         self._logged = 0
@@ -65,14 +65,14 @@ class CurveRun:
         self.entity = ""
 
     def send(self, log: CurveLog) -> None:
-        if self._run is None and any(self._files(log, self._ledger.revision, "/*.synced")):
+        if self._run is None and any(self._files(log, self._record.revision, "/*.synced")):
             self._note_upload()
-        if not _continues(self._ledger.mark, log.rows):
+        if not _continues(self._record.mark, log.rows):
             self._next_revision()
-        self._ledger.mark = _mark(log.rows)
+        self._record.mark = _mark(log.rows)
         while self._run is None:
             self._open(log)
-        write_json(self._path, asdict(self._ledger))
+        write_json(self._path, asdict(self._record))
 
         run = self._run
         if run.name != log.name:
@@ -84,7 +84,7 @@ class CurveRun:
                 self._defined.add(key)
             run.log(log.rows[step], step=step, commit=True)
         self._logged = len(log.rows)
-        run.summary[_MARK] = self._ledger.mark
+        run.summary[_MARK] = self._record.mark
         if log.complete:
             for key in [key for key in run.summary.keys() if key.startswith(SWEEP)]:  # noqa: SIM118
                 del run.summary[key]
@@ -95,7 +95,7 @@ class CurveRun:
 
     def _open(self, log: CurveLog) -> None:
         """Open the present revision, or if the server cannot continue it, move on to the next."""
-        revision, stale = self._ledger.revision, self._files(log)
+        revision, stale = self._record.revision, self._files(log)
         about = {"group": log.group, "name": log.name, "config": log.config}
         if self._online:
             self._note_upload()
@@ -116,7 +116,7 @@ class CurveRun:
         for key in _NO_PANEL:
             run.define_metric(key, hidden=True)
         # Online, all are tried: one may have been synced from a copy of this folder.
-        older = set(range(revision)) - self._gone if self._online else set(self._ledger.uploaded)
+        older = set(range(revision)) - self._gone if self._online else set(self._record.uploaded)
         for old in older - {revision}:
             self._supersede(log, old)
         for path in stale:
@@ -144,10 +144,10 @@ class CurveRun:
 
     def _next_revision(self) -> None:
         self._close()
-        self._ledger.revision += 1
+        self._record.revision += 1
 
     def _note_upload(self) -> None:
-        self._ledger.uploaded = sorted({*self._ledger.uploaded, self._ledger.revision})
+        self._record.uploaded = sorted({*self._record.uploaded, self._record.revision})
 
     def _close(self) -> None:
         run, self._run = self._run, None

@@ -1,4 +1,4 @@
-"""The process that holds the W&B client. wandb_process.py starts it, and may kill it any time."""
+"""The process that holds the W&B client. process.py starts it, and may kill it any time."""
 
 import os
 import pickle
@@ -14,7 +14,7 @@ from typing import Any
 import wandb
 from wandb.sdk.lib import wbauth
 
-from uat.tracking.messages import CurveLog, Goodbye, Reply, Session
+from uat.tracking.messages import CurveLog, Finish, Reply, Session
 from uat.tracking.process import kill_tree
 from uat.tracking.run import CurveRun
 
@@ -80,7 +80,7 @@ def _serve(inbox: queue.SimpleQueue[Any]) -> None:
 
     runs: dict[str, CurveRun] = {}
     pool = ThreadPoolExecutor(_RUNS_AT_ONCE if online else 1)
-    while not isinstance(message := inbox.get(), Goodbye):
+    while not isinstance(message := inbox.get(), Finish):
         logs: list[CurveLog] = message
         for curve in {log.curve for log in logs} - runs.keys():
             runs[curve] = CurveRun(session.folder, curve, online, lambda: reply("progress"))

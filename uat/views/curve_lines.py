@@ -14,6 +14,8 @@ from uat.views.log_axes import drawable
 
 ERRORS = ["best", "median", "lower_quartile", "upper_quartile"]
 _BEST: dict[str, Any] = {"linestyle": (0, (1, 1.5)), "linewidth": 1.1}
+_ALL_MARKED = 40  # points; on a longer curve, the markers of the widest would merge
+_MARKERS_ACROSS = 30  # that fit side by side in a panel
 
 
 def draw_bands(
@@ -38,8 +40,8 @@ def _isolated(y: np.ndarray) -> np.ndarray:
 
 def _marked(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Every point of a short curve; on a long one, as many as fit on a log axis."""
-    slots = np.floor(30 * np.log(x / x[0]) / max(np.log(x[-1] / x[0]), 1e-9))
-    return (np.diff(slots, prepend=-1) > 0) | _isolated(y) | (len(x) <= 40)
+    slots = np.floor(_MARKERS_ACROSS * np.log(x / x[0]) / max(np.log(x[-1] / x[0]), 1e-9))
+    return (np.diff(slots, prepend=-1) > 0) | _isolated(y) | (len(x) <= _ALL_MARKED)
 
 
 def curve_styles(panels: list[Panel]) -> dict[str, dict[str, Any]]:

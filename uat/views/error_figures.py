@@ -14,10 +14,21 @@ from uat.results.results import Curve, Results
 from uat.results.summaries import bands, target_scale
 from uat.theory.baselines import ladders
 from uat.views.curve_lines import ERRORS, curve_styles, draw_bands, seed_keys
-from uat.views.figures import GREY, Legend, Plot, label, new_figure, place_legend, plain
+from uat.views.figures import (
+    GREY,
+    MOST_INSIDE,
+    Legend,
+    Plot,
+    label,
+    new_figure,
+    place_legend,
+    plain,
+)
 from uat.views.log_axes import log_x, log_y
 
 _OFF_SCALE = 1000  # times a constant's error; a few such failures would flatten every curve
+_ROOMY_ALONE, _ROOMY = (7.5, 5.5), (5.0, 4.0)  # inches, for a panel with many curves
+_DODGE = 0.2  # in the size's logarithm: just inside the margins of a lone size
 _REFERENCE: dict[str, Any] = {"color": GREY, "linewidth": 0.9}
 
 
@@ -54,8 +65,8 @@ def _error_against(size: str, everything: list[Panel]) -> Plot:
     panels, left_out = first_panels(everything)
     tables, styles = list(map(panel_bands, everything)), curve_styles(panels)
     diverged = sum(table["diverged"].sum() for table in tables)
-    crowded = len(styles) > 8
-    inches = ((7.5, 5.5) if len(panels) == 1 else (5.0, 4.0)) if crowded else None
+    crowded = len(styles) > MOST_INSIDE
+    inches = (_ROOMY_ALONE if len(panels) == 1 else _ROOMY) if crowded else None
     figure, axes = new_figure(len(panels), size=inches)
     lines: Legend = {}
     keys: Legend = {}
@@ -119,7 +130,7 @@ def _dodged(table: pd.DataFrame, size: str) -> pd.DataFrame:
     """Curves of one and the same size stand side by side."""
     if table[size].nunique() > 1:
         return table
-    places = np.linspace(-0.2, 0.2, len(table) + 2)[1:-1]
+    places = np.linspace(-_DODGE, _DODGE, len(table) + 2)[1:-1]
     return table.assign(**{size: table[size] * np.exp(places)})
 
 

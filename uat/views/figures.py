@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -26,7 +27,15 @@ COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#00
 MARKERS = ("o", "s", "^", "D", "v", "P", "*", "<", ">", "h")
 DASHES = ("-", (0, (4, 1.5)), (0, (5, 1.2, 1.2, 1.2)), (0, (8, 2)))
 GREY = "#666666"
-DPI = 200
+DPI = 200  # sharp in print and on a dense screen
+MOST_INSIDE = 8  # entries of a legend that may still find room inside its panel
+
+# In inches.
+_ALONE, _AMONG_OTHERS = (6.0, 4.0), (3.7, 2.9)  # a panel: three of the second span a wide page
+_CLEARANCE = 0.15  # between a legend and any line, since the layout still moves both
+# What fits in an inch at the sizes used here. Measuring the text would take another draw.
+_LETTERS_AN_INCH, _ENTRIES_AN_INCH = 9.5, 5.4
+_LEGEND_LETTERS = 40  # in a line of a legend, which would otherwise outgrow its panel
 
 Legend = dict[str, Any]  # the handle for each text
 
@@ -83,7 +92,7 @@ def new_figure(
     """`panels` styled axes, row by row, each `size` inches. Four make a square, not 3 and 1."""
     columns = 2 if (panels, columns) == (4, 3) else min(columns, panels)
     rows = math.ceil(panels / columns)
-    width, height = size or ((6.0, 4.0) if panels == 1 else (3.7, 2.9))
+    width, height = size or (_ALONE if panels == 1 else _AMONG_OTHERS)
     figure = Figure((width * columns, height * rows), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
     for index in range(panels, len(axes)):
@@ -117,7 +126,7 @@ def label(ax: Axes, x: str = "", y: str = "", title: str = "") -> None:
     """Name the axes and the panel, in text that may be the user's."""
     figure = ax.figure.figure
     rows, columns = ax.get_subplotspec().get_geometry()[:2]  # type: ignore[union-attr]
-    across, up = int(9.5 * figure.get_figwidth() / columns), int(10 * figure.get_figheight() / rows)
+    across, up = np.ceil(_LETTERS_AN_INCH * figure.get_size_inches() / (columns, rows)).astype(int)
     ax.set_xlabel(plain(x, across))
     ax.set_ylabel(plain(y, up))
     ax.set_title(plain(title, across, 3), fontsize=10, y=1.0)  # a fixed y saves measuring the ticks
@@ -125,18 +134,18 @@ def label(ax: Axes, x: str = "", y: str = "", title: str = "") -> None:
 
 def place_legend(figure: Figure, axes: list[Axes], legend: Legend, note: str = "") -> None:
     """Inside a lone panel if it covers no line there, else in a margin added on the right."""
-    handles, texts = list(legend.values()), [plain(text, 40) for text in legend]
+    handles, texts = list(legend.values()), [plain(text, _LEGEND_LETTERS) for text in legend]
     options: dict[str, Any] = {"fontsize": 9, "handlelength": 2.6, "labelspacing": 0.35}
     options |= {"frameon": False, "title": note or None, "title_fontsize": 8}
-    if len(axes) == 1 and len(texts) <= 8:
+    if len(axes) == 1 and len(texts) <= MOST_INSIDE:
         axes[0].autoscale_view()  # or the lines are not yet where they will be drawn
         inside = axes[0].legend(handles, texts, loc="best", **options)
-        box = inside.get_window_extent().padded(0.15 * figure.dpi)
+        box = inside.get_window_extent().padded(_CLEARANCE * figure.dpi)
         paths = (line.get_transform().transform_path(line.get_path()) for line in axes[0].lines)
         if not any(path.intersects_bbox(box, filled=False) for path in paths):
             return
         inside.remove()
     lines = sum(text.count("\n") + 1 for text in texts) + bool(note)
-    columns = math.ceil(lines / (5.4 * figure.get_figheight() - 1))
+    columns = math.ceil(lines / (_ENTRIES_AN_INCH * figure.get_figheight() - 1))
     margin = figure.legend(handles, texts, loc="outside right center", ncols=columns, **options)
     figure.set_figwidth(figure.get_figwidth() + margin.get_window_extent().width / figure.dpi)

@@ -21,7 +21,8 @@ from uat.views.sweep_figures import heat_map, training_curves
 from uat.views.tables import save_table
 
 MOST_DRAWN_CURVES = 4  # each takes several seconds; the report's slider shows the others
-MOST_DRAWN_OUTPUTS = 2
+MOST_DRAWN_OUTPUTS = 2  # each takes as long again
+_NAME_LETTERS = 60  # a file's name may hold two such parts, within any system's limit
 
 
 def write_views(results: Results, folder: Path, all_figures: bool = False) -> list[Path]:
@@ -84,7 +85,7 @@ def _suffixes(texts: list[str], curves: list[Curve]) -> list[str]:
     """What tells the files of these things apart: their words, and if need be a curve's id."""
     if len(texts) == 1:
         return [""]
-    names = ["_".join(re.findall(r"-?[a-z0-9]+", text.lower()))[:60] for text in texts]
+    names = ["_".join(re.findall(r"-?[a-z0-9]+", text.lower()))[:_NAME_LETTERS] for text in texts]
     return [
         f"_{name}" if names.count(name) == 1 else f"_{name}_{curve.id}"
         for name, curve in zip(names, curves, strict=True)

@@ -23,6 +23,8 @@ from uat.views.log_axes import drawable, padded, tick
 _VALIDATION: Style = {"linewidth": 1, "linestyle": (0, (4, 2))}
 # As many as fit beside and under a heat map of few curves.
 _MOST_BAR_TICKS, _MOST_WIDTH_TICKS = 6, 15
+_MAP_WIDTH, _MAP_TEXT, _MAP_ROW = 7.5, 1.2, 0.25  # inches: a page, title and axis, a line of text
+_LEAST_ROWS = 3  # of height, for the colour bar's name
 
 
 def training_curves(results: Results, curve: Curve, widths: Sequence[int] | None = None) -> Plot:
@@ -53,8 +55,9 @@ def heat_map(
     everything = chosen_panels(results, curves, metric)
     panels, left_out = first_panels(everything)
     tables = list(map(panel_bands, everything))
-    height = 1.2 + 0.25 * max(3, *(len(panel.curves) for panel in panels))
-    figure, axes = new_figure(len(panels), 1 if len(panels) <= 3 else 2, (7.5, height))
+    rows = max(_LEAST_ROWS, *(len(panel.curves) for panel in panels))
+    inches = (_MAP_WIDTH, _MAP_TEXT + _MAP_ROW * rows)
+    figure, axes = new_figure(len(panels), 1 if len(panels) <= 3 else 2, inches)
     for ax, panel, table in zip(axes, panels, tables, strict=False):
         _draw_heat(ax, panel, table)
     caption = f"Error of the median seed. Grey: diverged or not trained. {left_out}".strip()

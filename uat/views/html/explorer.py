@@ -15,12 +15,15 @@ from uat.analysis.panels import first_panels, panels_of
 from uat.analysis.wording import count, number
 from uat.results.results import Curve, Results
 
+# These keep the report to a few megabytes, and its making to a few seconds.
 MOST_SERIES = 36
 MOST_FRAMES = 360
 MOST_WIDTHS = 100
 MOST_OUTPUTS = 4
 MOST_POINTS = 600
 _MOST_PARAMETERS = 3 * samples.MOST_PARAMETERS
+
+_HUGE = 1e300  # the distance between two such values would overflow
 
 
 class _Pool:
@@ -32,7 +35,7 @@ class _Pool:
     def add(self, array: ArrayLike) -> int:
         values = np.asarray(array, float)
         kind = np.dtype("<u2" if values.ndim == 1 else "u1")
-        finite, missing = np.abs(values) < 1e300, np.iinfo(kind).max
+        finite, missing = np.abs(values) < _HUGE, np.iinfo(kind).max
         shown = values[finite] if finite.any() else np.zeros(1)
         low, high = float(shown.min()), float(shown.max())
         levels = (np.where(finite, values, low) - low) / (high - low or 1) * (missing - 1)
