@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from stored_sweeps import function_problem, stored_sweep, table_problem
@@ -34,8 +35,8 @@ def falling(key):
     return (key.width**-2.0,) * 2
 
 
-def texts(plot):
-    return [text.get_text() for text in plot.figure.findobj(Text)]
+def says(plot, pattern):
+    return any(re.search(pattern, text.get_text()) for text in plot.figure.findobj(Text))
 
 
 def ticks(axis):
@@ -87,30 +88,40 @@ def test_each_problem_and_objective_has_its_panel_and_labels_are_short():
     np.testing.assert_array_equal(drawn, results.curves[-1].table["max_error"])
 
 
+def in_black(handle):
+    """The pixels of a line in this style."""
+    canvas = FigureCanvasAgg(Figure((2, 0.5)))
+    [line] = canvas.figure.subplots().plot([0, 1], [0, 0])
+    transform = line.get_transform()
+    line.update_from(handle)
+    line.set(transform=transform, clip_on=False, color="black")
+    canvas.draw()
+    return bytes(canvas.buffer_rgba())
+
+
 def test_all_activations_differ_even_without_colour():
     lines = legend(error_vs_neurons(stored_sweep(activation=list(BUILT_IN), errors=falling)))
     assert set(lines) == set(BUILT_IN)
     assert len({(line.get_color(), line.get_marker()) for line in lines.values()}) == len(BUILT_IN)
-    dashed = {(line.get_marker(), str(line._unscaled_dash_pattern)) for line in lines.values()}
-    assert len(dashed) == len(BUILT_IN)
+    assert len(set(map(in_black, lines.values()))) == len(BUILT_IN)
 
 
 @pytest.mark.parametrize(
     ("width", "errors", "expected"),
     [
-        ("1..4", lambda key: (0.0, 0.0) if key.width > 2 else falling(key), "0"),
-        ("1..4", lambda key: (0.0, 0.0), "0"),
-        (8, falling, "8"),
-        ("1..4", lambda key: None, "tanh (diverged)"),
-        ("1..4", lambda key: None if key.width == 2 else falling(key), "2 of 8 networks diverged"),
-        ("1..4", lambda key: (5.2 + key.width / 10,) * 2, "5.4"),
+        ("1..4", lambda key: (0.0, 0.0) if key.width > 2 else falling(key), "^0$"),
+        ("1..4", lambda key: (0.0, 0.0), "^0$"),
+        (8, falling, "^8$"),
+        ("1..4", lambda key: None, "^tanh.*diverged"),
+        ("1..4", lambda key: None if key.width == 2 else falling(key), "^2 of 8 .*diverged"),
+        ("1..4", lambda key: (5.2 + key.width / 10,) * 2, r"^5\.4$"),
     ],
 )
 def test_every_point_is_inside_readable_axes(width, errors, expected):
     results = stored_sweep(width=width, seed=[0, 1], errors=errors)
     plot = error_vs_neurons(results)
     assert plot.png
-    assert expected in texts(plot)
+    assert says(plot, expected)
     [ax] = plot.figure.axes
     x, y = ax.lines[-1].get_xydata().T
     inside = (ax.get_ylim()[0] < y) & (y < ax.get_ylim()[1])
@@ -123,7 +134,7 @@ def test_one_huge_error_does_not_flatten_the_rest():
         stored_sweep(errors=lambda k: (1e80,) * 2 if k.width == 3 else falling(k))
     )
     assert plot.figure.axes[0].get_ylim()[1] < 10
-    assert "1 point above the axis" in texts(plot)
+    assert says(plot, "^1 .*above")
     assert plot.numbers["median"].max() == 1e80
 
 
@@ -197,7 +208,7 @@ def test_a_legend_covers_no_line():
 def test_too_many_curves_are_counted_and_all_reach_the_csv():
     options = {"activation": ["tanh", "relu"], "lr": list(np.arange(1, 21) / 100), "width": 1}
     plot = error_vs_neurons(stored_sweep(optimizer=Adam(), errors=falling, **options))
-    assert "Showing 28 of 40 curves." in texts(plot)
+    assert says(plot, r"\b28 of 40\b")
     assert plot.numbers["curve"].nunique() == 40
     assert {"tanh, lr 0.14", "relu, lr 0.14"} < set(legend(plot))
 

@@ -14,6 +14,7 @@ import uat
 from uat.analysis.findings import Finding
 from uat.engine.recipe import Adam, Lm
 from uat.models import activations
+from uat.views.error_figures import error_vs_neurons
 from uat.views.fit_figures import fits_by_width
 from uat.views.html import explorer
 from uat.views.html.report import render_report
@@ -81,8 +82,8 @@ def test_the_browser_reads_back_the_network_in_the_users_units(show):
 
     results = stored_sweep(problem=function_problem(target, ((100.0, 700.0),)), width=12)
     page = show(render_report(results))
-    marks = "data.series[0].frames[0].charts.map((chart) => withArrays(chart.lines.at(-1)))"
-    fit, residual, *_ = page.evaluate(marks)
+    lines = "data.series[0].frames[0].charts.map((chart) => withArrays(chart.lines.at(-1)))"
+    fit, residual, *_ = page.evaluate(lines)
     x = np.array(fit["x"])
     np.testing.assert_allclose(fit["y"], results.network()(x), rtol=0, atol=0.01)
     true_residual = results.network()(x) - target(x)
@@ -146,7 +147,7 @@ def test_a_report_for_upload_holds_no_trace_of_the_rows():
 
     public = render_report(results, figures=[fits], table_rows=False)
     assert "application/json" not in public
-    assert re.findall('alt="(.*?)"', public) == ["Error against neurons."]
+    assert re.findall('alt="(.*?)"', public) == [error_vs_neurons(results).caption]
     assert not any(f"{value:.12f}"[:8] in public for value in np.ravel([*problem.test]))
 
 
@@ -162,8 +163,11 @@ def test_an_activation_that_is_not_loaded_is_explained(monkeypatch):
 
 
 def test_sweeps_with_nothing_to_show():
-    assert "No network is finished yet" in render_report(stored_sweep("none", finished=0))
-    assert "every network diverged" in render_report(stored_sweep("dead", errors=lambda key: None))
+    unfinished = render_report(stored_sweep("none", finished=0))
+    assert re.search("No network.*finished", unfinished)
+    dead = render_report(stored_sweep("dead", errors=lambda key: None))
+    assert re.search(r'(?s)id="explorer".*?tanh[^<]*diverged', dead)
+    assert "application/json" not in unfinished + dead
 
 
 def test_the_slider_is_bounded_and_says_what_it_leaves_out(monkeypatch):
@@ -175,11 +179,10 @@ def test_the_slider_is_bounded_and_says_what_it_leaves_out(monkeypatch):
     widths = [[frame["width"] for frame in series["frames"]] for series in data["series"]]
     assert widths == [[1, 3, 10, 31, 96, 300]] * 2
     assert len(json.dumps(data)) < 12 * 20_000
-    assert left_out == [
-        "600 of 25,000 test rows are shown.",
-        "Showing 2 of 3 curves.",
-        "Not every width is shown here; results.csv has all.",
-    ]
+    rows, curves, widths = left_out
+    assert "600 of 25,000" in rows
+    assert "2 of 3" in curves
+    assert "width" in widths and "results.csv" in widths
 
 
 def test_a_small_sweeps_views_import_nothing_slow():

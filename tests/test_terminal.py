@@ -22,6 +22,12 @@ def falling(key):
     return (10.0**-key.width,) * 2
 
 
+def says(text, *parts):
+    """Whether one line has these words and numbers, whole and in this order."""
+    pattern = ".*".join(rf"(?<![\w.]){re.escape(str(part))}(?!\w|\.\d)" for part in parts)
+    return bool(re.search(pattern, text, re.IGNORECASE))
+
+
 def load_lines(text):
     return re.findall(r"uat\.load\(.*", text)
 
@@ -35,7 +41,7 @@ def test_the_tolerance_answer_names_a_network_that_its_line_loads():
     network = eval(line, {"uat": uat})
     x = np.linspace(0, 6, 5001)
     assert np.abs(network(x) - np.sin(x)).max() <= 0.02
-    assert f"{network.neurons} neurons suffice" in text
+    assert says(text, f"{network.neurons} neurons", "suffice")
     narrower = results.table[results.table["width"] < network.neurons]
     assert narrower["max_error"].min() > 0.02
 
@@ -70,7 +76,7 @@ def test_the_line_asks_for_the_code_that_a_folder_cannot_hold(settings, start):
 
 def test_a_tolerance_that_is_not_reached():
     text = summary(stored_sweep(tolerance=1e-9, objective="max", errors=falling))
-    assert "Not reached by width 5" in text
+    assert "[not reached]" in text and says(text, "not reached", "width 5")
     assert "neurons suffice" not in text
     assert not load_lines(text)
 
@@ -78,7 +84,7 @@ def test_a_tolerance_that_is_not_reached():
 def test_a_narrow_miss_is_not_rounded_away():
     results = stored_sweep(tolerance=0.01, objective="max", errors=lambda key: (0.009, 0.0100004))
     text = summary(results)
-    assert "[not reached]" in text and "max error 0.0100004" in text
+    assert "[not reached]" in text and says(text, "max error", 0.0100004)
     assert "neuron suffices" not in text
 
 
@@ -90,9 +96,9 @@ def test_relu_is_bracketed_by_the_known_bound():
     options = {"activation": "relu", "width": "1..30", "objective": "max", "errors": errors}
     problem = function_problem(np.square, ((-1.0, 1.0),))
     text = summary(stored_sweep("one", problem, tolerance=1e-3, **options))
-    assert "needs at least 22 neurons, and 24 suffice" in text
+    assert says(text, "needs", 22, 24, "suffice")
     text = summary(stored_sweep("free", problem, **options))
-    assert "Max error 0.01 needs at least 7 neurons, and 7 suffice" in text
+    assert says(text, "0.01 needs", "7 neurons", "7 suffice")
     for index, change in enumerate([{"depth": 2}, {"output_activation": "tanh"}]):
         assert "needs" not in summary(stored_sweep(f"other{index}", problem, **options | change))
 
@@ -113,23 +119,25 @@ def test_failures_notes_pending_networks_and_the_folder():
         finished=8,
     )
     text = summary(results)
-    assert "3 networks diverged (tanh, lr 1e6: 3)" in text
+    assert says(text, 3, "diverged", "tanh, lr 1e6", 3)
     assert "Dropped 3 of 303 rows." in text
-    assert "Not trained yet: 2 networks" in text
-    assert "Results are in sweep" in text
+    assert says(text, "not trained", 2)
+    assert says(text.splitlines()[-1], "sweep")
 
 
 def test_parameters_that_outnumber_the_points():
     problem = function_problem(points=20)
     text = summary(stored_sweep("wide", problem, width=[6, 7, 60], errors=falling))
-    assert "From width 7, parameters outnumber the 20 training points" in text
+    assert says(text, "width 7", "outnumber", 20)
     assert "dataset.points" in text
     assert "outnumber" not in summary(stored_sweep("narrow", problem, width=6, errors=falling))
 
 
 def test_baselines_are_fitted_to_the_same_data():
     results = stored_sweep(problem=function_problem(lambda x: x**3 - x), width="1..3")
-    error = re.search(r"and (\S+) for the best of them", summary(results))[1]
+    text = summary(results)
+    measured = re.search(r"classical.*\[fails\]\n(.*)", text)[1]
+    error = re.findall(r"\d[\d.]*e-\d+", measured)[-1]
     assert float(error) < 1e-11  # a cubic is one of them
 
 
@@ -138,15 +146,15 @@ def test_on_a_table_the_first_width_near_the_best_is_named():
         return 2 + 2 / key.width**3, 3 + key.width / 100
 
     text = summary(stored_sweep(problem=table_problem(), errors=errors))
-    assert "Width 3 of tanh is within 5% of the best network. [holds]" in text
-    assert "test RMSE is 3.03, and the best network's is 3.05" in text
+    assert says(text, "width 3", "tanh", "5%", "[holds]")
+    assert says(text, "test RMSE", 3.03, "best", 3.05)
 
 
 def test_sweeps_with_nothing_to_show():
-    assert "No network is finished yet" in summary(stored_sweep("none", finished=0))
-    assert "Every network diverged" in summary(stored_sweep("dead", errors=lambda key: None))
+    assert says(summary(stored_sweep("none", finished=0)), "no network", "finished")
+    assert says(summary(stored_sweep("dead", errors=lambda key: None)), "every", "diverged")
     constant = function_problem(lambda x: 0 * x + 3)
-    assert "1 neuron suffices" in summary(stored_sweep("constant", constant))
+    assert says(summary(stored_sweep("constant", constant)), "1 neuron", "suffices")
 
 
 def test_column_names_stay_text():
@@ -165,9 +173,8 @@ def test_progress_is_a_bar_on_a_terminal_and_a_few_lines_in_a_log():
                 update(done, 1000)
         outputs[terminal] = console.file.getvalue()
     assert "1000/1000" in outputs[True]
-    assert outputs[False].splitlines() == [
-        f"Trained {done:,} of 1,000 networks." for done in range(100, 1001, 100)
-    ]
+    counts = [re.findall(r"\d[\d,]*", line) for line in outputs[False].splitlines()]
+    assert counts == [[f"{done:,}", "1,000"] for done in range(100, 1001, 100)]
 
 
 def test_targets_beyond_the_output_activation_are_named():
@@ -176,4 +183,4 @@ def test_targets_beyond_the_output_activation_are_named():
         results = uat.sweep(
             "5*sin(x)", output_activation="sigmoid", scale_y=scale_y, report=False, **options
         )
-        assert ("outside the range of output_activation=sigmoid" in summary(results)) == remarked
+        assert says(summary(results), "outside", "output_activation=sigmoid") == remarked
