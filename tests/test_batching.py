@@ -162,9 +162,7 @@ def test_heavy_activations_get_their_own_programs(adam_job):
     assert all(len(call.program.activations) == 1 for _, call in planned(adam_job, keys, CPU))
 
 
-@pytest.mark.parametrize(
-    "options", [SGD, {"points": 64}], ids=["sgd", "best"]
-)
+@pytest.mark.parametrize("options", [SGD, {"points": 64}], ids=["sgd", "best"])
 def test_lanes_hold_mixed_widths_and_activations_in_one_call(options, monkeypatch):
     options = {"width": "1..3", "activation": ["tanh", "sigmoid"], "seed": [0, 1], **options}
     alone, seen, run = sweep(lanes=1, **options).table, [], calls.run_lanes

@@ -2,10 +2,9 @@
 
 import json
 from dataclasses import dataclass
-from pathlib import Path
 
-from uat.analysis.panels import label_of, problem_title
-from uat.analysis.wording import capital, count, number, suffice
+from uat.analysis.panels import label_of, lead_key, problem_title
+from uat.analysis.wording import capital, count, number, short_path, suffice
 from uat.models.activations import BUILT_IN
 from uat.problems.problem import place_text
 from uat.results.answers import relu_bound
@@ -42,17 +41,18 @@ class Answer:
         """A line that loads the network. `folder` is source code, by default the real path."""
         if self.choice is None:
             return ""
-        home, activation = self.curve.job.path.parents[1], self.curve.settings["activation"]
-        folder = folder or json.dumps(short_path(home), ensure_ascii=False)
-        own = "" if activation in BUILT_IN else ", activations=[your_function]"
-        alone = sum(curve.settings["activation"] == activation for curve in results.curves) == 1
-        which = f"activation={json.dumps(activation)}" if alone else f'curve="{self.curve.id}"'
+        settings, key = self.curve.settings, lead_key(self.curve.settings)
+        home = short_path(self.curve.job.path.parents[1])
+        folder = folder or json.dumps(home, ensure_ascii=False)
+        own = ""
+        if key == "activation" and settings[key] not in BUILT_IN:
+            own += ", activations=[your_function]"
+        if "model.fingerprint" in settings:
+            own += ", models=[your_model]"
+        alone = sum(curve.settings.get(key) == settings[key] for curve in results.curves) == 1
+        which = f"{key}={json.dumps(settings[key])}" if alone else f'curve="{self.curve.id}"'
         where = f"{which}, width={self.choice.width}, seed={self.choice.seed}"
         return f"uat.load({folder}{own}).network({where})"
-
-
-def short_path(path: Path) -> str:
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def tolerance_answer(name: str, curve: Curve, tolerance: float, metric: str) -> Answer:
@@ -77,8 +77,8 @@ def tolerance_answer(name: str, curve: Curve, tolerance: float, metric: str) -> 
     return Answer(Finding(_claim(error, tolerance, name), measured, verdict), curve, best)
 
 
-def _claim(error: str, tolerance: float, name: str) -> str:
-    return f"{capital(error)} {number(tolerance, 12)} can be met by {name}."
+def _claim(error: str, tolerance: float, name: str, verb: str = "can") -> str:
+    return f"{capital(error)} {number(tolerance, 12)} {verb} be met by {name}."
 
 
 def _evidence(curve: Curve, choice: Choice, metric: str, missed: float = 0.0) -> str:
@@ -107,7 +107,9 @@ def impossible_findings(results: Results) -> list[Finding]:
             cause = f"The target jumps by {number(2 * least)} at {place}, and a network cannot"
         measured = f"{cause}. No size has a max error below {number(least)}, so none was trained."
         name = f"{label_of(settings, keys)} for {problem_title(job)}"
-        findings.append(Finding(_claim("max error", tolerance, name), measured, "impossible"))
+        findings.append(
+            Finding(_claim("max error", tolerance, name, "cannot"), measured, "impossible")
+        )
     return findings
 
 

@@ -5,19 +5,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
 from uat.analysis.wording import count, number
 from uat.models.errors import Errors
 from uat.problems.problem import Problem
-from uat.results.labels import Settings, telling_keys
+from uat.results.labels import Settings, lead_key, telling_keys
 from uat.results.results import Curve
 from uat.results.store import StoredJob
 from uat.results.summaries import METRIC_NAMES, VALIDATION
 
 # Views draw this many and say so. The CSV files hold all.
-MOST_PANELS = 12
-MOST_CURVES = 28
+MOST_PANELS = 12  # four rows of three fill a page
+MOST_CURVES = 28  # seven colours by four dashes
+_MOST_NAMED_INPUTS = 3  # more are counted, so that a title stays short
 
-_SELF_EXPLAINING = ("optimizer", "target", "dataset", "target.expr")
+_SELF_EXPLAINING = ("model", "optimizer", "target", "dataset", "target.expr")
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,13 +87,9 @@ def first_panels(panels: list[Panel]) -> tuple[list[Panel], str]:
 
 
 def _fewer_curves(panel: Panel) -> Panel:
-    """Each activation's first curve, then each one's second, and so on."""
-    seen: Counter[str] = Counter()
-    turns = []
-    for curve in panel.curves:
-        turns.append(seen[curve.settings["activation"]])
-        seen[curve.settings["activation"]] += 1
-    kept = sorted(sorted(range(len(turns)), key=turns.__getitem__)[:MOST_CURVES])
+    """Each family's first curve, then each one's second, and so on."""
+    families = pd.Series(map(family, panel.curves))
+    kept = sorted(families.groupby(families).cumcount().nsmallest(MOST_CURVES).index)
     curves, labels = [panel.curves[i] for i in kept], [panel.labels[i] for i in kept]
     return Panel(panel.title, panel.metric, curves, labels)
 
@@ -100,8 +99,13 @@ def _part(curve: Curve, of_problem: bool) -> Settings:
     return {k: v for k, v in curve.settings.items() if k.startswith(prefixes) == of_problem}
 
 
+def family(curve: Curve) -> str:
+    return curve.settings[lead_key(curve.settings)]
+
+
 def label_of(settings: Settings, keys: list[str]) -> str:
-    return ", ".join([settings["activation"], *_settings(settings, keys)])
+    lead = lead_key(settings)
+    return ", ".join([settings[lead], *_settings(settings, [key for key in keys if key != lead])])
 
 
 def _labels(curves: list[Curve], keys: list[str]) -> list[str]:
@@ -126,7 +130,9 @@ def problem_title(job: StoredJob, keys: Sequence[str] = ()) -> str:
         said = {"target", "target.domain", *(["target.expr"] if formula else [])}
     else:
         inputs = about["input_names"]
-        sources = ", ".join(inputs) if len(inputs) <= 3 else count(len(inputs), "input")
+        sources = (
+            ", ".join(inputs) if len(inputs) <= _MOST_NAMED_INPUTS else count(len(inputs), "input")
+        )
         title = f"{', '.join(about['output_names'])} from {sources}"
         said = {"target", "dataset.x", "dataset.y"}
     return ", ".join([title, *_settings(settings, [key for key in keys if key not in said])])

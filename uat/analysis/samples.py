@@ -12,6 +12,8 @@ from uat.problems.problem import Problem, Samples, even_picks
 from uat.results.results import Curve, Results
 
 MOST_PARAMETERS = 1_000_000  # evaluated for one figure or one curve of the slider
+_CELLS_A_POINT = 2.25  # a map needs more cells than a line needs points, or it looks coarse
+_FEW_POINTS = 100  # up to here, training points stand apart as dots
 
 
 def thinned(problem: Problem, most: int, split: str = "test") -> Samples:
@@ -33,14 +35,12 @@ def line_points(problem: Problem, points: int) -> Float[np.ndarray, " points"]:
 def on_cells(problem: Problem, points: int) -> Samples:
     """For a function of two inputs: the test sample that is nearest to the middle of each cell of
     a square grid, row by row. The folder holds the target's samples, not its formula."""
-    side = round(1.5 * points**0.5)
+    from scipy.spatial import KDTree  # slow to import, and only surfaces need it
+
+    side = round((_CELLS_A_POINT * points) ** 0.5)
     low, high = np.array(problem.domain).T[:, None]
-    across, up = ((problem.test.x - low) / (high - low) * side - 0.5).T
-    picks = []
-    for row in range(side):
-        near = np.argsort(np.abs(up - row))[: max(4 * len(up) // side, 64)]
-        distances = np.hypot(np.subtract.outer(np.arange(side), across[near]), [up[near] - row])
-        picks.extend(near[distances.argmin(axis=1)])
+    middles = np.stack(np.meshgrid(range(side), range(side)), axis=-1).reshape(-1, 2) + 0.5
+    _, picks = KDTree((problem.test.x - low) / (high - low) * side).query(middles)
     return Samples(problem.test.x[picks], problem.test.y[picks])
 
 
@@ -50,16 +50,7 @@ def is_surface(problem: Problem) -> bool:
 
 def shows_training_points(problem: Problem) -> bool:
     """Dense, noise-free samples would only hide the target's line."""
-    return bool(problem.settings.get("dataset.noise")) or len(problem.train.x) <= 100
-
-
-def contributions(
-    network: Network, x: np.ndarray, output: int = 0
-) -> Float[np.ndarray, "points width"]:
-    """What each neuron of the last hidden layer adds to an output, less its mean."""
-    with np.errstate(all="ignore"):
-        parts = network.hidden(x) * network.layers[-1][0][None, :, output]
-        return parts - parts.mean(axis=0, keepdims=True)
+    return bool(problem.settings.get("dataset.noise")) or len(problem.train.x) <= _FEW_POINTS
 
 
 def spread_rows(curve: Curve, most: int, widths: Sequence[int] | None = None) -> pd.DataFrame:
@@ -82,6 +73,11 @@ def best_network(results: Results, curve: Curve, width: int) -> Network:
     return results.network(width=width, curve=curve.id)
 
 
+def has_contributions(results: Results, curve: Curve) -> bool:
+    network = best_network(results, curve, curve.best["width"].iloc[0])
+    return network.contributions(curve.problem.test.x[:1]) is not None
+
+
 def why_not_drawn(results: Results, curve: Curve) -> str:
     """Empty if the curve has networks that can be evaluated."""
     rows = spread_rows(curve, 2)
@@ -90,6 +86,6 @@ def why_not_drawn(results: Results, curve: Curve) -> str:
     try:
         with np.errstate(all="ignore"):
             best_network(results, curve, rows["width"].iloc[0]).predict(curve.problem.test.x[:1])
-    except UatError as error:  # the user's own activation, which a folder cannot hold
+    except UatError as error:  # the user's own activation or model, which a folder cannot hold
         return str(error).rstrip(".")
     return ""

@@ -1,5 +1,6 @@
 """What release 0.1.0 stored, in today's form. Its files are converted as they are read."""
 
+import re
 from itertools import pairwise
 from typing import Any
 
@@ -9,9 +10,21 @@ from uat.models.params import Params, params_of
 
 RELEASE = "0.1.0"
 
+_FIGURES = re.compile(
+    r"(error_vs_parameters|heat_map|(differing_)?settings"
+    r"|(neurons_to_tolerance|rates|baselines|fits_by_activation)(_\d+)?"
+    r"|(fits_by_width|residuals|neuron_contributions|surfaces|training_curves)(_[a-z0-9_]+)?)"
+    r"\.(png|pdf|csv|tex)"
+)
+
 
 def settings(stored: dict[str, Any]) -> dict[str, Any]:
     return stored | {"search": RELEASE} if stored["optimizer"] == "best" else stored
+
+
+def is_figure(name: str) -> bool:
+    """It kept no list of the files that a report wrote."""
+    return bool(_FIGURES.fullmatch(name))
 
 
 def is_batch(rows: np.ndarray) -> bool:

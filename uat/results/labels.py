@@ -3,6 +3,8 @@
 from collections import Counter
 from typing import Any
 
+from uat.models.base import NO_ACTIVATION
+
 Settings = dict[str, Any]
 
 # Settings that others follow from come first, so that "optimizer=adam" hides its dtype.
@@ -24,15 +26,20 @@ def telling_keys(curves: list[Settings]) -> list[str]:
     return telling
 
 
+def lead_key(settings: Settings) -> str:
+    """The setting that a label starts with. Some models have no activation to choose."""
+    return "model" if settings["activation"] == NO_ACTIVATION else "activation"
+
+
 def curve_labels(curves: dict[str, Settings]) -> dict[str, str]:
     keys = telling_keys(list(curves.values()))
-    labels = {
-        curve: ", ".join(
-            [settings["activation"]]
-            + [f"{key}={settings[key]}" for key in keys if settings.get(key) is not None]
-        )
-        for curve, settings in curves.items()
-    }
+    labels = {curve: _label(settings, keys) for curve, settings in curves.items()}
     # Two versions of a user's activation share a name.
     uses = Counter(labels.values())
     return {c: label if uses[label] == 1 else f"{label} ({c[:6]})" for c, label in labels.items()}
+
+
+def _label(settings: Settings, keys: list[str]) -> str:
+    lead = lead_key(settings)
+    told = (key for key in keys if key != lead and settings.get(key) is not None)
+    return ", ".join([settings[lead], *(f"{key}={settings[key]}" for key in told)])

@@ -1,26 +1,33 @@
 """The files in a folder that are made from its results, and must not outlive them."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-_FIGURE, _TABLE = (".png", ".pdf", ".csv"), (".csv", ".tex")
-_VIEWS = ("report.html", "findings.json", *(f"error_vs_neurons{kind}" for kind in _FIGURE))
+from uat.results import format_1
+from uat.results.files import read_json, write_json
+
+_VIEWS = ("report.html", "findings.json", *(f"error_vs_neurons.{k}" for k in ("png", "pdf", "csv")))
+_LIST = "figures.json"  # of the files under figures/ that are ours
 
 
 def views_in(folder: Path) -> list[str]:
     """The names in `folder` that a sweep or a report would write over."""
-    names = ("results.csv", "answers.csv", *_VIEWS, "figures")
+    names = ("results.csv", "answers.csv", *_VIEWS, "figures", _LIST)
     return [name for name in names if (folder / name).exists()]
 
 
+def record_figures(folder: Path, paths: Iterable[Path]) -> None:
+    write_json(folder / _LIST, sorted(path.name for path in paths))
+
+
 def remove_views(folder: Path) -> None:
-    """Under figures/, ours are those that come in all their forms. The user's own files stay."""
-    paths = [folder / name for name in _VIEWS]
-    for numbers in folder.glob("figures/*.csv"):
-        for kinds in (_FIGURE, _TABLE):
-            forms = [numbers.with_suffix(kind) for kind in kinds]
-            paths += forms if all(form.exists() for form in forms) else []
-    for path in paths:
-        path.unlink(missing_ok=True)
+    """The user's own files under figures/ stay."""
+    listed = read_json(folder / _LIST) if (folder / _LIST).exists() else None
+    for path in list(folder.glob("figures/*")):
+        if format_1.is_figure(path.name) if listed is None else path.name in listed:
+            path.unlink(missing_ok=True)
+    for name in (*_VIEWS, _LIST):
+        (folder / name).unlink(missing_ok=True)
     with suppress(OSError):
         (folder / "figures").rmdir()

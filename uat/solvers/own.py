@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-
 from uat.core.checks import UatError, choice, keep
 from uat.core.objectives import MSE
 from uat.core.plugins import name_of, traced_digest

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from uat.analysis.samples import contributions, line_points
+from uat.analysis.samples import line_points
 from uat.analysis.wording import number
 from uat.models.errors import Errors
 from uat.models.network import Network
@@ -97,7 +97,7 @@ def three_lines(lab: Lab, curve: Curve, close: float) -> None:
     )
     frames = [fit_frame(name, problem, network) for name, network in networks.items()]
     for name, network in networks.items():
-        parts = contributions(network, x)
+        parts = network.contributions(x)
         lines = [Line(f"neuron {i + 1}", x, part, colour(i)) for i, part in enumerate(parts.T)]
         span = [parts.min(), parts.max()]
         lines += [

@@ -8,20 +8,22 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from uat.analysis.panels import Panel
+from uat.analysis.panels import Panel, family
 from uat.views.figures import COLORS, DASHES, GREY, Legend, line_style
+from uat.views.log_axes import drawable
 
 ERRORS = ["best", "median", "lower_quartile", "upper_quartile"]
 _BEST: dict[str, Any] = {"linestyle": (0, (1, 1.5)), "linewidth": 1.1}
+_ALL_MARKED = 40  # points; on a longer curve, the markers of the widest would merge
+_MARKERS_ACROSS = 30  # that fit side by side in a panel
 
 
 def draw_bands(
-    ax: Axes, rows: pd.DataFrame, style: dict[str, Any], size: str = "neurons", zero: float = 0.0
+    ax: Axes, rows: pd.DataFrame, style: dict[str, Any], size: str = "neurons"
 ) -> Line2D:
-    """One curve's rows of `summaries.bands`. An exact zero is drawn at the height `zero`."""
+    """One curve's rows of `summaries.bands`."""
     x = rows[size].to_numpy(float)
-    errors = rows[ERRORS].to_numpy(float).T
-    best, median, low, high = np.where(errors == 0, zero, errors.clip(1e-250, 1e250))
+    best, median, low, high = drawable(rows[ERRORS]).T
     if (rows["seeds"] > 1).any():
         color, alone = style["color"], _isolated(median)
         ax.fill_between(x, low, high, color=color, alpha=0.18, linewidth=0)
@@ -38,21 +40,21 @@ def _isolated(y: np.ndarray) -> np.ndarray:
 
 def _marked(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Every point of a short curve; on a long one, as many as fit on a log axis."""
-    slots = np.floor(30 * np.log(x / x[0]) / max(np.log(x[-1] / x[0]), 1e-9))
-    return (np.diff(slots, prepend=-1) > 0) | _isolated(y) | (len(x) <= 40)
+    slots = np.floor(_MARKERS_ACROSS * np.log(x / x[0]) / max(np.log(x[-1] / x[0]), 1e-9))
+    return (np.diff(slots, prepend=-1) > 0) | _isolated(y) | (len(x) <= _ALL_MARKED)
 
 
 def curve_styles(panels: list[Panel]) -> dict[str, dict[str, Any]]:
-    """By label. Where there are few of each, colour is the activation and dashes are the rest."""
-    names = {n: c.settings["activation"] for panel in panels for n, c in panel.labelled()}
-    activations = list(dict.fromkeys(names.values()))
+    """By label. Where there are few of each, colour is the family and dashes are the rest."""
+    names = {n: family(c) for panel in panels for n, c in panel.labelled()}
+    families = list(dict.fromkeys(names.values()))
     variants = list(dict.fromkeys(name.removeprefix(names[name]) for name in names))
-    if not (1 < len(activations) <= len(COLORS) and 1 < len(variants) <= len(DASHES)):
+    if not (1 < len(families) <= len(COLORS) and 1 < len(variants) <= len(DASHES)):
         return {name: line_style(index) for index, name in enumerate(names)}
     styles = {}
-    for name, activation in names.items():
-        variant = variants.index(name.removeprefix(activation))
-        color = COLORS[activations.index(activation)]
+    for name, lead in names.items():
+        variant = variants.index(name.removeprefix(lead))
+        color = COLORS[families.index(lead)]
         styles[name] = line_style(variant) | {"color": color, "linestyle": DASHES[variant]}
     return styles
 

@@ -16,6 +16,7 @@ from uat.theory.baselines import ladders
 from uat.views.curve_lines import ERRORS, curve_styles, draw_bands, seed_keys
 from uat.views.figures import (
     GREY,
+    MOST_INSIDE,
     Legend,
     Plot,
     label,
@@ -26,6 +27,8 @@ from uat.views.figures import (
 from uat.views.log_axes import log_x, log_y
 
 _OFF_SCALE = 1000  # times a constant's error; a few such failures would flatten every curve
+_ROOMY_ALONE, _ROOMY = (7.5, 5.5), (5.0, 4.0)  # inches, for a panel with many curves
+_DODGE = 0.2  # in the size's logarithm: just inside the margins of a lone size
 _REFERENCE: dict[str, Any] = {"color": GREY, "linewidth": 0.9}
 
 
@@ -62,19 +65,19 @@ def _error_against(size: str, everything: list[Panel]) -> Plot:
     panels, left_out = first_panels(everything)
     tables, styles = list(map(panel_bands, everything)), curve_styles(panels)
     diverged = sum(table["diverged"].sum() for table in tables)
-    crowded = len(styles) > 8
-    inches = ((7.5, 5.5) if len(panels) == 1 else (5.0, 4.0)) if crowded else None
-    figure, axes = new_figure(len(panels), 2 if len(panels) == 4 else 3, inches)
+    crowded = len(styles) > MOST_INSIDE
+    inches = (_ROOMY_ALONE if len(panels) == 1 else _ROOMY) if crowded else None
+    figure, axes = new_figure(len(panels), size=inches)
     lines: Legend = {}
     keys: Legend = {}
     for ax, panel, table in zip(axes, panels, list(tables), strict=False):
         table = table[table["label"].isin(panel.labels)]
         fits = _baseline_rows(panel, table["parameters"].max()) if size == "parameters" else []
         tables += fits
-        zero = _frame_panel(ax, panel, table, fits, size)
+        _set_axes(ax, panel, table, fits, size)
         for name, rows in _dodged(table, size).groupby("label", sort=False):
-            lines[name] = draw_bands(ax, rows, styles[name], size, zero)
-        keys |= seed_keys(table, size) | _draw_references(ax, panel, fits, zero)
+            lines[name] = draw_bands(ax, rows, styles[name], size)
+        keys |= seed_keys(table, size) | _draw_references(ax, panel, fits)
     if crowded and len(panels) == 1:  # list the lines as they end, from the top down
         ends = tables[0].groupby("label")["median"].last().fillna(np.inf)
         lines = {name: lines[name] for name in sorted(lines, key=lambda name: -ends[name])}
@@ -93,10 +96,10 @@ def _error_against(size: str, everything: list[Panel]) -> Plot:
     return Plot(f"error_vs_{size}", f"{caption} {left_out}".strip(), figure, numbers, False)
 
 
-def _frame_panel(
+def _set_axes(
     ax: Axes, panel: Panel, table: pd.DataFrame, fits: list[pd.DataFrame], size: str
-) -> float:
-    """Set the axes, their names and the count of failures. Returns the height of an exact zero."""
+) -> None:
+    """Their ranges and names, and the count of failures."""
     errors = table[ERRORS].to_numpy(float)
     ceiling = _OFF_SCALE * target_scale(panel.problem, panel.metric)
     off_scale = (errors > ceiling) & (errors <= ceiling).any()
@@ -106,7 +109,7 @@ def _frame_panel(
     x_name = "Neurons in all hidden layers" if deep else size.capitalize()
     label(ax, x_name, capital(panel.measured_name), panel.title)
     _note_failures(ax, table, off_scale[:, ERRORS.index("median")].sum())
-    return log_y(ax, np.concatenate(heights))
+    log_y(ax, np.concatenate(heights))
 
 
 def _note_failures(ax: Axes, table: pd.DataFrame, above: int) -> None:
@@ -127,14 +130,14 @@ def _dodged(table: pd.DataFrame, size: str) -> pd.DataFrame:
     """Curves of one and the same size stand side by side."""
     if table[size].nunique() > 1:
         return table
-    places = np.linspace(-0.2, 0.2, len(table) + 2)[1:-1]
+    places = np.linspace(-_DODGE, _DODGE, len(table) + 2)[1:-1]
     return table.assign(**{size: table[size] * np.exp(places)})
 
 
-def _draw_references(ax: Axes, panel: Panel, fits: list[pd.DataFrame], zero: float) -> Legend:
+def _draw_references(ax: Axes, panel: Panel, fits: list[pd.DataFrame]) -> Legend:
     keys: Legend = {}
     for fit, marker in zip(fits, "x+", strict=False):
-        x, y = fit["parameters"], fit["best"].replace(0, zero)
+        x, y = fit["parameters"], fit["best"]
         [keys[fit["label"].iloc[0]]] = ax.plot(x, y, marker=marker, markersize=5, **_REFERENCE)
     for tolerance in panel.asked_tolerances:
         keys["tolerance"] = ax.axhline(tolerance, dashes=(6, 3), **_REFERENCE)

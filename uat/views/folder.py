@@ -12,7 +12,7 @@ from uat.analysis.summary_tables import settings_tables
 from uat.analysis.tables import Table
 from uat.results.files import write_text
 from uat.results.results import Curve, Results
-from uat.results.stale import remove_views
+from uat.results.stale import record_figures, remove_views
 from uat.views import fit_figures
 from uat.views.error_figures import error_vs_neurons, error_vs_parameters
 from uat.views.figures import Plot, plain, save
@@ -21,7 +21,8 @@ from uat.views.sweep_figures import heat_map, training_curves
 from uat.views.tables import save_table
 
 MOST_DRAWN_CURVES = 4  # each takes several seconds; the report's slider shows the others
-MOST_DRAWN_OUTPUTS = 2
+MOST_DRAWN_OUTPUTS = 2  # each takes as long again
+_NAME_LETTERS = 60  # a file's name may hold two such parts, within any system's limit
 
 
 def write_views(results: Results, folder: Path, all_figures: bool = False) -> list[Path]:
@@ -32,7 +33,8 @@ def write_views(results: Results, folder: Path, all_figures: bool = False) -> li
     paths = [path for plot in plots for path in save(plot, folder)]
     if all_figures and results.curves:
         plots += [error_vs_parameters(results), heat_map(results)]
-        paths += _write_all(results, plots[1:], folder / "figures")
+        paths += (figures := _write_all(results, plots[1:], folder / "figures"))
+        record_figures(folder, figures)
     write_text(folder / "report.html", render_report(results, figures=plots))
     return [*paths, folder / "report.html"]
 
@@ -69,7 +71,9 @@ def _network_figures(results: Results, panel: Panel, room: int) -> Iterator[Plot
 
 def _curve_figures(results: Results, curve: Curve) -> Iterator[Plot]:
     yield training_curves(results, curve)
-    draws = [fit_figures.fits_by_width, fit_figures.residuals, fit_figures.neuron_contributions]
+    draws = [fit_figures.fits_by_width, fit_figures.residuals]
+    if samples.has_contributions(results, curve):
+        draws.append(fit_figures.neuron_contributions)
     outputs = curve.problem.outputs
     for output in range(min(outputs, MOST_DRAWN_OUTPUTS)):
         suffix = f"_output{output + 1}" if outputs > 1 else ""
@@ -82,7 +86,7 @@ def _suffixes(texts: list[str], curves: list[Curve]) -> list[str]:
     """What tells the files of these things apart: their words, and if need be a curve's id."""
     if len(texts) == 1:
         return [""]
-    names = ["_".join(re.findall(r"-?[a-z0-9]+", text.lower()))[:60] for text in texts]
+    names = ["_".join(re.findall(r"-?[a-z0-9]+", text.lower()))[:_NAME_LETTERS] for text in texts]
     return [
         f"_{name}" if names.count(name) == 1 else f"_{name}_{curve.id}"
         for name, curve in zip(names, curves, strict=True)
