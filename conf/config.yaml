@@ -1,10 +1,7 @@
-# The root of `uat sweep`'s config. `uat sweep --cfg job` prints every key with its value.
+# What every command starts from. `uat sweep --cfg job` prints every key with its value. The keys,
+# their types and their defaults are those of the Python interface: see uat/cli/schemas.py.
 defaults:
-  # The top-level keys and the first choice of target, dataset and optimizer. Their defaults are
-  # those of the Python interface: see uat/cli/schemas.py.
-  - base_config
   - _self_
-  - launcher: local
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none
 
@@ -14,5 +11,8 @@ hydra:
   job:
     name: uat
     chdir: false
+    config:
+      override_dirname:
+        exclude_keys: [out]  # so that `out` can be made of it
   sweep:
     subdir: .

@@ -42,6 +42,11 @@ def configs(uat):
     return lambda *arguments: list(yaml.safe_load_all(uat("sweep", *arguments, "--cfg", "job")))
 
 
+def write(path, text):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(text)
+
+
 def start(*command, **environment):
     cache = {"JAX_COMPILATION_CACHE_DIR": str(Path.cwd().parent / "jax")}  # one for all tests
     return subprocess.Popen(

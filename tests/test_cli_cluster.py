@@ -23,7 +23,7 @@ from commands import (  # noqa: F401
 from slurm_cluster import IS_INSTALLED, private_slurm
 
 from uat import load
-from uat.cli.requests import checked_requests
+from uat.cli.plans import checked_plans
 
 pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
 
@@ -53,11 +53,21 @@ def test_submitit_runs_without_m_and_the_widths_stay_batched():
     assert [p for p in Path(out).rglob("*") if p.suffix == ".pkl" or p.is_symlink()] == []
 
 
+def test_tasks_get_the_environment_and_need_no_primary_config_of_the_users():
+    Path("mine.yaml").write_text("width: 1\nhydra: {job: {env_set: {JAX_PLATFORMS: none_such}}}")
+    own = ("-cd", ".", "-cn", "mine", "hydra/launcher=submitit_local", "out=a")
+    finish(start(UAT, "sweep", *TINY, *own), status=1)
+    [log] = logs("a")
+    assert "shard 1 of 1" not in log.read_text()
+    finish(start(UAT, "sweep", *TINY, *own, "hydra.job.env_set.JAX_PLATFORMS=cpu", **NO_BACKEND))
+    assert table("a")["width"].tolist() == [1]
+
+
 def test_no_task_is_submitted_that_could_have_no_work(configs):
     from uat.cli.cluster import tasks_of
 
-    requests = checked_requests(configs("optimizer=best,lm", "width=1..3", "seed=0,1"))
-    assert [len(tasks_of(job, grid, shards=8)) for job, grid, _ in requests] == [2, 6]
+    plans = checked_plans(configs("optimizer=best,lm", "width=1..3", "seed=0,1"))
+    assert [len(tasks_of(job, grid, shards=8)) for job, grid, _ in plans] == [2, 6]
 
 
 def test_a_missing_plugin_is_named():

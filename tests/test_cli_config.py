@@ -9,17 +9,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 import pytest
-from commands import CHECKOUT, TINY, configs, finish, start, uat  # noqa: F401
+from commands import CHECKOUT, TINY, configs, finish, start, uat, write  # noqa: F401
 
 from uat.cli.main import COMMANDS, main
-from uat.cli.overrides import dotted_keys
-from uat.cli.requests import checked_requests
+from uat.cli.plans import checked_plans
+from uat.core.presets import flattened
 from uat.engine.recipe import OPTIMIZERS, Recipe
-
-
-def write(path, text):
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    Path(path).write_text(text)
 
 
 def examples(capsys):
@@ -52,13 +47,13 @@ def test_the_examples_of_sweeps_are_valid(capsys, configs):
         write(path, text)
     sweeps = [shlex.split(line)[2:] for line in examples(capsys) if line.startswith("uat sweep")]
     for arguments in (arguments for arguments in sweeps if "--cfg" not in arguments):
-        assert checked_requests(configs(*arguments))
+        assert checked_plans(configs(*arguments))
 
 
 def test_the_manual_names_every_key(configs):
     jobs = configs("optimizer=glob(*)") + configs("dataset=csv")
     manual = (CHECKOUT / "docs" / "command-line.md").read_text()
-    keys = {key for job in jobs for key in dotted_keys(job)} - {"optimizer.name"}
+    keys = {key for job in jobs for key in flattened(job)} - {"optimizer.name"}
     assert {key for key in keys if f"`{key}`" not in manual} == set()
 
 
@@ -79,10 +74,10 @@ assert not {{"jax", "pandas", "matplotlib", "wandb", "scipy"}} & set(sys.modules
 
 
 def test_the_defaults_are_those_of_the_python_interface(configs):
-    requests = checked_requests(configs("optimizer=glob(*)"))
-    recipes = {request.job.recipe.optimizer.name: request.job.recipe for request in requests}
+    plans = checked_plans(configs("optimizer=glob(*)"))
+    recipes = {plan.job.recipe.optimizer.name: plan.job.recipe for plan in plans}
     assert recipes == {name: Recipe(kind()) for name, kind in OPTIMIZERS.items()}
-    [default] = checked_requests(configs())
+    [default] = checked_plans(configs())
     assert default.job.recipe == Recipe()
     assert asdict(default.grid)["widths"] == tuple(range(1, 31))
 
@@ -102,20 +97,20 @@ def test_a_key_goes_to_the_swept_presets_that_have_it(configs):
     jobs = configs("optimizer=sgd,lm", "optimizer.lr=0.3", "optimizer.momentum=0,0.9")
     found = [
         (job.settings["optimizer"], job.settings.get("optimizer.momentum"), grid.lrs)
-        for job, grid, _ in checked_requests(jobs)
+        for job, grid, _ in checked_plans(jobs)
     ]
     assert found == [("sgd", 0, (0.3,)), ("sgd", 0.9, (0.3,)), ("lm", None, (0,))]
 
 
 def test_a_tolerance_implies_the_maximum_error(configs):
-    [(job, grid, _)] = checked_requests(configs("tolerance=1e-3"))
+    [(job, grid, _)] = checked_plans(configs("tolerance=1e-3"))
     assert (job.recipe.objective, grid.tolerance) == ("max", 1e-3)
 
 
 def test_a_formula_with_two_outputs_reaches_the_problem(configs):
     formula = "target.expr=[where(x >= 1, x^2, 0), max(x,2)]"
-    [request] = checked_requests(configs("target=formula", formula, "target.domain=[0,sqrt(9)]"))
-    x, y = request.job.problem.train
+    [plan] = checked_plans(configs("target=formula", formula, "target.domain=[0,sqrt(9)]"))
+    x, y = plan.job.problem.train
     assert (x[[0, -1], 0].tolist(), y[[0, -1]].tolist()) == ([0, 3], [[0, 2], [9, 3]])
 
 
@@ -125,8 +120,8 @@ def test_odd_paths_and_column_names_reach_the_table(configs, tmp_path, monkeypat
     rows = "".join(f"{i},{2 * i}\n" for i in range(20))
     write("my Größen (1)/${a}.csv", f'{x},"{y}"\n{rows}')
     path = "dataset.path=~/my Größen (1)/${a}.csv"
-    [request] = checked_requests(configs("dataset=csv", path, f"dataset.x={x}", f"dataset.y={y}"))
-    problem = request.job.problem
+    [plan] = checked_plans(configs("dataset=csv", path, f"dataset.x={x}", f"dataset.y={y}"))
+    problem = plan.job.problem
     assert (problem.input_names, problem.output_names) == ((x,), (y,))
     assert (problem.train.y == 2 * problem.train.x).all()
 
@@ -141,7 +136,7 @@ def test_users_own_presets(configs, start_from):
     preset("optimizer/quick", "adam", "name: adam\nlr: [1e-2, 1e-3]")
     choices = ("target=damped", "dataset=rough", "optimizer=quick")
     overrides = ("optimizer.steps=7", "dataset.points=9")
-    [(job, grid, _)] = checked_requests(configs(*choices, "-cd", "my presets é", *overrides))
+    [(job, grid, _)] = checked_plans(configs(*choices, "-cd", "my presets é", *overrides))
     expected = {
         "target": "damped", "target.domain": "[0,3]", "dataset": "rough", "dataset.noise": 0.1,
         "dataset.points": 9, "optimizer": "adam", "optimizer.steps": 7,

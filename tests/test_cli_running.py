@@ -28,7 +28,6 @@ from commands import (  # noqa: F401
 )
 
 from uat.cli.follow import following, next_pause
-from uat.problems.build import problem_from_python
 from uat.results.store import StoredJob
 from uat.tracking.settings import WandbSettings
 
@@ -236,16 +235,23 @@ def test_a_studys_keys_take_the_same_syntax(uat):
     assert (config["domain"], config["bins"]) == ([0, "2*pi"], [2, 3])
 
 
-def test_a_study_logs_to_wandb_and_keeps_its_own_report(uat, monkeypatch):
-    """The studies have their own tests, so a small one stands in for them."""
+def test_a_study_logs_to_wandb_and_keeps_its_own_report(uat):
+    Path("mine.py").write_text(
+        """
+from dataclasses import dataclass, field
+from uat.problems.build import problem_from_python
 
-    def run(lab, config):
-        problem = problem_from_python(points=16)
-        lab.curve(problem, width=config["width"], activation="tanh", optimizer="sgd", steps=5)
-        lab.test("It runs.", "It ran.", holds=True)
+@dataclass
+class Config:
+    width: list[int] = field(default_factory=lambda: [3])
 
-    monkeypatch.setattr("uat.studies.reciprocal.run", run)
-    output = uat("study", "reciprocal", "width=1,2", "out=a", "wandb.mode=offline")
+def run(lab, config):
+    problem = problem_from_python(points=16)
+    lab.curve(problem, width=config.width, activation="tanh", optimizer="sgd", steps=5)
+    lab.test("It runs.", "It ran.", holds=True)
+"""
+    )
+    output = uat("study", "mine.py", "width=1,2", "out=a", "wandb.mode=offline")
     assert "It runs. [holds]" in output
     assert table("a")["width"].tolist() == [1, 2]
     assert json.loads(Path("a/findings.json").read_text())[0]["claim"] == "It runs."

@@ -3,10 +3,11 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from omegaconf import OmegaConf
 
 from uat import UatError
-from uat.cli.presets import resolved
 from uat.cli.syntax import axis_values, swept_values
+from uat.core.presets import literal
 
 LIMIT = 10_000
 small = st.integers(-5, 60)
@@ -125,6 +126,5 @@ def test_a_comma_in_the_name_of_a_file_is_not_a_sweep(tmp_path):
 
 @given(st.lists(st.sampled_from(["${", "}", "\\", "$", "oc.env:HOME", "'", "?"])).map("".join))
 def test_text_is_never_interpolated(text):
-    node = {"dataset": {"x": None, "y": None}}
-    config = resolved(node, {"dataset.x": text, "dataset.y": [text]})
-    assert config == {"dataset": {"x": text, "y": [text]}}
+    config = OmegaConf.create({"x": literal(text), "y": literal([text])})
+    assert OmegaConf.to_container(config, resolve=True) == {"x": text, "y": [text]}

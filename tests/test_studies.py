@@ -1,7 +1,9 @@
 """Each study at a reduced size: its key result, read from the files that it writes."""
 
 import json
+import re
 import runpy
+from dataclasses import asdict
 from html import unescape
 from pathlib import Path
 
@@ -11,10 +13,12 @@ import pytest
 
 import uat
 from uat import UatError
+from uat.core.presets import flattened
 from uat.problems.build import problem_from_python
 from uat.studies import run_study
-from uat.studies.config import flattened, study_defaults
 from uat.studies.lab import Lab, mse
+from uat.studies.study import Study as Found
+from uat.studies.study import summaries
 
 OUT = Path("out")
 
@@ -195,7 +199,52 @@ def test_a_bad_setting_is_refused_before_any_training(name, changes, words):
     assert not (OUT / "jobs").exists()
 
 
-@pytest.mark.parametrize("name", study_defaults())
+@pytest.mark.parametrize("name", summaries())
 def test_a_studys_assumptions_name_its_settings(name):
-    config = study_defaults()[name]
-    assert set(config["assumed"]) <= {*config, *dict(flattened(config))}
+    study = Found.find(name)
+    config = asdict(study.configure({}))
+    assert set(study.module.ASSUMED) <= {*config, *flattened(config)}
+    assert study.summary == summaries()[name]
+
+
+@pytest.fixture
+def mine():
+    """The manual's example of a study in one file."""
+    pages = "".join(page.read_text() for page in (Path(__file__).parents[1] / "docs").glob("*.md"))
+    [source] = [s for s in re.findall(r"```python\n(.*?)```", pages, re.S) if "def run(lab" in s]
+    Path("mine.py").write_text(source)
+    return Path("mine.py")
+
+
+def test_a_study_is_one_file_outside_the_package(mine):
+    study = Study(mine, width=range(1, 4), steps=2e1)
+    assert len(study.findings) == 1
+    assert set(study.results.table["width"]) == {1, 2, 3}
+    settings = study.table("study_settings").set_index("Setting")
+    assert settings.loc["steps"].tolist() == ["20", "yours"]
+    assert settings.loc["target", "From"] == "default"
+
+
+@pytest.mark.parametrize("width", [2, "2..2", (2,), range(2, 3), np.array([2])])
+def test_a_list_is_given_in_any_form(mine, width):
+    module = Found.find(str(mine)).module
+    assert Found.find(module).configure({"width": width}) == module.Config(width=[2])
+
+
+HEAD = "from dataclasses import dataclass\ndef run(lab, config): pass\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "changes", "words"),
+    [
+        (HEAD, {}, "Config"),
+        (HEAD + "@dataclass\nclass Config: n: int", {}, "^n: "),
+        (HEAD + "@dataclass(frozen=True)\nclass Config: n: int = 1", {"n": 1.5}, "n=1.5"),
+        (HEAD + "@dataclass\nclass Config: n: complex = 1j", {}, "complex"),
+    ],
+)
+def test_a_faulty_study_is_refused(source, changes, words):
+    Path("mine.py").write_text(source)
+    with pytest.raises(UatError, match=words):
+        run_study("mine.py", changes, OUT)
+    assert not OUT.exists()

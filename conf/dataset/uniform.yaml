@@ -1,4 +1,3 @@
 # Independent random points.
-defaults: [base_sampled, _self_]
 name: uniform
 spacing: random

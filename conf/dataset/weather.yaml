@@ -1,5 +1,4 @@
 # Seattle's daily temperatures in Celsius, 2012 to 2015 (NOAA).
-defaults: [base_table, _self_]
 name: weather
 path: bundled:weather.csv
 x: MinTemp

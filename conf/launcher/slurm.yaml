@@ -1,7 +1,7 @@
 # @package _global_
 # One Slurm array task for each job and shard. Change any key: hydra.launcher.partition=gpu.
 defaults:
-  - override /hydra/launcher: submitit_slurm
+  - override /hydra/launcher@_global_.hydra.launcher: submitit_slurm
 
 launcher: slurm
 

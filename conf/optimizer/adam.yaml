@@ -1,2 +1,2 @@
 # Optax's Adam.
-defaults: [base_adam]
+name: adam

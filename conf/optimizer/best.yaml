@@ -1,2 +1,2 @@
 # A search over starts and methods, for the lowest error that it can find at each width.
-defaults: [base_best]
+name: best

@@ -1,2 +1,2 @@
 # Optax's L-BFGS from one start.
-defaults: [base_lbfgs]
+name: lbfgs

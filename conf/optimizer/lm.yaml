@@ -1,2 +1,2 @@
 # Levenberg-Marquardt from one start.
-defaults: [base_lm]
+name: lm

@@ -1,2 +1,2 @@
 # Optax's gradient descent, with optional momentum.
-defaults: [base_sgd]
+name: sgd

@@ -1,5 +1,4 @@
 # The other reading of compositional_sine: 0.5 is a phase.
-defaults: [base_target, _self_]
 name: compositional_sine_phase
 expr: sin(0.8*pi*(x^2 + 0.8*x + 1) + 0.5)
 domain: [-3, 3]

@@ -1,5 +1,4 @@
 # With dataset.points=200 dataset.noise=0.02, the noisy parabola of a Keras lesson.
-defaults: [base_target, _self_]
 name: parabola
 expr: x^2
 domain: [-0.5, 0.5]

@@ -1,5 +1,4 @@
 # 1/x, divided by 10 so that a tanh output can reach it.
-defaults: [base_target, _self_]
 name: reciprocal
 expr: 0.1/x
 domain: [0.1, 1]

@@ -1,5 +1,4 @@
 # Runge's function: analytic, yet polynomials through even points diverge on it.
-defaults: [base_target, _self_]
 name: runge
 expr: 1/(1 + 25*x^2)
 domain: [-1, 1]

@@ -1,5 +1,4 @@
 # One kink: two ReLUs are exact.
-defaults: [base_target, _self_]
 name: two_lines
 expr: where(x >= 0, x + 0.5, -2*x + 0.5)
 domain: [-1, 1]

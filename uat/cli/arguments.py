@@ -4,15 +4,16 @@ import argparse
 import shlex
 import sys
 from collections.abc import Collection, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, NoReturn
 
-from uat.cli.schemas import defaults
 from uat.cli.syntax import swept_values
 from uat.core.checks import UatError, suggestion
+from uat.core.grid import MAX_NETWORKS
 from uat.tracking.settings import WandbSettings
 
-WANDB_KEYS = tuple(f"wandb.{name}" for name in defaults(WandbSettings))
+WANDB_KEYS = tuple(f"wandb.{field.name}" for field in fields(WandbSettings))
 
 
 class Parser(argparse.ArgumentParser):
@@ -27,6 +28,19 @@ class Parser(argparse.ArgumentParser):
             conflict_handler="resolve",  # so that a command can have its own --help
         )
         self.add_argument("words", nargs="*", help=argparse.SUPPRESS)
+
+    def add_hydra_options(self) -> None:
+        add = self.add_argument
+        parts = ("job", "hydra", "all")
+        add("-c", "--cfg", choices=parts, help="check and print the config, and train nothing")
+        add("-p", "--package", metavar="KEY", help="with --cfg, print this part alone")
+        add("-cd", "--config-dir", metavar="DIR", help="a folder of your own configs and presets")
+        add("-cn", "--config-name", metavar="NAME", help="start from NAME.yaml in that folder")
+        add("-cp", "--config-path", metavar="DIR", help="as -cd, and NAME is config by default")
+        reports = ("all", "defaults", "defaults-tree", "plugins", "searchpath")
+        add("-i", "--info", nargs="?", const="all", choices=reports, help="Hydra's information")
+        add("-m", "--multirun", "--resolve", action="store_true", help="as in Hydra, but always on")
+        add("-sc", "--shell-completion", action="store_true", help="with install=bash, zsh or fish")
 
     def error(self, message: str) -> NoReturn:
         raise UatError(f"{message}. Settings are written key=value: see {self.prog} --help.")
@@ -48,7 +62,7 @@ def single_values(given: dict[str, str], keys: Collection[str]) -> dict[str, Any
     for key, text in given.items():
         if key not in keys:
             raise UatError(f"{key} is not a key of this command. {suggestion(key, keys)}")
-        values[key], *more = swept_values(key, text, limit=100)
+        values[key], *more = swept_values(key, text, MAX_NETWORKS)
         if more:
             raise UatError(f"{key}={text} cannot be swept. Give one value.")
     return values

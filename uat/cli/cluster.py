@@ -1,5 +1,6 @@
 """Jobs and their shards as the tasks of a Hydra launcher: submitit, for Slurm or this machine."""
 
+import os
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -17,11 +18,13 @@ from omegaconf import DictConfig
 
 from uat.cli import slurm
 from uat.cli.compilation_cache import use_compilation_cache
-from uat.cli.overrides import MAX_JOBS, Composed
-from uat.cli.presets import literal, plain_errors, quoted
-from uat.cli.requests import Request
+from uat.cli.composer import BASE, plain_errors, quoted
+from uat.cli.jobs import Composed
+from uat.cli.overrides import MAX_JOBS
+from uat.cli.plans import Plan
 from uat.core.checks import UatError, choice
 from uat.core.grid import Grid
+from uat.core.presets import config_loader, literal
 from uat.engine.job import Job
 from uat.engine.recipe import Best, Recipe
 from uat.results.store import StoredJob
@@ -47,8 +50,11 @@ def tasks_of(job: Job, grid: Grid, shards: int) -> list[Task]:
     return [Task(job.id, job.recipe, grid, shard, shards) for shard in range(shards)]
 
 
-def _run_task(tasks: list[Task], folder: Path, device: str, config: DictConfig) -> None:
+def _run_task(
+    tasks: list[Task], folder: Path, device: str, environment: dict[str, str], config: DictConfig
+) -> None:
     """What a node runs: from the start again after a requeue, skipping what is stored."""
+    os.environ.update(environment)  # before JAX reads it
     from uat.engine.devices import find_devices
 
     task = tasks[config.task]
@@ -63,19 +69,18 @@ def _run_task(tasks: list[Task], folder: Path, device: str, config: DictConfig) 
 
 
 class Cluster:
-    def __init__(
-        self, composed: Composed, requests: list[Request], device: str, shards: int
-    ) -> None:
+    def __init__(self, composed: Composed, plans: list[Plan], device: str, shards: int) -> None:
         """Refuses what cannot be launched, and launches nothing."""
-        self._config, self._device = deepcopy(composed.hydra), device
+        self._config, self._device = deepcopy(composed.config), device
+        self._environment = composed.environment
         name = self._config.hydra.runtime.choices["hydra/launcher"]
         self._is_slurm = self._config.hydra.launcher._target_.endswith(".SlurmLauncher")
         if not self._is_slurm:
             choice("hydra/launcher", name, _LAUNCHERS)
-        self._tasks = [task for job, grid, _ in requests for task in tasks_of(job, grid, shards)]
+        self._tasks = [task for job, grid, _ in plans for task in tasks_of(job, grid, shards)]
         if len(self._tasks) > MAX_JOBS:
             raise UatError(
-                f"shards={shards} makes {len(self._tasks):,} tasks of {len(requests)} jobs, and "
+                f"shards={shards} makes {len(self._tasks):,} tasks of {len(plans)} jobs, and "
                 f"the limit is {MAX_JOBS:,}. Use fewer shards."
             )
         if "%" in (place := str(Path(composed.jobs[0]["out"] or "").expanduser().absolute())):
@@ -85,19 +90,21 @@ class Cluster:
                 slurm.prepare(self._config.hydra.launcher, device)
             # What it runs is set later, when there is a folder.
             self._launcher: Any = Plugins.instance().instantiate_launcher(
-                HydraContext(composed.loader, Callbacks()), lambda config: None, self._config
+                HydraContext(config_loader(), Callbacks()), lambda config: None, self._config
             )
 
     @contextmanager
     def tasks(self, folder: Path, record: Path) -> Iterator[Callable[[], None]]:
         """The value submits the tasks and waits for them. Ctrl-C cancels them."""
         logs, hydra = record / "tasks", self._config.hydra
-        self._launcher.task_function = partial(_run_task, self._tasks, folder, self._device)
+        self._launcher.task_function = partial(
+            _run_task, self._tasks, folder, self._device, self._environment
+        )
         self._launcher.params |= {"submitit_folder": str(logs), "stderr_to_stdout": True}
         hydra.sweep.dir = place = literal(str(logs))
         # Each task composes a config again, and reads nothing in it but its own number.
-        of_job = [line for line in hydra.overrides.hydra if "hydra.job." in line]
-        hydra.overrides.hydra = [*of_job, f"hydra.sweep.dir={quoted(place)}"]
+        hydra.job.config_name = BASE
+        hydra.overrides.hydra = [f"hydra.sweep.dir={quoted(place)}"]
         print(f"Submitting {len(self._tasks)} task(s). Their logs will be in {logs}", flush=True)
         try:
             yield partial(self._submit_and_wait, logs)

@@ -21,7 +21,8 @@ from uat.tracking.log import Uploader
 from uat.tracking.settings import WandbSettings
 from uat.views.terminal import progress
 
-_SHORTEST_PAUSE, _LONGEST_IDLE_PAUSE = 0.5, 10.0  # seconds
+_SHORTEST_PAUSE, _LONGEST_IDLE_PAUSE = 0.5, 10.0  # seconds, so that progress still looks live
+_IDLE_PAUSE_SHARE = 0.02  # of the time so far: a bar that much out of date looks the same
 _PAUSE_PER_READ = 30  # so reading takes about 3% of one core, however large the folder
 _FOR_DRAWING = ("uat.views.folder", "matplotlib.backends.backend_pdf", "fontTools.subset")
 
@@ -107,7 +108,7 @@ def _write_out(folder: Path, record: Path, draw: Callable[[Results], None]) -> R
 
 def next_pause(read_seconds: float, seconds_so_far: float) -> float:
     """Long runs are read less often, to spare a cluster's file system."""
-    patient = min(seconds_so_far / 50, _LONGEST_IDLE_PAUSE)
+    patient = min(_IDLE_PAUSE_SHARE * seconds_so_far, _LONGEST_IDLE_PAUSE)
     return max(_SHORTEST_PAUSE, patient, _PAUSE_PER_READ * read_seconds)
 
 

@@ -4,53 +4,47 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from uat.cli.arguments import checked_out
 from uat.cli.compilation_cache import use_compilation_cache
 from uat.cli.follow import following
-from uat.cli.overrides import MAX_JOBS, Composed
-from uat.cli.requests import Request, checked_requests
-from uat.core.checks import choice, whole
-from uat.engine.recipe import DEVICES
+from uat.cli.hydra_settings import launcher_of
+from uat.cli.jobs import Composed
+from uat.cli.plans import Plan, checked_plans
+from uat.cli.schemas import Running
 from uat.results import store
 from uat.results.results import Results
 from uat.run import check_here, run_job
-from uat.tracking.settings import WandbSettings
 from uat.views.terminal import print_summary
 
 
 def launch(composed: Composed, command: Callable[[Path], str]) -> None:
-    shared = composed.jobs[0]
-    device = choice("device", shared["device"], DEVICES)
-    shards = whole("shards", shared["shards"], 1, MAX_JOBS)
-    wandb, out = WandbSettings(**shared["wandb"]), checked_out(shared["out"])
-    requests = checked_requests(composed.jobs)
-    is_here = composed.hydra.hydra.runtime.choices["hydra/launcher"] == "basic"
+    running, plans = Running.checked(composed.jobs[0]), checked_plans(composed.jobs)
+    is_here = launcher_of(composed.config) is None
     if not is_here:
         from uat.cli.cluster import Cluster
 
-        cluster = Cluster(composed, requests, device, shards)
+        cluster = Cluster(composed, plans, running.device, composed.jobs[0]["shards"])
     else:
-        for request in requests:
-            check_here(request.job, request.grid, device)
+        for plan in plans:
+            check_here(plan.job, plan.grid, running.device)
 
-    folder = store.prepare(out)
-    configs = [request.config for request in requests]
-    with following(folder, command(folder), configs, wandb) as follower:
-        for request in requests:
-            store.StoredJob.create(folder, request.job, request.grid)
+    folder = store.prepare(running.out)
+    configs = [plan.config for plan in plans]
+    with following(folder, command(folder), configs, running.wandb) as follower:
+        for plan in plans:
+            store.StoredJob.create(folder, plan.job, plan.grid)
         if is_here:
             use_compilation_cache()
-            follower.follow(partial(_train_here, requests, folder, device))
+            follower.follow(partial(_train_here, plans, folder, running.device))
         else:
             with cluster.tasks(folder, follower.record) as run_tasks:
                 follower.follow(run_tasks)
         follower.finish(_draw, print_summary)
 
 
-def _train_here(requests: list[Request], folder: Path, device: str) -> None:
+def _train_here(plans: list[Plan], folder: Path, device: str) -> None:
     """A job already uses the whole machine, so nothing is gained by shards."""
-    for request in requests:
-        run_job(request.job, request.grid, folder, device)
+    for plan in plans:
+        run_job(plan.job, plan.grid, folder, device)
 
 
 def _draw(results: Results) -> None:

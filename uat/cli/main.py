@@ -15,18 +15,20 @@ from uat.core.checks import UatError, suggestion
 
 COMMANDS = {
     "sweep": "Train a grid of networks and draw error against neurons.",
-    "study": "Run one of the bundled studies, or list them.",
+    "study": "Run a bundled study or your own, or list the bundled ones.",
     "report": "Draw the figures and the report of stored sweeps, with no training.",
     "publish": "Upload a stored sweep to Weights & Biases, with a dashboard.",
 }
 TRAINING_THREAD = "uat-training"
+# Importing JAX makes many lasting objects: do not search them for garbage again and again.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+_FINALISER_SECONDS = 0.1  # by when the finaliser that swallowed a Ctrl-C has returned
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 1 for a refusal or a failure, and 130 after Ctrl-C."""
     command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
-    # Importing JAX makes many lasting objects: do not search them for garbage again and again.
-    gc.set_threshold(50_000)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     sys.unraisablehook = _repeat_lost_interrupt
     try:
@@ -43,7 +45,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(command: str, arguments: list[str]) -> None:
-    if command in COMMANDS:
+    if {command, *arguments} & {"-sc", "--shell-completion"}:
+        import_module("uat.cli.completion").run([command, *arguments])
+    elif command in COMMANDS:
         import_module(f"uat.cli.{command}").run(arguments)
     elif command in ("-h", "--help"):
         print("How many neurons does this function need?\n")
@@ -59,7 +63,7 @@ def _dispatch(command: str, arguments: list[str]) -> None:
 def _repeat_lost_interrupt(lost: Any) -> None:
     """Python drops a Ctrl-C that lands in a finaliser, or in JAX's garbage collection hook."""
     if lost.exc_type is KeyboardInterrupt:
-        threading.Timer(0.1, _thread.interrupt_main).start()
+        threading.Timer(_FINALISER_SECONDS, _thread.interrupt_main).start()
     else:
         sys.__unraisablehook__(lost)
 

@@ -1,20 +1,21 @@
-"""From `key=value` arguments to one resolved config for each job."""
+"""From a sweep's `key=value` arguments to one resolved config for each job."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from difflib import get_close_matches
+from collections.abc import Iterator, Mapping
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
-from hydra.core.config_loader import ConfigLoader
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
+from uat.cli import hydra_settings
 from uat.cli.arguments import assignments
-from uat.cli.presets import GROUPS, Presets, quoted, resolved
-from uat.cli.schemas import Node, top_level
-from uat.cli.syntax import axis_values, swept_values
+from uat.cli.composer import Composer
+from uat.cli.jobs import Composed, resolved, with_hydra, written
+from uat.cli.schemas import GROUPS, Node, has_key, sweep_schema
+from uat.cli.syntax import axis_values, is_text, swept_values
 from uat.core.checks import UatError, choice
 from uat.core.grid import DEFAULT_AXES, MAX_NETWORKS
+from uat.core.presets import change, holder_of, literal, plain, preset_names, presets, unknown_key
 from uat.engine.recipe import MAX_WIDTH
 from uat.models.activations import BUILT_IN
 from uat.problems.settings import Target
@@ -22,58 +23,72 @@ from uat.problems.settings import Target
 MAX_JOBS = 1000  # with their shards, they must fit a Slurm array of the default size
 AXES = (*DEFAULT_AXES, "optimizer.lr")
 _ONE_FOR_ALL_JOBS = ("out", "launcher", "shards", "device", "wandb")
+_NAMED_BY_FILE = ("target", "dataset")  # a user's preset does not go by the one it starts from
 
 
-class Composed(NamedTuple):
-    jobs: list[Node]
-    hydra: DictConfig  # the first job's presets as Hydra composed them, with the launcher
-    overrides: list[str]  # those that Hydra composed it from
-    loader: ConfigLoader
-
-
-def compose_jobs(arguments: Sequence[str], presets: Presets) -> Composed:
-    for_hydra = [a for a in arguments if a.lstrip("+~").startswith(("hydra.", "hydra/"))]
-    given = assignments([argument for argument in arguments if argument not in for_hydra])
-    axes = {key: _axis(key, given.pop(key)) for key in AXES if key in given}
+def compose_jobs(composer: Composer) -> Composed:
+    given = assignments(composer.words)
     groups = {
-        key: _preset_names(key, given.pop(key), presets)
-        for key in list(given)
-        if _is_group(key, presets)
+        key: _preset_names(key, text, options)
+        for key, text in given.items()
+        if key not in AXES and "." not in key and (options := composer.options(key))
     }
-    swept = {key: swept_values(key, text, MAX_JOBS) for key, text in given.items()}
+    axes = {key: _axis(key, given[key]) for key in AXES if key in given}
+    swept = {
+        key: swept_values(key, text, MAX_JOBS)
+        for key, text in given.items()
+        if key not in groups and key not in axes
+    }
     if (count := math.prod(map(len, [*groups.values(), *swept.values()]))) > MAX_JOBS:
         raise UatError(
             f"This sweep has {count:,} jobs, and the limit is {MAX_JOBS:,}. Sweep fewer values: "
             f"only {', '.join(AXES)} add no jobs."
         )
+    # OmegaConf is slow on 100,000 seeds, so it sees a list of an axis as it was typed.
+    swept |= {key: [given[key] if isinstance(v, list) else v] for key, v in axes.items()}
 
-    overrides = [
-        [f"{'' if group in GROUPS else '+'}{group}={quoted(name)}" for group, name in names.items()]
-        + for_hydra
-        for names in _combinations(groups)
-    ]
-    configs = [presets.compose(choices) for choices in overrides]
-    nodes = [presets.job_node(config) for config in configs]
-    _refuse_idle_keys([*groups, *axes, *swept], nodes, groups)
-    jobs = [_job(node, values, axes) for node in nodes for values in _combinations(swept)]
-    _refuse_contradictions(jobs)
-    _refuse_unused_hydra_settings(configs[0].hydra, for_hydra)
-    return Composed(jobs, configs[0], [*presets.search, *overrides[0]], presets.hydra.config_loader)
+    choices = list(_combinations(groups))
+    composed = [composer.compose(names) for names in choices]
+    for config in composed:
+        hydra_settings.refuse_unused(config, composer)
+    configs = list(map(typed, composed))
+    _refuse_idle_keys(swept, groups, configs)
+    takers = {key: _takers(key, configs) for key in swept}
+    jobs: list[Node] = []
+    for_all: list[Node] = []
+    for index, (names, config) in enumerate(zip(choices, configs, strict=True)):
+        OmegaConf.copy_cache(configs[0], config)  # so that ${now:...} is one moment
+        for values in _combinations(swept):
+            hydra_settings.describe_job(config, len(jobs), names | values)
+            own = {key: value for key, value in values.items() if index in takers[key]}
+            jobs.append(_job(config, own, axes, "objective" in composed[index]))
+            for_all.append(_for_all(jobs[-1], config))
+    _refuse_contradictions(jobs, for_all)
+    overrides = composer.overrides(choices[0])
+    return Composed(jobs, configs[-1], for_all[0]["hydra.job.env_set"], overrides)
 
 
-def dotted_keys(node: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+def typed(composed: DictConfig) -> DictConfig:
+    """What Hydra composed, held to the schema, and with every key present."""
+    node, chosen = written(composed), composed.hydra.runtime.choices
+    config = with_hydra(sweep_schema(node), composed)
     for key, value in node.items():
-        if isinstance(value, dict):
-            yield from dotted_keys(value, f"{prefix}{key}.")
+        if key in GROUPS and isinstance(value, dict):
+            for name, item in value.items():
+                change(config, f"{key}.{name}", item)
         else:
-            yield f"{prefix}{key}"
-
-
-def unknown_key(key: str, known: Sequence[str], where: str) -> UatError:
-    namesakes = [name for name in known if name.endswith(f".{key}")]
-    close = namesakes or get_close_matches(key, known, n=1)
-    guess = f"Did you mean {' or '.join(close)}? " if close else ""
-    return UatError(f"{key:.60} is not a key. {guess}`{where}` lists them all.")
+            change(config, key, value)
+    for group in _NAMED_BY_FILE:
+        bundled = preset_names(group)
+        if plain(config[group])["name"] in bundled and chosen.get(group) not in (*bundled, None):
+            config[group].name = chosen[group]
+    launcher = node.get("launcher", GROUPS["launcher"])
+    if launcher != GROUPS["launcher"] and not hydra_settings.launcher_of(config):
+        raise UatError(
+            f"A file sets launcher to {launcher}, which chooses no preset. Under "
+            f"`defaults`, write `- override /launcher: {launcher}`."
+        )
+    return config
 
 
 def _axis(key: str, text: str) -> Any:
@@ -82,14 +97,7 @@ def _axis(key: str, text: str) -> Any:
     return values[0] if len(values) == 1 else values
 
 
-def _is_group(key: str, presets: Presets) -> bool:
-    """Ours, or a folder of the user's, such as experiment/."""
-    has_presets = presets.own and key.isidentifier() and any(presets.own.glob(f"{key}/*.yaml"))
-    return key in GROUPS or bool(has_presets and key not in top_level())
-
-
-def _preset_names(group: str, text: str, presets: Presets) -> list[str]:
-    options = presets.options(group)
+def _preset_names(group: str, text: str, options: list[str]) -> list[str]:
     if group == "target" and not text.startswith(("glob(", "choice(")) and set(text) & set("(*^"):
         raise UatError(f"target={text:.60} is not a preset. Write target=formula target.expr=...")
     names = axis_values(group, text, MAX_JOBS, options)
@@ -100,55 +108,66 @@ def _combinations(swept: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:
     return (dict(zip(swept, values, strict=True)) for values in product(*swept.values()))
 
 
-def _job(node: Node, values: dict[str, Any], axes: dict[str, Any]) -> Node:
-    """A key goes to the presets that have it: optimizer=adam,lm optimizer.lr=0.01 is fine."""
-    keys = set(dotted_keys(node))
-    job = resolved(node, {key: value for key, value in values.items() if key in keys})
-    for key in axes.keys() & keys:  # not through OmegaConf, which is slow on 100,000 seeds
+def _takers(key: str, configs: list[DictConfig]) -> list[int]:
+    """A key goes to the presets that have it, as lr does in optimizer=adam,lm optimizer.lr=0.01.
+    Where none has it, it goes to those that are open."""
+    group, _, name = key.rpartition(".")
+    holders = {i: it for i, c in enumerate(configs) if (it := holder_of(c, key)) is not None}
+    if holders:
+        return [index for index, holder in holders.items() if name in list(holder)] or [*holders]
+    if group in GROUPS and group != "launcher":
+        owners = [preset for preset, node in presets(group).items() if has_key(group, node, name)]
+        if owners:
+            raise UatError(
+                f"{key} is not a key of {group}={plain(configs[0][group])['name']}. "
+                f"It goes with {group}={' or '.join(owners)}."
+            )
+    raise unknown_key(configs[0], key)
+
+
+def _job(config: DictConfig, values: Node, axes: Node, has_objective: bool) -> Node:
+    for key, value in values.items():
+        change(config, key, literal(value) if is_text(key) else value)
+    job = resolved(config)
+    for key in (key for key in values if isinstance(axes.get(key), list)):
         group, _, name = key.rpartition(".")
         (job[group] if group else job)[name] = axes[key]
     if "target.expr" in values and "target.name" not in values:
         job["target"]["name"] = Target.name  # no longer the function that its preset names
-    if job["tolerance"] is not None and "objective" not in values:
+    if job["tolerance"] is not None and not has_objective and "objective" not in values:
         job["objective"] = "max"
     return job
 
 
-def _refuse_idle_keys(keys: list[str], nodes: list[Node], groups: dict[str, list[str]]) -> None:
+def _for_all(job: Node, config: DictConfig) -> Node:
+    return {key: job[key] for key in _ONE_FOR_ALL_JOBS} | {
+        "hydra.job.env_set": hydra_settings.environment_of(config),
+        "hydra.job.name": plain(config.hydra.job)["name"],
+        "hydra.launcher": plain(config.hydra.launcher),
+    }
+
+
+def _refuse_idle_keys(swept: Node, groups: dict[str, list[str]], configs: list[DictConfig]) -> None:
     """A key that no job would read is a mistake, and so is one that merges swept presets."""
-    known = list(dict.fromkeys([*groups, *GROUPS, *(k for n in nodes for k in dotted_keys(n))]))
-    only_tables = all("path" in node["dataset"] for node in nodes)
-    for key in keys:
+    only_tables = all("path" in list(config.dataset) for config in configs)
+    for key in (*groups, *swept):
         group, _, name = key.partition(".")
         if group == "target" and only_tables:
             raise UatError(f"{key} has no effect on a table: dataset.y names what to fit.")
         if key in ("target.expr", "dataset.path") and len(groups.get(group, ())) > 1:
-            for node in (node for node in nodes if node[group].get(name) is not None):
-                raise UatError(
-                    f"{key} would also replace that of {group}={node[group]['name']}. "
-                    "Run it in a command of its own, with the same out."
-                )
+            for node in (plain(config[group]) for config in configs):
+                if node.get(name) is not None:
+                    raise UatError(
+                        f"{key} would also replace that of {group}={node['name']}. "
+                        "Run it in a command of its own, with the same out."
+                    )
         if key == "optimizer.name":
             raise UatError("optimizer.name follows from the preset. Write, say, optimizer=adam.")
-        if key in known:
-            continue
-        if group in ("dataset", "optimizer") and (owners := _presets_with(group, name)):
-            raise UatError(
-                f"{key} is not a key of {group}={nodes[0][group]['name']}. "
-                f"It goes with {group}={' or '.join(owners)}."
-            )
-        raise unknown_key(key, known, "uat sweep --cfg job")
 
 
-def _presets_with(group: str, name: str) -> list[str]:
-    bundled = Presets()
-    options = bundled.options(group)
-    return [option for option in options if name in bundled.compose([f"{group}={option}"])[group]]
-
-
-def _refuse_contradictions(jobs: list[Node]) -> None:
-    for key in _ONE_FOR_ALL_JOBS:
-        if any(job[key] != jobs[0][key] for job in jobs):
+def _refuse_contradictions(jobs: list[Node], for_all: list[Node]) -> None:
+    for key, value in for_all[0].items():
+        if any(other[key] != value for other in for_all):
             raise UatError(f"{key} cannot be swept: all the jobs of a command share it. Give one.")
     for job in jobs:
         if job["tolerance"] is not None and job["objective"] != "max":
@@ -156,10 +175,3 @@ def _refuse_contradictions(jobs: list[Node]) -> None:
                 f"tolerance={job['tolerance']} bounds the maximum error, which contradicts "
                 f"objective={job['objective']}. Leave one of the two out."
             )
-
-
-def _refuse_unused_hydra_settings(hydra: DictConfig, for_hydra: list[str]) -> None:
-    if any(".dir=" in argument for argument in for_hydra):
-        raise UatError("Hydra's folders are not used: everything goes to the folder given by out=.")
-    if hydra.runtime.choices["hydra/sweeper"] != "basic" or hydra.sweeper.params:
-        raise UatError("Hydra's sweepers are not used: list the values on the command line.")

@@ -1,79 +1,125 @@
-"""The config's keys and defaults, taken from the dataclasses that validate them."""
+"""The config's groups, and its keys, types and defaults: those of the dataclasses that check it."""
 
-from dataclasses import MISSING, fields
+from copy import deepcopy
+from dataclasses import MISSING, dataclass, field, fields, make_dataclass
+from functools import partial
 from typing import Any
 
-from hydra.core.config_store import ConfigStore
+from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 
-from uat.core.checks import UatError, suggestion
+from uat.cli.arguments import checked_out
+from uat.core.checks import UatError, choice, suggestion
 from uat.core.grid import DEFAULT_AXES
-from uat.engine.recipe import DEFAULT_DEVICE, OPTIMIZERS, Best, Recipe
-from uat.problems.settings import DEFAULT_TARGET, Sampled, Tabular, Target, config_schemas
+from uat.engine.recipe import DEFAULT_DEVICE, DEVICES, OPTIMIZERS, Best, Recipe
+from uat.problems.settings import DEFAULT_TARGET, Sampled, Tabular, Target
 from uat.tracking.settings import WandbSettings
 
 Node = dict[str, Any]
 
-CHOICES = {"target": DEFAULT_TARGET, "dataset": Sampled.name, "optimizer": Best.name}
+# Each folder of conf/ that a sweep chooses a preset from, with its default.
+GROUPS = {
+    "target": DEFAULT_TARGET,
+    "dataset": Sampled.name,
+    "optimizer": Best.name,
+    "launcher": "local",
+}
+# The types that OmegaConf can hold a value to. Any other is left to its dataclass.
+_SCALARS = [kind for plain in (bool, int, float, str) for kind in (plain, plain | None)]
 
 
-def defaults(kind: Any) -> Node:
-    return {
-        field.name: field.default if field.default_factory is MISSING else field.default_factory()
-        for field in fields(kind)
-    }
+@dataclass
+class Running:
+    """Where a sweep or a study runs and what it writes to. These keys decide no result."""
+
+    device: str = DEFAULT_DEVICE
+    out: str | None = None
+    wandb: WandbSettings = field(default_factory=WandbSettings)
+
+    @classmethod
+    def checked(cls, job: Node) -> "Running":
+        device = choice("device", job["device"], DEVICES)
+        return cls(device, checked_out(job["out"]), WandbSettings(**job["wandb"]))
 
 
-def top_level() -> Node:
-    recipe = {key: value for key, value in defaults(Recipe).items() if key != "optimizer"}
-    running = {"device": DEFAULT_DEVICE, "shards": 1, "out": None, "wandb": defaults(WandbSettings)}
-    return {**DEFAULT_AXES, "tolerance": None, **recipe, **running}
+def sweep_schema(composed: Node) -> DictConfig:
+    """Every key of a sweep at its default. Which keys a group has depends on its preset."""
+    groups = {group: composed.get(group, {}) for group in GROUPS if group != "launcher"}
+    for group, node in groups.items():
+        if not isinstance(node, dict):
+            raise UatError(
+                f"A file sets {group} to {node}: it takes `key: value` lines. A preset is chosen "
+                f"under `defaults`, as in `- override /{group}: {GROUPS[group]}`."
+            )
+    keys = [
+        *((key, Any, default) for key, default in DEFAULT_AXES.items()),
+        ("tolerance", float | None, None),
+        *(key for key in _keys(Recipe) if key[0] not in GROUPS),
+        *((group, Any, _group_schema(group, node)) for group, node in groups.items()),
+        ("launcher", str, GROUPS["launcher"]),
+        ("shards", int, 1),
+    ]
+    return with_running(_structured("Sweep", keys))
 
 
-def register() -> None:
-    """Put the nodes that the YAML files start from in Hydra's store."""
-    store = ConfigStore.instance()
-    choices = [{group: name} for group, name in CHOICES.items()]
-    store.store("base_config", {"defaults": ["_self_", *choices], **top_level()})
-    for name, kind in OPTIMIZERS.items():
-        store.store(f"base_{name}", {"name": name, **defaults(kind)}, group="optimizer")
-    for (group, name), node in config_schemas().items():
-        store.store(name, node, group=group)
+def with_running(config: DictConfig) -> DictConfig:
+    running = OmegaConf.structured(Running)
+    for key in running:
+        if key in list(config):
+            raise UatError(f"{key} is a key of every command. Give your setting another name.")
+        add_key(config, key, running._get_node(key))
+    return config
 
 
-def completed(config: Node, presets: dict[str, str], own: set[str]) -> Node:
-    """Fill in what the presets leave out, and refuse keys that nothing would read.
-
-    `presets` names each group's preset, and `own` lists the groups where it is the user's.
-    """
-    _refuse_unknown(config, [*top_level(), *CHOICES, "launcher"], "", "A preset")
-    for key in ("wandb", *CHOICES):
-        if not isinstance(config[key], dict):
-            raise UatError(f"A preset sets {key} to {config[key]}: it takes `key: value` lines.")
-    _refuse_unknown(config["wandb"], list(defaults(WandbSettings)), "wandb.", "A preset")
-    groups = {}
-    for group in CHOICES:
-        node, source = config[group], f"{group}={presets[group]}"
-        schema = _schema(group, node, source)
-        _refuse_unknown(node, list(schema), f"{group}.", source)
-        named = {"name": presets[group]} if group in own else {}
-        groups[group] = schema | node | named
-    return config | groups
+def add_key(config: DictConfig, key: str, node: Any) -> None:
+    with read_write(config), open_dict(config):
+        config[key] = node
 
 
-def _schema(group: str, node: Node, source: str) -> Node:
+def has_key(group: str, preset: Node, name: str) -> bool:
+    return name in list(_group_schema(group, preset)) or name in preset
+
+
+def _group_schema(group: str, node: Node) -> DictConfig:
+    """Open, so that it takes any key, for a `_target_` and for a group that has no dataclass."""
+    kind = _kind(group, node)
+    keys = [key for key in _keys(kind) if key[0] != "name"] if kind else []
+    keys.insert(0, ("name", str, getattr(kind, "name", GROUPS[group])))
+    if kind is None or "_target_" in node:
+        return OmegaConf.create({name: default for name, _, default in keys})
+    return _structured(kind.__name__, keys)
+
+
+def _kind(group: str, node: Node) -> Any:
     if group == "target":
-        return defaults(Target)
+        return Target
     if group == "dataset":
-        is_table = node.keys() & (defaults(Tabular).keys() - defaults(Sampled).keys())
-        return defaults(Tabular if is_table else Sampled)
-    if not isinstance(name := node.get("name"), str) or name not in OPTIMIZERS:
-        raise UatError(
-            f"{source} does not say which optimizer it is. Begin the file with a line such as "
-            f"`defaults: [adam]`. {suggestion(name, OPTIMIZERS)}"
+        of_tables = {key.name for key in fields(Tabular)} - {key.name for key in fields(Sampled)}
+        return Tabular if node.keys() & of_tables else Sampled
+    if group == "optimizer":
+        if not isinstance(name := node.get("name"), str) or name not in OPTIMIZERS:
+            raise UatError(
+                "A preset does not say which optimizer it is. Begin the file with a line such as "
+                f"`defaults: [adam]`. {suggestion(name, OPTIMIZERS)}"
+            )
+        return OPTIMIZERS[name]
+    return None
+
+
+def _keys(kind: Any) -> list[tuple[str, Any, Any]]:
+    """The name, type and default of each field."""
+    return [
+        (
+            key.name,
+            key.type if key.type in _SCALARS else Any,
+            key.default if key.default_factory is MISSING else key.default_factory(),
         )
-    return {"name": name, **defaults(OPTIMIZERS[name])}
+        for key in fields(kind)
+    ]
 
 
-def _refuse_unknown(node: Node, known: list[str], prefix: str, source: str) -> None:
-    for key in node.keys() - known:
-        raise UatError(f"{source} sets {prefix}{key}, which is not a key. {suggestion(key, known)}")
+def _structured(name: str, keys: list[tuple[str, Any, Any]]) -> DictConfig:
+    made = [
+        (key, kind, field(default_factory=partial(deepcopy, default)))
+        for key, kind, default in keys
+    ]
+    return OmegaConf.structured(make_dataclass(name, made))

@@ -1,28 +1,27 @@
 """`uat study`."""
 
 import shutil
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import yaml
+from hydra.core.utils import env_override
+from omegaconf import DictConfig
 
-from uat.cli.arguments import (
-    WANDB_KEYS,
-    Parser,
-    assignments,
-    checked_out,
-    command_line,
-    single_values,
-    wandb_settings,
-)
-from uat.cli.syntax import swept_values
-from uat.core.checks import UatError, choice
+from uat.cli import hydra_settings
+from uat.cli.arguments import Parser, assignments, command_line
+from uat.cli.composer import Composer
+from uat.cli.jobs import Composed, resolved, show, with_hydra, written
+from uat.cli.schemas import Node, Running, with_running
+from uat.cli.syntax import is_text, swept_values
+from uat.core.checks import UatError
 from uat.core.grid import MAX_NETWORKS
-from uat.engine.recipe import DEFAULT_DEVICE, DEVICES
+from uat.core.presets import literal
 from uat.models.activations import BUILT_IN
 from uat.studies import run_study
-from uat.studies.config import Config, study_config, study_defaults
+from uat.studies.config import change_setting
+from uat.studies.study import Study, summaries
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -30,72 +29,88 @@ if TYPE_CHECKING:
     from uat.results.results import Results
 
 _DESCRIPTION = """\
-Test a tutorial's claims, and write the findings, the figures and a report.
+Test a tutorial's claims or your own, and write the findings, the figures and a report.
 
 Examples:
   uat study
   uat study sixty_neurons out=outputs/sixty
   uat study reciprocal --cfg job
   uat study reciprocal seed=0..2 steps=1000
+  uat study path/to/mine.py width=1..4
 
-With no name, the studies are listed. The keys are those that --cfg job prints, and
-out, device and wandb.*, as in a sweep."""
+With no name, the bundled studies are listed. The keys are those that --cfg job prints."""
 
-_RUNNING_KEYS = ("out", "device", *WANDB_KEYS)
+_RUNNING_KEYS = [field.name for field in fields(Running)]
 
 
 def run(arguments: list[str]) -> None:
-    parser = Parser("study", "[NAME] [key=value ...] [--cfg job]", _DESCRIPTION)
-    parser.add_argument("-c", "--cfg", choices=["job"], help="print the config and train nothing")
+    parser = Parser("study", "[NAME | FILE.py] [key=value ...] [options]", _DESCRIPTION)
+    parser.add_hydra_options()
     options = parser.parse_intermixed_args(arguments)
-    if not options.words:
-        for name, config in study_defaults().items():
-            print(f"{name:<23}{config['summary']}")
+    composer = Composer(options, {})
+    if not composer.words:
+        for name, summary in summaries().items():
+            print(f"{name:<23}{summary}")
         return
-    name, *words = sorted(options.words, key=lambda word: "=" in word)
-    given = assignments(words)
-    running = single_values({k: given.pop(k) for k in _RUNNING_KEYS if k in given}, _RUNNING_KEYS)
-    config = study_config(name, _changes(given))
-    if options.cfg:
-        print(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), end="")
-    else:
-        _launch(name, config, running, arguments)
+    name, *words = sorted(composer.words, key=lambda word: "=" in word and not _is_file(word))
+    given, composed = assignments(words), composer.compose({})
+    hydra_settings.refuse_unused(composed, composer)
+    hydra_settings.describe_job(composed, 0, given)
+    if hydra_settings.launcher_of(composed):
+        raise UatError("hydra/launcher is not used: a study runs in this process.")
+    environment = hydra_settings.environment_of(composed)
+    with env_override(environment):  # already now, as the study's module may import JAX
+        study = Study.find(name)
+        config = typed(study, composed)
+        for key, text in given.items():
+            change_setting(config, key, _value(key, text))
+        job = resolved(config)
+        running = Running.checked(job)
+        settings = {key: value for key, value in job.items() if key not in _RUNNING_KEYS}
+        study.configure(settings)  # which checks them
+        if options.cfg or options.info:
+            show(Composed([job], config, environment, composer.settings), composer, options)
+        else:
+            _launch(study, settings, running, arguments)
 
 
-def _changes(given: dict[str, str]) -> Config:
+def typed(study: Study, composed: DictConfig) -> DictConfig:
+    """The study's settings and a command's, with what Hydra composed from the user's files."""
+    config = with_hydra(with_running(study.defaults()), composed)
+    for key, value in written(composed).items():
+        change_setting(config, key, value)
+    return config
+
+
+def _is_file(word: str) -> bool:
+    return word.endswith(".py") and Path(word).is_file()
+
+
+def _value(key: str, text: str) -> Any:
     """A study is one job, so several values make a list."""
-    changes: Config = {}
-    for key, text in given.items():
-        *groups, leaf = key.split(".")
-        options = list(BUILT_IN) if leaf == "activation" else []
-        # A study's target may be a formula.
-        values = [text] if leaf == "target" else swept_values(key, text, MAX_NETWORKS, options)
-        node = changes
-        for group in groups:
-            if not isinstance(node := node.setdefault(group, {}), dict):
-                raise UatError(f"{key} contradicts {group}={node}. Leave one of the two out.")
-        node[leaf] = values[0] if len(values) == 1 else values
-    return changes
+    leaf = key.rpartition(".")[2]
+    if leaf == "target":  # it may be a formula
+        return literal(text)
+    values = swept_values(key, text, MAX_NETWORKS, list(BUILT_IN) if leaf == "activation" else [])
+    value = values[0] if len(values) == 1 else values
+    return literal(value) if is_text(key) else value
 
 
-def _launch(name: str, config: Config, running: dict[str, Any], arguments: list[str]) -> None:
+def _launch(study: Study, settings: Node, running: Running, arguments: list[str]) -> None:
     from uat.cli.compilation_cache import use_compilation_cache
     from uat.cli.follow import following
     from uat.results import store
 
-    device = choice("device", running.get("device", DEFAULT_DEVICE), DEVICES)
-    wandb, out = wandb_settings(running), checked_out(running.get("out"))
-    is_new = out is None or not Path(out).expanduser().exists()
-    folder = store.prepare(out)
+    is_new = running.out is None or not Path(running.out).expanduser().exists()
+    folder = store.prepare(running.out)
+    command = command_line("study", arguments, folder)
     try:
-        with following(
-            folder, command_line("study", arguments, folder), [config], wandb
-        ) as follower:
+        with following(folder, command, [settings], running.wandb) as follower:
             use_compilation_cache()
-            follower.follow(partial(run_study, name, config, folder, device))
+            follower.follow(partial(run_study, study.module, settings, folder, running.device))
             follower.finish(lambda results: None, _print_findings)
     except UatError as error:
-        # A study checks some of its settings only as it begins, when the folder is already made.
+        # A study may refuse a setting only as it begins, when the folder is already made.
         if is_new and not store.stored_jobs(folder):
             shutil.rmtree(folder)
             raise UatError(str(error)) from None

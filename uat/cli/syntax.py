@@ -23,7 +23,7 @@ _NAMES = ("path", "sheet", "name")
 _VERBATIM = ("out", "project", "entity")
 
 _QUOTED = re.compile(r"""\s*(?:'[^']*'|"[^"]*")\s*(?=,|$)""")
-_DEEPEST_LIST = 5
+_DEEPEST_LIST = 5  # more than any key takes; it bounds the recursion on a row of brackets
 
 
 def is_text(key: str) -> bool:

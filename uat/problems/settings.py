@@ -4,7 +4,7 @@ Only the standard library is imported, so that --help stays quick.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from uat.core.checks import MAX_SEED, UatError, choice, keep, number, whole
@@ -113,13 +113,3 @@ def check_size(rows: int, columns: int) -> None:
             f"{rows:,} samples of {columns} inputs and outputs are too many: the limits are "
             f"{MAX_ROWS:,} samples and {MAX_VALUES:,} values. Use fewer."
         )
-
-
-def config_schemas() -> dict[tuple[str, str], dict[str, Any]]:
-    """The nodes that the YAML presets start from, by group and name."""
-    kinds: dict[tuple[str, str], Any] = {
-        ("target", "base_target"): Target,
-        ("dataset", "base_sampled"): Sampled,
-        ("dataset", "base_table"): Tabular,
-    }
-    return {key: {f.name: f.default for f in fields(kind)} for key, kind in kinds.items()}

@@ -1,26 +1,31 @@
-"""One small module per study. Its settings, and their defaults, are in conf/study/NAME.yaml."""
+"""One small module per study. A study of your own is such a module, anywhere."""
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from uat.engine.recipe import DEFAULT_DEVICE
-from uat.studies.config import study_config
+from uat.studies.study import Study
 
 if TYPE_CHECKING:
     from uat.results.results import Results
 
 
 def run_study(
-    name: str, config: Mapping[str, Any], out: str | Path | None, device: str = DEFAULT_DEVICE
+    study: str | Path | ModuleType,
+    config: Mapping[str, Any],
+    out: str | Path | None,
+    device: str = DEFAULT_DEVICE,
 ) -> "Results":
     """Train into `out`, and write report.html, findings.json and figures/ there.
 
-    `config` need hold only what differs from the study's defaults.
+    `study` is a bundled study's name, the path of a study's file, or its module. `config` need
+    hold only what differs from the study's defaults.
     """
-    settings = study_config(name, config)
+    found = Study.find(study)
+    settings = found.configure(config)
     # Imported here, so that listing the studies need not wait for pandas.
     from uat.results import store
     from uat.results.files import write_json, write_text
@@ -31,8 +36,8 @@ def run_study(
     from uat.views.tables import save_table
 
     lab = Lab(store.prepare(out), device)
-    import_module(f"uat.studies.{name}").run(lab, settings)
-    lab.tables.append(settings_table(name, settings))
+    found.module.run(lab, settings)
+    lab.tables.append(settings_table(found.origins(settings)))
     remove_views(lab.folder)
     for plot in lab.figures:
         save(plot, lab.folder / "figures")
@@ -41,7 +46,7 @@ def run_study(
     write_json(lab.folder / "findings.json", list(map(asdict, lab.findings)))
     report = render_report(
         lab.results,
-        title=settings["summary"],
+        title=found.summary,
         findings=lab.findings,
         figures=lab.figures,
         tables=lab.tables,

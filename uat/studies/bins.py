@@ -1,4 +1,10 @@
-"""The constructive proof for one input: steps, bins, more bins, and the error that is left."""
+"""The constructive proof, from steps to bins to towers, as real networks.
+
+Expected: the error stays under its bound and falls as 1/n; ReLU interpolation's falls as 1/n².
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
 
 import jax
 import numpy as np
@@ -12,7 +18,7 @@ from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem
 from uat.results.rates import fit_rate
 from uat.studies import bins_beyond
-from uat.studies.config import Config, each
+from uat.studies.config import each
 from uat.studies.lab import Lab, function_of, interval_of
 from uat.studies.orders import judge_order
 from uat.theory.constructions import histogram, one_bin, relu_interpolation, step
@@ -27,14 +33,32 @@ _AWAY = 0.02  # from an edge: there a step of steepness _STEEP has settled
 _EXACT = 1e-8
 
 
+@dataclass
+class Config:
+    target: str = "irregular"  # a preset or a formula, of one input
+    domain: Any = None  # the target's own
+    bins: list[int] = field(default_factory=lambda: [5, 10, 20, 40, 80, 160, 320, 640])
+    cells: list[int] = field(
+        default_factory=lambda: [4, 8, 16, 32]
+    )  # towers along each side in 2-D
+    fit: bins_beyond.Fit = field(default_factory=bins_beyond.Fit)
+
+    def __post_init__(self) -> None:
+        interval_of(problem_from_python(self.target, domain=self.domain))
+        each("bins", self.bins, whole, 1, MOST_BINS)
+        each("cells", self.cells, whole, 1, bins_beyond.MOST_CELLS)
+
+
+ASSUMED = ("target", "bins", "cells", "fit")
+
+
 def run(lab: Lab, config: Config) -> None:
-    problem = problem_from_python(config["target"], domain=config["domain"])
-    interval_of(problem)
-    counts = sorted(each("bins", config["bins"], whole, 1, MOST_BINS))
+    problem = problem_from_python(config.target, domain=config.domain)
+    counts = sorted(set(config.bins))
     built = [*_steps_and_bins(lab), *_stages(lab, problem, counts[:3])]
     _ends(lab, problem, counts[0])
     _errors(lab, problem, counts)
-    built += bins_beyond.run(lab, config)
+    built += bins_beyond.run(lab, sorted(set(config.cells)), config.fit)
     gap = max(map(_gap_to_flax, built))
     lab.test(
         "These are real networks: the Flax model that every sweep trains computes them.",

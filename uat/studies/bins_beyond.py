@@ -1,6 +1,6 @@
 """The bins study with several inputs: XOR, towers, and a trained fit with two outputs."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,27 +9,41 @@ from scipy.optimize import linprog
 from uat.analysis.charts import Chart, Charts, map_chart
 from uat.analysis.findings import tolerance_answer
 from uat.analysis.wording import count, number
-from uat.core.checks import positive, whole
+from uat.core.checks import positive
 from uat.models.errors import Errors
 from uat.models.network import Network
 from uat.problems.build import problem_from_python
 from uat.results.summaries import neurons_to_tolerance
-from uat.studies.config import Config, each
+from uat.studies.config import check_axes
 from uat.studies.lab import Lab, function_of
 from uat.theory.constructions import SHARPNESS, tower, towers
 from uat.views.fit_figures import chart_plot
 
 _CORNERS, _XOR = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0.0, 1, 1, 0])
-_MOST_CELLS = 64
+MOST_CELLS = 64  # along a side: the neurons grow with its square
 _SIDE = 100  # pixels of a map
 _EXACT = 1e-8
 
 
-def run(lab: Lab, config: Config) -> list[Network]:
+@dataclass
+class Fit:
+    """The one part of the study that is trained: 3 inputs and 2 outputs."""
+
+    target: str = "sin(x + y)*z, x^2 - y*z"
+    width: Any = field(default_factory=lambda: [1, 2, 4, 8, 16])
+    points: int = 1024
+    tolerance: float = 0.01  # the RMSE that counts as a fit
+
+    def __post_init__(self) -> None:
+        problem_from_python(self.target, points=self.points)
+        check_axes(width=self.width)
+        positive("fit.tolerance", self.tolerance)
+
+
+def run(lab: Lab, cells: list[int], fit: Fit) -> list[Network]:
     """Returns the networks that it built."""
-    cells = sorted(each("cells", config["cells"], whole, 1, _MOST_CELLS))
     built = [_xor(lab), *_towers(lab, cells)]
-    _two_outputs(lab, config["fit"])
+    _two_outputs(lab, fit)
     return built
 
 
@@ -129,13 +143,13 @@ def _towers(lab: Lab, cells: list[int]) -> list[Network]:
     return [single, networks[cells[0]]]
 
 
-def _two_outputs(lab: Lab, config: Config) -> None:
-    tolerance = positive("fit.tolerance", config["tolerance"])
-    problem = problem_from_python(config["target"], points=config["points"])
-    curve = lab.curve(problem, activation="sigmoid", optimizer="lm", width=config["width"])
+def _two_outputs(lab: Lab, fit: Fit) -> None:
+    tolerance = fit.tolerance
+    problem = problem_from_python(fit.target, points=fit.points)
+    curve = lab.curve(problem, activation="sigmoid", optimizer="lm", width=fit.width)
     name = (
         f"one sigmoid layer with {count(problem.inputs, 'input')} and "
-        f"{count(problem.outputs, 'output')}, trained on {config['target']}"
+        f"{count(problem.outputs, 'output')}, trained on {fit.target}"
     )
     lab.findings.append(tolerance_answer(name, curve, tolerance, "test_rmse").finding)
     reach = neurons_to_tolerance(curve, tolerance, "test_rmse")

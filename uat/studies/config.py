@@ -1,47 +1,39 @@
-"""A study's settings: its YAML file, and the user's changes to it."""
+"""Setting and checking the values of a study's Config."""
 
-from collections.abc import Callable, Iterator, Mapping
-from importlib.resources import files
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar, get_origin
 
-import yaml
+from omegaconf import DictConfig, ListConfig
 
-from uat.core.checks import UatError, choice, suggestion
+from uat.core.checks import UatError
+from uat.core.grid import DEFAULT_AXES, INCLUSIVE_RANGE, MAX_NETWORKS, Grid
+from uat.core.presets import change, flattened, holder_of
 
 T = TypeVar("T")
-Config = dict[str, Any]
 
 
-def study_defaults() -> dict[str, Config]:
-    paths = sorted((files("uat.conf") / "study").iterdir(), key=lambda path: path.name)
-    return {path.name.removesuffix(".yaml"): yaml.safe_load(path.read_bytes()) for path in paths}
+def change_setting(config: DictConfig, key: str, value: Any) -> None:
+    """As OmegaConf would, but a list may also be given as one value, a range or "a..b"."""
+    if isinstance(value, Mapping) and value:
+        for inner, item in flattened(value).items():
+            change_setting(config, f"{key}.{inner}", item)
+        return
+    value = value.tolist() if hasattr(value, "tolist") else value
+    holder = holder_of(config, key)
+    node: Any = holder and holder._get_node(key.rpartition(".")[2], validate_access=False)
+    if isinstance(node, ListConfig) and get_origin(node._metadata.ref_type) is list:
+        value = _as_list(key, value)
+    change(config, key, value)
 
 
-def study_config(name: str, changes: Mapping[str, Any]) -> Config:
-    defaults = study_defaults()
-    return _changed(defaults[choice("study", name, defaults)], changes, "")
-
-
-def _changed(defaults: Config, changes: Any, prefix: str) -> Config:
-    if not isinstance(changes, Mapping):
-        keys = ", ".join(prefix + key for key in defaults)
-        raise UatError(f"{prefix[:-1]}={changes} names a group of settings: give one of {keys}.")
-    for key in changes.keys() - defaults.keys():
-        raise UatError(f"{prefix}{key} is not a setting of this study. {suggestion(key, defaults)}")
-    return {
-        key: _changed(default, changes.get(key, {}), f"{prefix}{key}.")
-        if isinstance(default, dict)
-        else changes.get(key, default)
-        for key, default in defaults.items()
-    }
-
-
-def flattened(config: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in config.items():
-        if isinstance(value, dict):
-            yield from flattened(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
+def _as_list(key: str, value: Any) -> Any:
+    if isinstance(value, str) and (ends := INCLUSIVE_RANGE.fullmatch(value)):
+        value = range(int(ends[1]), int(ends[2]) + 1)
+    if isinstance(value, range) and len(value) > MAX_NETWORKS:
+        raise UatError(f"{key} has too many values: the limit is {MAX_NETWORKS:,}. Give fewer.")
+    if value is None or "${" in str(value):
+        return value
+    return list(value) if isinstance(value, list | tuple | range) else [value]
 
 
 def each(key: str, given: Any, check: Callable[..., T], *limits: Any) -> list[T]:
@@ -50,3 +42,8 @@ def each(key: str, given: Any, check: Callable[..., T], *limits: Any) -> list[T]
     if not values:
         raise UatError(f"{key}=[] is empty: give at least one value.")
     return list(dict.fromkeys(check(key, value, *limits) for value in values))
+
+
+def check_axes(**axes: Any) -> None:
+    """Refuse what a sweep would refuse as its `width`, `activation`, `seed` or `lr`."""
+    Grid.parse(**DEFAULT_AXES | axes)

@@ -18,7 +18,6 @@ from uat.models.network import Network
 from uat.problems.functions.formula import Formula
 from uat.problems.problem import Problem
 from uat.results.results import Curve, Results
-from uat.studies.config import Config, flattened, study_defaults
 from uat.theory.constructions import Function
 from uat.views.figures import Plot
 from uat.views.line_charts import Frame, line_chart
@@ -144,22 +143,14 @@ def interval_of(problem: Problem) -> tuple[float, float]:
     return problem.domain[0]
 
 
-def settings_table(name: str, config: Config) -> Table:
-    defaults = dict(flattened(study_defaults()[name]))
-
-    def origin(key: str, value: Any) -> str:
-        if value != defaults[key]:
-            return "yours"
-        return "assumed" if {key, key.partition(".")[0]} & {*config["assumed"]} else "the source"
-
+def settings_table(origins: dict[str, tuple[Any, str]]) -> Table:
     rows = [
-        {
-            "Setting": key,
-            "Value": "default" if value is None else str(value),
-            "From": origin(key, value),
-        }
-        for key, value in flattened(config)
-        if key not in ("summary", "assumed")
+        {"Setting": key, "Value": "default" if value is None else str(value), "From": origin}
+        for key, (value, origin) in origins.items()
     ]
-    caption = "The study's settings. Where its source is silent, a value is assumed."
-    return Table("study_settings", caption, pd.DataFrame(rows))
+    caption = "The study's settings."
+    if any(row["From"] == "assumed" for row in rows):
+        caption += " Where its source is silent, a value is assumed."
+    return Table(
+        "study_settings", caption, pd.DataFrame(rows, columns=["Setting", "Value", "From"])
+    )

@@ -1,20 +1,31 @@
-"""Networks of linear neurons against the least-squares line, on daily temperatures."""
+"""Does a network of linear neurons find the least-squares line, and does width help?
+
+Expected: wider networks learn faster, and all end at the least-squares line.
+"""
 
 import math
-from dataclasses import replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import combinations
+from typing import Any
 
 import pandas as pd
 
 from uat.analysis.findings import HOLDS, Finding
 from uat.analysis.wording import count, number
 from uat.core.checks import whole
-from uat.engine.recipe import MAX_WIDTH
+from uat.engine.recipe import MAX_STEPS
 from uat.problems.problem import Problem
 from uat.results.results import Curve
-from uat.studies.config import Config
+from uat.studies.config import check_axes
 from uat.studies.lab import Lab, mse
-from uat.studies.regression import KERAS_RECIPE, activations, choosing_on_test, split
+from uat.studies.regression import (
+    KERAS_RECIPE,
+    Dataset,
+    Stopped,
+    activations,
+    choosing_on_test,
+    split,
+)
 from uat.theory.baselines import least_squares
 from uat.views.fit_figures import fits_by_activation, fits_by_width
 from uat.views.line_charts import MARKED, Frame, Line, level, shades
@@ -25,24 +36,55 @@ _THERE = 0.02  # a training MSE within this share of the line's
 _MOSTLY = 0.9
 
 
+@dataclass
+class Config:
+    dataset: Dataset = field(default_factory=lambda: Dataset(None, "MinTemp", "MaxTemp"))  # Seattle
+    width: Any = field(default_factory=lambda: [1, 2, 3, 4, 5, 10, 20, 30, 50, 100, 500])
+    seed: Any = "0..2"
+    epochs: int = 50
+    activation: Any = None  # all twelve of Keras
+    activation_width: Any = field(default_factory=lambda: [1, 5, 20, 100])
+    long_steps: int = 37_000  # for the single neuron
+    stopped: Stopped = field(default_factory=Stopped)
+
+    def __post_init__(self) -> None:
+        split("weather", self.dataset)
+        check_axes(width=self.width, seed=self.seed)
+        check_axes(width=self.activation_width, activation=activations(self.activation))
+        for key in ("epochs", "long_steps"):
+            whole(key, getattr(self, key), 1, MAX_STEPS)
+
+
+ASSUMED = (
+    "dataset.path",
+    "dataset.val_fraction",
+    "dataset.seed",
+    "seed",
+    "activation_width",
+    "long_steps",
+)
+
+
 def run(lab: Lab, config: Config) -> None:
-    whole("stopped.width", config["stopped"]["width"], 1, MAX_WIDTH)
     # A fixed number of epochs chooses nothing, so all of the tutorial's training rows train.
-    whole_split = split("weather", config["dataset"], val_fraction=0)
-    validated = split("weather", config["dataset"])
-    recipe = KERAS_RECIPE | {key: config[key] for key in ("width", "seed", "epochs")}
+    whole_split = split("weather", config.dataset, val_fraction=0)
+    validated = split("weather", config.dataset)
+    recipe = KERAS_RECIPE | {key: getattr(config, key) for key in ("width", "seed", "epochs")}
     linear = lab.curve(whole_split, activation="linear", **recipe)
-    long = recipe | {"width": 1, "epochs": None, "steps": config["long_steps"]}
+    long = recipe | {"width": 1, "epochs": None, "steps": config.long_steps}
     _width_and_speed(lab, linear, lab.curve(whole_split, activation="linear", **long))
-    compared = recipe | {"activation": activations(config), "width": config["activation_width"]}
+    compared = recipe | {
+        "activation": activations(config.activation),
+        "width": config.activation_width,
+    }
     _activations(lab, lab.curves(validated, **compared))
     recipes = {
         "The tutorial's recipe: stopped on the test rows": choosing_on_test(
-            "weather", config["dataset"]
+            "weather", config.dataset
         ),
         "Corrected: stopped on validation rows": validated,
     }
-    _early_stopping(lab, recipes, recipe | config["stopped"])
+    _early_stopping(lab, recipes, recipe | asdict(config.stopped))
 
 
 def _batches(problem: Problem) -> int:
@@ -137,7 +179,7 @@ def _activations(lab: Lab, curves: dict[str, Curve]) -> None:
     lab.table("activations", caption, rows.reset_index())
 
 
-def _early_stopping(lab: Lab, problems: dict[str, Problem], recipe: Config) -> None:
+def _early_stopping(lab: Lab, problems: dict[str, Problem], recipe: dict[str, Any]) -> None:
     rows = []
     for name, problem in problems.items():
         curve = lab.curve(problem, activation="linear", **recipe)

@@ -1,5 +1,9 @@
-"""A Keras lesson's 1-10-1 network, with tanh on both layers, on a noisy parabola."""
+"""A 1-10-1 tanh network fits a noisy parabola. Does it take the activation and the high rate?
 
+Expected: a median training MSE within 15% of the noise's mean square, which is about 4e-4.
+"""
+
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,11 +12,12 @@ import pandas as pd
 from uat.analysis.samples import line_points
 from uat.analysis.wording import count, number
 from uat.core.checks import positive, whole
-from uat.engine.recipe import MAX_WIDTH
+from uat.engine.recipe import MAX_STEPS
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem
+from uat.problems.settings import Sampled
 from uat.results.results import Curve
-from uat.studies.config import Config
+from uat.studies.config import check_axes
 from uat.studies.lab import TEXTBOOK, Lab, function_of, mse
 from uat.views.line_charts import DOTS, TARGET, Frame, Line, level
 
@@ -23,18 +28,38 @@ _REPORT_EVERY = 500  # steps
 _MENDED = "ReLU, linear output"
 
 
+@dataclass
+class Config:
+    points: int = 200
+    noise: float = 0.02
+    data_seed: int = 0
+    width: int = 10
+    seed: Any = "0..9"
+    lr: float = 0.3
+    slow_lr: float = 0.01  # Keras's default
+    steps: int = 3001
+    race_steps: int = 100_000  # the most that either rate may take to come near the noise
+
+    def __post_init__(self) -> None:
+        Sampled(points=self.points, noise=positive("noise", self.noise), seed=self.data_seed)
+        check_axes(width=self.width, seed=self.seed)
+        for key in ("lr", "slow_lr"):
+            positive(key, getattr(self, key))
+        for key in ("steps", "race_steps"):
+            whole(key, getattr(self, key), 1, MAX_STEPS)
+
+
+ASSUMED = ("data_seed", "seed", "race_steps")
+
+
 def run(lab: Lab, config: Config) -> None:
-    positive("noise", config["noise"])
-    data = {key: config[key] for key in ("points", "noise", "data_seed")}
-    problem, width = (
-        problem_from_python("parabola", **data),
-        whole("width", config["width"], 1, MAX_WIDTH),
-    )
+    data = {key: getattr(config, key) for key in ("points", "noise", "data_seed")}
+    problem, width = problem_from_python("parabola", **data), config.width
     x, y = problem.train
     noise = float(np.mean((y - function_of(problem)(x)) ** 2))
 
     def train(hidden: str, output: str, **changes: Any) -> Curve:
-        recipe = {key: config[key] for key in ("width", "seed", "lr", "steps")} | changes
+        recipe = {key: getattr(config, key) for key in ("width", "seed", "lr", "steps")} | changes
         return lab.curve(
             problem,
             activation=hidden,
@@ -44,11 +69,11 @@ def run(lab: Lab, config: Config) -> None:
             **recipe,
         )
 
-    lesson, slow_name = train("tanh", "tanh"), f"tanh at rate {config['slow_lr']}"
+    lesson, slow_name = train("tanh", "tanh"), f"tanh at rate {config.slow_lr}"
     variants = {
         "tanh": lesson,
         "no activation": train("linear", "linear"),
-        slow_name: train("tanh", "tanh", lr=config["slow_lr"]),
+        slow_name: train("tanh", "tanh", lr=config.slow_lr),
         "ReLU": train("relu", "relu"),
         _MENDED: train("relu", "linear"),
     }
@@ -72,13 +97,15 @@ def run(lab: Lab, config: Config) -> None:
         f"The median training MSE is {result('no activation')}. The network is a straight line.",
         errors["no activation"].median() > _NEAR_THE_NOISE * noise,
     )
-    race = {"steps": config["race_steps"], "goal": _NEAR_THE_NOISE * noise}
-    fast, slow = (train("tanh", "tanh", lr=config[key], **race) for key in ("lr", "slow_lr"))
+    race = {"steps": config.race_steps, "goal": _NEAR_THE_NOISE * noise}
+    fast, slow = (
+        train("tanh", "tanh", lr=getattr(config, key), **race) for key in ("lr", "slow_lr")
+    )
     lab.test(
-        f"At SGD's default rate of {config['slow_lr']} it is far slower.",
+        f"At SGD's default rate of {config.slow_lr} it is far slower.",
         f"To come within {_NEAR_THE_NOISE} times the noise, the median seed takes {_steps(slow)} "
-        f"steps, against {_steps(fast)} at rate {config['lr']}; {_FAR_SLOWER} times as many count "
-        f"as far slower. After {config['steps']:,} steps its training MSE is {result(slow_name)}.",
+        f"steps, against {_steps(fast)} at rate {config.lr}; {_FAR_SLOWER} times as many count "
+        f"as far slower. After {config.steps:,} steps its training MSE is {result(slow_name)}.",
         _finished(fast)
         and slow.table["steps"].median() >= _FAR_SLOWER * fast.table["steps"].median(),
     )

@@ -1,18 +1,22 @@
-"""Does each sigmoid take care of one piece of the curve? One layer, on noise-free samples."""
+"""Does each sigmoid take care of one piece of the curve?
 
-from dataclasses import replace
+Expected: one sigmoid fits a line; two fit two lines, worst at the kink, where two ReLUs are exact.
+"""
+
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from uat.analysis.wording import count, number
+from uat.core.checks import choice, positive
 from uat.core.checks import number as checked_number
-from uat.core.checks import positive
+from uat.engine.recipe import OPTIMIZERS
 from uat.models.network import Network
 from uat.problems.build import problem_from_python
 from uat.results.results import Curve
 from uat.results.summaries import neurons_to_tolerance
-from uat.studies.config import Config, each
+from uat.studies.config import check_axes, each
 from uat.studies.lab import Lab, interval_of
 from uat.studies.pieces_lines import fit_frame, one_line, relative_error, three_lines, two_lines
 from uat.views.fit_figures import fits_by_width
@@ -22,29 +26,50 @@ _EXACT = 1e-9
 _POINTS = 601
 
 
+@dataclass
+class Config:
+    slopes: list[float] = field(default_factory=lambda: [1.0, 2.0, 5.0, 20.0])  # the a of σ(ax+b)
+    biases: list[float] = field(default_factory=lambda: [0.0, -0.5])
+    points: int = 200  # random and noise-free
+    optimizer: str = "best"
+    close: float = 0.05  # a close fit's max error, as a share of the target's range
+    width: Any = "1..8"
+    # After the lines and the sines.
+    targets: list[str] = field(
+        default_factory=lambda: ["parabola_trend", "quadratic", "cubic", "irregular"]
+    )
+
+    def __post_init__(self) -> None:
+        each("slopes", self.slopes, positive)
+        each("biases", self.biases, checked_number, -np.inf)
+        choice("optimizer", self.optimizer, OPTIMIZERS)
+        positive("close", self.close)
+        check_axes(width=self.width)
+        for target in each("targets", self.targets, lambda _, name: name):
+            interval_of(problem_from_python(target, points=self.points))
+
+
+ASSUMED = ("slopes", "points", "optimizer", "close", "width", "targets")
+
+
 def run(lab: Lab, config: Config) -> None:
     def sweep(
         target: str, width: Any, activation: str = "sigmoid", domain: Any = None, **options: Any
     ) -> Curve:
         problem = problem_from_python(
-            target, domain=domain, dataset="uniform", points=config["points"]
+            target, domain=domain, dataset="uniform", points=config.points
         )
-        interval_of(problem)
         return lab.curve(
-            problem, activation=activation, width=width, optimizer=config["optimizer"], **options
+            problem, activation=activation, width=width, optimizer=config.optimizer, **options
         )
 
-    close = positive("close", config["close"])
-    _family(
-        lab,
-        each("slopes", config["slopes"], positive),
-        each("biases", config["biases"], checked_number, -np.inf),
-    )
+    close = config.close
+    _family(lab, config.slopes, config.biases)
     one_line(lab, [sweep("line", 1), sweep("line", 1, domain=(-0.5, 1.5))], close)
     two_lines(lab, sweep("two_lines", 2), sweep("two_lines", 2, "relu", objective="max"))
     three_lines(lab, sweep("three_lines", 3), close)
-    targets = ["sine", "sine_period", *each("targets", config["targets"], lambda _, name: name)]
-    curves = [sweep(target, config["width"]) for target in targets]
+    targets = ["sine", "sine_period", *dict.fromkeys(config.targets)]
+    curves = [sweep(target, config.width) for target in targets]
     for name, curve in zip(targets[:2], curves, strict=False):
         plot = fits_by_width(lab.results, curve, curve.best["width"].tolist()[:3])
         caption = f"{curve.settings['target.expr']} at rising widths."

@@ -1,6 +1,11 @@
-"""Polynomials against networks on the Boston housing data, over many splits."""
+"""Which activation matches a polynomial on the Boston housing data, and is degree 2 the best?
 
-from dataclasses import replace
+Expected: on all rows the line's MSE is 38.4830 and the quadratic's 30.3305; degrees 3 and 4 beat
+degree 2 on about 85% of the splits.
+"""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,12 +13,19 @@ import pandas as pd
 from uat.analysis.samples import line_points
 from uat.analysis.wording import count, number
 from uat.core.checks import whole
-from uat.engine.recipe import MAX_WIDTH
 from uat.problems.problem import Problem
 from uat.results.results import Curve
-from uat.studies.config import Config
+from uat.studies.config import check_axes
 from uat.studies.lab import Lab, mse
-from uat.studies.regression import KERAS_RECIPE, activations, choosing_on_test, joined, split
+from uat.studies.regression import (
+    KERAS_RECIPE,
+    Dataset,
+    Stopped,
+    activations,
+    choosing_on_test,
+    joined,
+    split,
+)
 from uat.theory.baselines import chebyshev
 from uat.views.figures import COLORS, GREY, Plot, label, new_figure
 from uat.views.fit_figures import fits_by_activation
@@ -25,21 +37,40 @@ _CLAIMED_BEST, _CLAIMED_SHARE = "exponential", 0.982
 _MOST_SPLITS = 10_000
 
 
-def run(lab: Lab, config: Config) -> None:
-    dataset = config["dataset"]
+@dataclass
+class Config:
+    dataset: Dataset = field(default_factory=lambda: Dataset(None, "LSTAT", "MEDV"))  # Boston
+    polynomial_splits: int = 500
+    network_splits: int = 10
+    activation: Any = None  # all twelve of Keras
+    stopped: Stopped = field(default_factory=Stopped)  # as in the same tutorial's linear regression
 
-    def splits(key: str, **changes: float) -> list[Problem]:
-        numbers = range(whole(key, config[key], 1, _MOST_SPLITS))
+    def __post_init__(self) -> None:
+        split("boston", self.dataset)
+        check_axes(activation=activations(self.activation))
+        for key in ("polynomial_splits", "network_splits"):
+            whole(key, getattr(self, key), 1, _MOST_SPLITS)
+
+
+ASSUMED = ("dataset.val_fraction", "dataset.seed", "polynomial_splits", "network_splits", "stopped")
+
+
+def run(lab: Lab, config: Config) -> None:
+    dataset = config.dataset
+
+    def splits(how_many: int, **changes: float) -> list[Problem]:
         return [
             split("boston", dataset, seed=tutorial.settings["dataset.seed"] + n, **changes)
-            for n in numbers
+            for n in range(how_many)
         ]
 
-    whole("stopped.width", config["stopped"]["width"], 1, MAX_WIDTH)
     tutorial = choosing_on_test("boston", dataset)
-    unvalidated, validated = splits("polynomial_splits", val_fraction=0), splits("network_splits")
+    unvalidated, validated = (
+        splits(config.polynomial_splits, val_fraction=0),
+        splits(config.network_splits),
+    )
     leaky = _degrees(lab, tutorial, unvalidated)
-    recipe = KERAS_RECIPE | config["stopped"] | {"activation": activations(config)}
+    recipe = KERAS_RECIPE | asdict(config.stopped) | {"activation": activations(config.activation)}
     _tutorials_networks(lab, lab.curves(tutorial, **recipe), leaky[2])
     _networks(lab, [lab.curves(problem, **recipe) for problem in validated])
 

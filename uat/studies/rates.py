@@ -1,4 +1,10 @@
-"""Fitted convergence rates against theory, and against polynomials and splines."""
+"""How fast does the error fall with the neurons, and what does depth gain?
+
+Expected, on the smooth target: bins 1/n, ReLU 1/n², ReLU² 1/n³, and tanh faster than any power.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -8,12 +14,13 @@ from uat.core.checks import choice, whole
 from uat.models.errors import rms_and_max_error
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem
+from uat.problems.settings import MAX_POINTS
 from uat.results.rates import Rate, asymptotic_window, fit_rate
 from uat.results.results import Curve
 from uat.results.summaries import lowest, rate_of, target_scale
 from uat.studies import rates_depth
 from uat.studies.bins import MOST_BINS
-from uat.studies.config import Config, each
+from uat.studies.config import check_axes, each
 from uat.studies.lab import Lab, function_of, interval_of
 from uat.studies.orders import judge_order, law, unmeasured
 from uat.theory.baselines import ladders
@@ -27,19 +34,57 @@ _ORDERS = {"bins": ("bins", 1), "relu": ("ReLU", 2), "relu2": ("ReLU²", 3)}
 _HALF_THE_DIGITS = np.finfo(float).eps ** 0.5
 
 
+@dataclass
+class Case:
+    target: str  # a preset or a formula
+    domain: Any
+    width: Any
+
+    def __post_init__(self) -> None:
+        problem_from_python(self.target, domain=self.domain)
+        check_axes(width=self.width)
+
+
+@dataclass
+class Config:
+    smooth: Case = field(default_factory=lambda: Case("runge", [-1, 1], "1..40"))
+    others: list[str] = field(default_factory=lambda: ["kinked", "surface"])
+    kinked: Case = field(default_factory=lambda: Case("abs(sin(3*x - 1))", [-0.5, 1], "1..16"))
+    surface: Case = field(default_factory=lambda: Case("ripple_2d", [-1, 1], "1..16"))
+    activation: Any = field(default_factory=lambda: ["relu", "relu2", "tanh"])
+    points: int = 1024
+    bins: list[int] = field(default_factory=lambda: [8, 16, 32, 64, 128, 256])
+    yarotsky_depth: int = 10
+
+    def __post_init__(self) -> None:
+        each("others", self.others, choice, ("kinked", "surface"))
+        check_axes(activation=self.activation)
+        whole("points", self.points, 2, MAX_POINTS)
+        each("bins", self.bins, whole, 1, MOST_BINS)
+        whole("yarotsky_depth", self.yarotsky_depth, 1, rates_depth.MOST_DEPTH)
+
+
+ASSUMED = (
+    "smooth",
+    "others",
+    "kinked",
+    "surface",
+    "activation",
+    "points",
+    "bins",
+    "yarotsky_depth",
+)
+
+
 def run(lab: Lab, config: Config) -> None:
-    depth = whole("yarotsky_depth", config["yarotsky_depth"], 1, rates_depth.MOST_DEPTH)
-    bins = sorted(each("bins", config["bins"], whole, 1, MOST_BINS))
-    kinds = ["smooth", *each("others", config["others"], choice, ("kinked", "surface"))]
+    kinds = {kind: getattr(config, kind) for kind in ("smooth", *config.others)}
     problems = {
-        kind: problem_from_python(
-            config[kind]["target"], domain=config[kind]["domain"], points=config["points"]
-        )
-        for kind in kinds
+        kind: problem_from_python(case.target, domain=case.domain, points=config.points)
+        for kind, case in kinds.items()
     }
-    by_bins = _bins(problems["smooth"], bins)
+    by_bins = _bins(problems["smooth"], sorted(set(config.bins)))
     curves = {
-        kind: lab.curves(problem, activation=config["activation"], width=config[kind]["width"])
+        kind: lab.curves(problem, activation=config.activation, width=kinds[kind].width)
         for kind, problem in problems.items()
     }
     rates = {kind: {name: rate_of(curve) for name, curve in curves[kind].items()} for kind in kinds}
@@ -55,7 +100,7 @@ def run(lab: Lab, config: Config) -> None:
     _against_classics(lab, curves)
     if "surface" in problems and is_surface(problems["surface"]):
         lab.figures.append(surfaces(lab.results, [*curves["surface"].values()][-1]))
-    rates_depth.run(lab, depth)
+    rates_depth.run(lab, config.yarotsky_depth)
 
 
 def _bins(problem: Problem, counts: list[int]) -> Line:

@@ -1,18 +1,23 @@
-"""Plain gradient descent on 1/x, what a second-order method does instead, and linear neurons."""
+"""Gradient descent on 1/x misses its goal. Is it the network? Do linear neurons give polynomials?
 
-from dataclasses import replace
+Expected: gradient descent ends near MSE 0.002 and misses its goal; Levenberg-Marquardt meets it.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from uat.analysis.samples import line_points
 from uat.analysis.wording import count, number
+from uat.core.checks import choice, positive, whole
 from uat.core.checks import number as checked_number
-from uat.core.checks import whole
-from uat.engine.recipe import MAX_DEPTH, MAX_WIDTH
+from uat.engine.recipe import MAX_DEPTH, MAX_STEPS
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem
+from uat.problems.settings import MAX_POINTS, Sampled
 from uat.results.results import Curve
-from uat.studies.config import Config, each
+from uat.studies.config import check_axes, each
 from uat.studies.lab import TEXTBOOK, Lab, function_of, mse
 from uat.theory.baselines import chebyshev, least_squares
 from uat.views.line_charts import DASHED, DOTS, MARKED, TARGET, Frame, Line, colour, level
@@ -21,34 +26,69 @@ _DEGREES = range(1, 21)
 _STRAIGHT = 1e-9  # a larger distance from its own chord would make a fit more than a line
 
 
+@dataclass
+class Linear:
+    width: Any = "1..8"
+    depth: list[int] = field(default_factory=lambda: [1, 3])
+
+    def __post_init__(self) -> None:
+        check_axes(width=self.width)
+        each("linear.depth", self.depth, whole, 1, MAX_DEPTH)
+
+
+@dataclass
+class Config:
+    dataset: str = "grid"  # or uniform: how the training and test points are placed
+    data_seed: int = 0
+    points: int = 200
+    test_points: int = 100
+    width: int = 10
+    seed: Any = "0..9"
+    init_limit: float = 0.1
+    lr: float = 0.55
+    steps: int = 3000
+    goal: float = 0.0001  # training MSE
+    linear: Linear = field(default_factory=Linear)
+
+    def __post_init__(self) -> None:
+        choice("dataset", self.dataset, ("grid", "uniform"))
+        Sampled(points=self.points, seed=self.data_seed)
+        whole("test_points", self.test_points, 2, MAX_POINTS)
+        check_axes(width=self.width, seed=self.seed)
+        positive("init_limit", self.init_limit)
+        positive("lr", self.lr)
+        whole("steps", self.steps, 1, MAX_STEPS)
+        checked_number("goal", self.goal, 0)
+
+
+ASSUMED = ("dataset", "data_seed", "seed", "linear")
+
+
 def run(lab: Lab, config: Config) -> None:
     def sampled(points: int, seed: int) -> Problem:
         return problem_from_python(
-            "reciprocal", dataset=config["dataset"], points=points, data_seed=seed
+            "reciprocal", dataset=config.dataset, points=points, data_seed=seed
         )
 
-    problem = sampled(config["points"], config["data_seed"])
+    problem = sampled(config.points, config.data_seed)
     # The source watches its test points during training, which is the validation points' place.
-    problem = replace(problem, val=sampled(config["test_points"], config["data_seed"] + 1).train)
+    problem = replace(problem, val=sampled(config.test_points, config.data_seed + 1).train)
     _descent_against_lm(lab, problem, config)
-    _linear_neurons(lab, problem, config["linear"])
+    _linear_neurons(lab, problem, config.linear)
 
 
 def _descent_against_lm(lab: Lab, problem: Problem, config: Config) -> None:
-    width, goal = (
-        whole("width", config["width"], 1, MAX_WIDTH),
-        checked_number("goal", config["goal"], 0),
-    )
+    width, goal = config.width, config.goal
     recipe = TEXTBOOK | {"init": "uniform", "activation": "tanh", "output_activation": "tanh"}
-    recipe |= {key: config[key] for key in ("width", "seed", "init_limit", "goal")}
+    recipe |= {key: getattr(config, key) for key in ("width", "seed", "init_limit", "goal")}
     curves = {
         "Gradient descent": lab.curve(
-            problem, optimizer="sgd", lr=config["lr"], steps=config["steps"], **recipe
+            problem, optimizer="sgd", lr=config.lr, steps=config.steps, **recipe
         ),
         "Levenberg-Marquardt": lab.curve(problem, optimizer="lm", **recipe),
     }
     claims = (
-        f"The source's recipe, gradient descent at rate {config['lr']}, meets its goal.",
+        f"The source's recipe, gradient descent at rate {config.lr}, meets its goal.",
         "The same network, from the same starts, meets the goal by Levenberg-Marquardt.",
     )
     for claim, curve in zip(claims, curves.values(), strict=True):
@@ -83,12 +123,12 @@ def _descent_against_lm(lab: Lab, problem: Problem, config: Config) -> None:
     lab.chart("training_and_fit", caption, [*frames, Frame("Fits", fits)])
 
 
-def _linear_neurons(lab: Lab, problem: Problem, config: Config) -> None:
+def _linear_neurons(lab: Lab, problem: Problem, config: Linear) -> None:
     curves: dict[str, Curve] = {
         f"linear neurons, {count(depth, 'layer')}": lab.curve(
-            problem, activation="linear", optimizer="lm", width=config["width"], depth=depth
+            problem, activation="linear", optimizer="lm", width=config.width, depth=depth
         )
-        for depth in each("linear.depth", config["depth"], whole, 1, MAX_DEPTH)
+        for depth in config.depth
     }
     x = line_points(problem, 300)
     fits = [lab.network(c, width)(x) for c in curves.values() for width in c.best["width"]]

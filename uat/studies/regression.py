@@ -1,15 +1,15 @@
 """What the two regression studies share: their tutorial's Keras recipe, and its leak."""
 
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from uat.core.checks import UatError
+from uat.core.checks import UatError, whole
+from uat.engine.recipe import MAX_STEPS, MAX_WIDTH
 from uat.models.activations import KERAS
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem, Samples
-from uat.studies.config import Config
 from uat.studies.lab import TEXTBOOK
 
 # Keras's defaults, on min-max scaled inputs and unscaled outputs.
@@ -22,13 +22,37 @@ KERAS_RECIPE: dict[str, Any] = TEXTBOOK | {
 }
 
 
-def activations(config: Config) -> Any:
-    return config["activation"] or KERAS
+@dataclass
+class Dataset:
+    path: str | None  # None: the bundled table
+    x: Any
+    y: Any
+    test_fraction: float = 0.2
+    val_fraction: float = 0.16  # a fifth of the training rows
+    seed: int = 0  # of the first split
 
 
-def split(bundled: str, dataset: Config, **changes: Any) -> Problem:
+@dataclass
+class Stopped:
+    """The tutorial's network with early stopping."""
+
+    width: int = 100
+    epochs: int = 500
+    patience: int = 10
+
+    def __post_init__(self) -> None:
+        whole("stopped.width", self.width, 1, MAX_WIDTH)
+        whole("stopped.epochs", self.epochs, 1, MAX_STEPS)
+        whole("stopped.patience", self.patience, 1, MAX_STEPS)
+
+
+def activations(given: Any) -> Any:
+    return given or KERAS
+
+
+def split(bundled: str, dataset: Dataset, **changes: Any) -> Problem:
     """The bundled table, or the one at `dataset.path`."""
-    options = dataset | changes
+    options = asdict(dataset) | changes
     problem = problem_from_python(dataset=bundled, data_seed=options.pop("seed"), **options)
     if (problem.inputs, problem.outputs) != (1, 1):
         raise UatError(
@@ -41,7 +65,7 @@ def joined(*parts: Samples) -> Samples:
     return Samples(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def choosing_on_test(bundled: str, dataset: Config) -> Problem:
+def choosing_on_test(bundled: str, dataset: Dataset) -> Problem:
     """The tutorial's mistake, to show what it does: the test rows stop and choose networks."""
     problem = split(bundled, dataset, val_fraction=0)
     name = f"{problem.settings['dataset']} (stopped on the test rows)"

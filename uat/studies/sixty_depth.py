@@ -1,6 +1,7 @@
 """Would depth cure it? Two sigmoid layers, from scratch and composed, against one."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 
@@ -12,7 +13,6 @@ from uat.models.errors import Errors
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem
 from uat.results.results import Curve
-from uat.studies.config import Config
 from uat.studies.lab import Lab
 from uat.theory.constructions import compose
 from uat.views.line_charts import MARKED, Frame, Line, level
@@ -29,20 +29,21 @@ _WORTH_POLISHING = 10
 Families = dict[str, pd.DataFrame]
 
 
-class Settings(NamedTuple):
-    tolerance: float
-    inner_width: int
-    most_neurons: int
+@dataclass
+class Depth:
+    domains: Any = field(default_factory=lambda: [[-3, 3], [-5, 5]])
+    tolerance: float = 0.01
+    inner_width: int = 2  # of the network for the quadratic
+    most_neurons: int = 30
 
-    @classmethod
-    def checked(cls, config: Config) -> "Settings":
-        inner = whole("depth.inner_width", config["inner_width"], 1, MAX_WIDTH)
-        most = whole("depth.most_neurons", config["most_neurons"], inner + 1, MAX_WIDTH)
-        return cls(positive("depth.tolerance", config["tolerance"]), inner, most)
+    def __post_init__(self) -> None:
+        positive("depth.tolerance", self.tolerance)
+        whole("depth.inner_width", self.inner_width, 1, MAX_WIDTH)
+        whole("depth.most_neurons", self.most_neurons, self.inner_width + 1, MAX_WIDTH)
 
 
-def run(lab: Lab, problems: list[Problem], outer: str, widths: range, settings: Settings) -> None:
-    tolerance, inner, most = settings
+def run(lab: Lab, problems: list[Problem], outer: str, widths: range, settings: Depth) -> None:
+    tolerance, inner, most = settings.tolerance, settings.inner_width, settings.most_neurons
 
     def climb(problem: Problem, width: range, **shape: Any) -> pd.DataFrame:
         curve = lab.curve(problem, activation="sigmoid", width=width, tolerance=tolerance, **shape)
@@ -64,9 +65,9 @@ def run(lab: Lab, problems: list[Problem], outer: str, widths: range, settings: 
     _show(lab, found, tolerance)
 
 
-def _composed(lab: Lab, problem: Problem, outer: str, settings: Settings) -> pd.DataFrame:
+def _composed(lab: Lab, problem: Problem, outer: str, settings: Depth) -> pd.DataFrame:
     """A network for the quadratic feeds one for the sine; then they are polished as one MLP."""
-    tolerance, inner_width, most = settings
+    tolerance, inner_width, most = settings.tolerance, settings.inner_width, settings.most_neurons
     quadratic = problem_from_python("quadratic", domain=problem.domain)
     sine = problem_from_python(outer, domain=(quadratic.train.y.min(), quadratic.train.y.max()))
 

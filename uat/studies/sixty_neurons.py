@@ -1,19 +1,25 @@
-"""Does one sigmoid layer need about 60 neurons for a sine of a quadratic?"""
+"""Does sin(0.8π(x²+0.8x+1))+0.5 need 60 sigmoids, and would depth cure that?
+
+Expected: for max error 0.01, 2, 3, about 11 and 24 sigmoids suffice on the four domains, and one
+ReLU layer needs at least 13, 89 and 241 on the last three. Adam stalls on the wide ones.
+"""
 
 import math
+from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 from uat.analysis.findings import FAILS, HOLDS, Finding
 from uat.analysis.wording import count, number
 from uat.core.checks import UatError, choice, positive, whole
-from uat.engine.recipe import MAX_WIDTH
+from uat.engine.recipe import MAX_STEPS, MAX_WIDTH
 from uat.models.errors import Errors
 from uat.problems.build import problem_from_python
+from uat.problems.functions.domain import Domain, parse_domain
 from uat.problems.problem import Problem
 from uat.results.results import Curve
 from uat.results.summaries import Reach, neurons_to_tolerance
 from uat.studies import sixty_depth
-from uat.studies.config import Config, each
+from uat.studies.config import check_axes, each
 from uat.studies.lab import TEXTBOOK, Lab, function_of, interval_of
 from uat.studies.sixty_figure import CLAIMED, chosen, headline_figure, width_nearest_the_claim
 from uat.theory.constructions import histogram
@@ -49,25 +55,63 @@ class Cell(NamedTuple):
         return f"{number(self.tolerance)} on {self.domain}"
 
 
+@dataclass
+class Adam:
+    """The textbook recipe: Glorot weights, raw inputs, mean squared error."""
+
+    width: Any = field(default_factory=lambda: [1, 2, 3, 4, 6, 8, 12, 16, 24, 40, 60, 100])
+    seed: Any = "0..2"
+    steps: int = 10_000
+    lr: float = 0.01
+
+    def __post_init__(self) -> None:
+        check_axes(width=self.width, seed=self.seed)
+        whole("adam.steps", self.steps, 1, MAX_STEPS)
+        positive("adam.lr", self.lr)
+
+
+@dataclass
+class Figure:
+    domain: Any = field(default_factory=lambda: [-3, 3])
+
+
+@dataclass
+class Config:
+    reading: str = "offset"  # of the 0.5, where the source lacks a parenthesis: offset or phase
+    domains: Any = field(default_factory=lambda: [[0, 1], [-1, 1], [-3, 3], [-5, 5]])
+    tolerances: list[float] = field(default_factory=lambda: [0.1, 0.01, 0.001])  # max errors
+    most_neurons: int = 100
+    adam: Adam = field(default_factory=Adam)
+    figure: Figure = field(default_factory=Figure)
+    depth: sixty_depth.Depth = field(default_factory=sixty_depth.Depth)
+
+    def __post_init__(self) -> None:
+        choice("reading", self.reading, _READINGS)
+        _intervals("domains", self.domains)
+        _intervals("depth.domains", self.depth.domains)
+        _intervals("figure.domain", self.figure.domain)
+        each("tolerances", self.tolerances, positive)
+        whole("most_neurons", self.most_neurons, 1, MAX_WIDTH)
+
+
+ASSUMED = ("reading", "domains", "tolerances", "most_neurons", "adam", "figure", "depth")
+
+
 def run(lab: Lab, config: Config) -> None:
-    target, outer = _READINGS[choice("reading", config["reading"], _READINGS)]
+    target, outer = _READINGS[config.reading]
 
     def on(key: str, domains: Any) -> list[Problem]:
-        if not isinstance(domains, list | tuple) or not domains:
-            raise UatError(f"{key}={domains} is not allowed: give pairs, as in [[-1,1],[0,2]].")
-        pairs = domains if isinstance(domains[0], list | tuple) else [domains]
-        return [problem_from_python(target, domain=pair) for pair in pairs]
+        return [problem_from_python(target, domain=pair) for pair in _intervals(key, domains)]
 
-    problems = on("domains", config["domains"])
-    deep = on("depth.domains", config["depth"]["domains"])
-    shown = on("figure.domain", config["figure"]["domain"])[0]
-    tolerances = sorted(each("tolerances", config["tolerances"], positive), reverse=True)
-    widths = range(1, whole("most_neurons", config["most_neurons"], 1, MAX_WIDTH) + 1)
-    depth = sixty_depth.Settings.checked(config["depth"])
+    problems = on("domains", config.domains)
+    deep = on("depth.domains", config.depth.domains)
+    shown = on("figure.domain", config.figure.domain)[0]
+    tolerances = sorted(set(config.tolerances), reverse=True)
+    widths = range(1, config.most_neurons + 1)
 
     def adam(problem: Problem, activation: Any, **start: Any) -> dict[str, Curve]:
         return lab.curves(
-            problem, activation=activation, optimizer="adam", **config["adam"], **start
+            problem, activation=activation, optimizer="adam", **asdict(config.adam), **start
         )
 
     def best(problem: Problem, **stop: Any) -> dict[str, Curve]:
@@ -90,7 +134,14 @@ def run(lab: Lab, config: Config) -> None:
     middle = tolerances[len(tolerances) // 2]
     lab.figures.append(headline_figure(lab, textbook, tuned, whole_ladder, middle))
     lab.figures.append(error_vs_neurons(lab.results, curves, metric="max_error"))
-    sixty_depth.run(lab, deep, outer, widths, depth)
+    sixty_depth.run(lab, deep, outer, widths, config.depth)
+
+
+def _intervals(key: str, domains: Any) -> list[Domain]:
+    if not isinstance(domains, list | tuple) or not domains:
+        raise UatError(f"{key}={domains} is not allowed: give pairs, as in [[-1,1],[0,2]].")
+    pairs = domains if isinstance(domains[0], list | tuple) else [domains]
+    return [parse_domain(pair, 1) for pair in pairs]
 
 
 def _cell(adam: Curve, best: Curve, tolerance: float) -> Cell:

@@ -1,43 +1,66 @@
-"""Resolved configs become validated jobs: all of them, before any trains."""
+"""Resolved configs become checked jobs: all of them, before any trains."""
 
 import json
 from dataclasses import fields
 from typing import NamedTuple
 
-from uat.cli.schemas import Node
-from uat.core.checks import UatError
+from uat.cli.overrides import MAX_JOBS
+from uat.cli.schemas import Node, Running
+from uat.core.checks import UatError, whole
 from uat.core.grid import MAX_NETWORKS, Grid
 from uat.engine.job import Job
 from uat.engine.recipe import OPTIMIZERS, Recipe
 from uat.problems.build import problem_from_config
 from uat.problems.problem import Problem
+from uat.problems.settings import Sampled, Tabular
 from uat.run import check_request
 
 
-class Request(NamedTuple):
+class Plan(NamedTuple):
+    """A job, the networks to train for it, and the config that asked for them."""
+
     job: Job
     grid: Grid
     config: Node
 
 
-def checked_requests(configs: list[Node]) -> list[Request]:
-    """Configs that differ only in a key which their presets lack come to one request."""
+def checked_plans(configs: list[Node]) -> list[Plan]:
+    """Configs that differ only in a key which their presets lack come to one plan."""
     problems: dict[str, Problem] = {}
-    requests: dict[tuple[str, Grid], Request] = {}
+    plans: dict[tuple[str, Grid], Plan] = {}
     for config in configs:
-        recipe, grid = _recipe(config), _grid(config)
+        recipe, grid = _checked_settings(config)
         nodes = config["target"], config["dataset"]
         if (source := json.dumps(nodes)) not in problems:
             problems[source] = problem_from_config(*nodes)
         job = Job(problems[source], recipe)
         check_request(job, grid)
-        requests.setdefault((job.id, grid), Request(job, grid, config))
-        if sum(len(request.grid) for request in requests.values()) > MAX_NETWORKS:
+        plans.setdefault((job.id, grid), Plan(job, grid, config))
+        if sum(len(plan.grid) for plan in plans.values()) > MAX_NETWORKS:
             raise UatError(
                 f"These jobs have more than {MAX_NETWORKS:,} networks in all, the limit for a "
                 "sweep. Ask for fewer widths, seeds or jobs."
             )
-    return list(requests.values())
+    return list(plans.values())
+
+
+def check_drafts(configs: list[Node]) -> None:
+    """As checked_plans, but a job may lack its formula or file: --cfg shows what to fill in."""
+    complete = []
+    for config in configs:
+        dataset = config["dataset"]
+        if dataset.get("path", config["target"]["expr"]) is None:
+            _checked_settings(config)
+            (Tabular if "path" in dataset else Sampled)(**dataset)
+        else:
+            complete.append(config)
+    checked_plans(complete)
+
+
+def _checked_settings(config: Node) -> tuple[Recipe, Grid]:
+    Running.checked(config)
+    whole("shards", config["shards"], 1, MAX_JOBS)
+    return _recipe(config), _grid(config)
 
 
 def _recipe(config: Node) -> Recipe:
