@@ -86,7 +86,9 @@ def test_a_sharded_sweep_with_a_requeued_task_equals_an_unsharded_one(slurm, uat
     # The first attempt of the first task stalls once it has stored a network.
     Path("hook").mkdir()
     Path("hook/sitecustomize.py").write_text(after_first_network("time.sleep(600)"))
-    stall = '[ "$SLURM_ARRAY_TASK_ID$SLURM_RESTART_COUNT" = 0 ] && export PYTHONPATH=hook'
+    stall = (
+        '[ "$SLURM_ARRAY_TASK_ID$SLURM_RESTART_COUNT" = 0 ] && export PYTHONPATH=hook:$PYTHONPATH'
+    )
     Path("own/launcher").mkdir(parents=True)
     Path("own/launcher/site.yaml").write_text(
         "# @package _global_\ndefaults: [slurm, _self_]\n"

@@ -96,20 +96,22 @@ def test_a_study_takes_a_primary_config_and_its_environment(uat):
     source = """
 import os
 from dataclasses import dataclass
+from pathlib import Path
 GREETING = os.environ["GREETING"]
 @dataclass(frozen=True)
 class Config:
     greeting: str = GREETING
     steps: int = 1
     twin: int = "${steps}"
-    place: str = ""
+    place: Path = Path("a")
+    sizes: tuple[int, ...] = (1, 2)
 def run(lab, config): pass
 """
     write("mine.py", source)
     write("own/a.yaml", "place: ${hydra:runtime.cwd}\nhydra: {job: {env_set: {GREETING: hello}}}")
-    shown = uat("study", "mine.py", "-cd", "own", "-cn", "a", "steps=1e3", "--cfg", "job")
+    shown = uat("study", "mine.py", "-cd", "own", "-cn", "a", "steps=1e3", "sizes=4", "-c", "job")
     expected = {"greeting": "hello", "steps": 1000, "twin": 1000, "place": str(Path.cwd())}
-    assert yaml.safe_load(shown).items() >= expected.items()
+    assert yaml.safe_load(shown).items() >= (expected | {"sizes": [4]}).items()
     assert "GREETING" not in os.environ
 
 
@@ -161,6 +163,7 @@ def test_a_setting_that_says_what_is_so_is_accepted(configs):
         ("hydra: {job: {env_copy: [NO_SUCH_VARIABLE]}}", "", "NO_SUCH_VARIABLE"),
         ("hydra: {job: {env_set: {A: '${depth}'}}}", "depth=1,2", "cannot be swept"),
         ("", "out=${hydra:", "cannot be read"),
+        ("", "hydra.job.env_set.A=1", "+hydra.job.env_set.A=1"),
         ("- a", "", "key: value"),
         ("", "hydra.runtime.cwd=a", "hydra.runtime.cwd"),
         ("", "hydra/launcher=submitit_local hydra.launcher.submitit_folder=a", "out="),

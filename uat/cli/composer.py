@@ -138,5 +138,5 @@ def plain_errors() -> Iterator[None]:
                 "`uat sweep launcher=slurm --cfg hydra -p hydra.launcher` lists those of Slurm."
             ) from error
         told = f"{error} {error.__cause__ or ''}".replace(f"'{PRIMARY}'", "the primary config")
-        gist = re.split(r"\n\s*(?:Config search path|To append|full_key|See http)", told)[0]
+        gist = re.split(r"\n\s*(?:Config search path|full_key|See http)", told)[0]
         raise UatError(f"The config cannot be read: {' '.join(gist.split()):.400}") from error

@@ -2,12 +2,14 @@
 
 from argparse import Namespace
 from collections.abc import Mapping
+from enum import Enum
 from functools import reduce
 from operator import getitem
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, ListConfig
 
 from uat.cli.composer import PRIMARY, Composer, plain_errors
 from uat.cli.schemas import Node, add_key
@@ -24,7 +26,7 @@ class Composed(NamedTuple):
 
 def written(composed: DictConfig) -> Node:
     """What the YAML files say, apart from Hydra's own settings."""
-    return plain(_without_hydra(composed))
+    return {key: value for key, value in plain(composed).items() if key != "hydra"}
 
 
 def with_hydra(schema: DictConfig, composed: DictConfig) -> DictConfig:
@@ -38,13 +40,14 @@ def resolved(config: DictConfig) -> Node:
 
 
 def _resolved(value: Any) -> Any:
-    if not OmegaConf.is_config(value):
-        return value
-    return OmegaConf.to_container(value, resolve=True, throw_on_missing=True, enum_to_str=True)
-
-
-def _without_hydra(config: DictConfig) -> DictConfig:
-    return OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+    """In types that YAML can hold."""
+    if isinstance(value, DictConfig):
+        return {key: _resolved(value[key]) for key in value}
+    if isinstance(value, ListConfig):
+        return list(map(_resolved, value))
+    if isinstance(value, Enum):
+        return value.name
+    return str(value) if isinstance(value, Path) else value
 
 
 def show(composed: Composed, composer: Composer, options: Namespace) -> None:

@@ -21,7 +21,7 @@ def change_setting(config: DictConfig, key: str, value: Any) -> None:
     value = value.tolist() if hasattr(value, "tolist") else value
     holder = holder_of(config, key)
     node: Any = holder and holder._get_node(key.rpartition(".")[2], validate_access=False)
-    if isinstance(node, ListConfig) and get_origin(node._metadata.ref_type) is list:
+    if isinstance(node, ListConfig) and get_origin(node._metadata.ref_type) in (list, tuple):
         value = _as_list(key, value)
     change(config, key, value)
 
