@@ -121,3 +121,11 @@ def test_a_damaged_file_is_named(pattern, content):
     path.write_bytes(path.read_bytes()[:-9] if content is None else content)
     with pytest.raises(uat.UatError, match=f"{path} is damaged"):
         [curve.problem for curve in uat.load("cut").curves]
+
+
+def test_the_figures_of_a_format_1_report_go_when_its_folder_grows(old):
+    Path("old/figures").mkdir()
+    for name in ("rates_2.tex", "residuals_1_tanh.png", "heat_map.pdf", "paper.pdf"):
+        Path("old/figures", name).touch()
+    uat.sweep(**CUSP, optimizer="sgd", steps=20, width=3, report=False)
+    assert [path.name for path in Path("old/figures").iterdir()] == ["paper.pdf"]

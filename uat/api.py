@@ -1,4 +1,4 @@
-"""The Python interface, without Hydra or W&B."""
+"""The Python interface. It logs nothing to W&B."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -59,7 +59,7 @@ def sweep(
         Placement(device, lanes),
     )
     job = Job(problem_from_python(target, y, **of_problem), recipe)
-    grid = job.grid(width, activation, seed, tolerance)
+    grid = recipe.grid(width, activation, seed, tolerance)
     check_request(job, grid)
     check_here(job, grid, placement)
 

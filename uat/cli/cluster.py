@@ -1,9 +1,11 @@
 """Jobs and their shards as the tasks of a Hydra launcher: submitit, for Slurm or this machine."""
 
+import os
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,16 +19,18 @@ from omegaconf import DictConfig
 
 from uat.cli import slurm
 from uat.cli.compilation_cache import use_compilation_cache
-from uat.cli.overrides import MAX_JOBS, Composed
-from uat.cli.presets import literal, plain_errors, quoted
-from uat.cli.requests import Request
+from uat.cli.composer import BASE, plain_errors, quoted
+from uat.cli.jobs import Composed
+from uat.cli.overrides import MAX_JOBS
+from uat.cli.plans import Plan
 from uat.core.checks import UatError, choice
 from uat.core.grid import Grid
+from uat.core.presets import config_loader, literal
+from uat.engine.placement import Placement
 from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
 from uat.results.store import StoredJob
 from uat.run import run_job
-from uat.solvers.settings import Best
 
 _LAUNCHERS = ("submitit_slurm", "submitit_local")
 
@@ -37,27 +41,36 @@ class Task(NamedTuple):
     job_id: str
     recipe: Recipe
     grid: Grid
-    shard: int
-    shards: int
+    placement: Placement
 
 
-def tasks_of(job: Job, grid: Grid, shards: int) -> list[Task]:
-    """No more than can have work, as each would hold a GPU. A chain of `best` is never split."""
-    is_chained = isinstance(job.recipe.optimizer, Best)
-    shards = min(shards, len(grid) // len(grid.widths) if is_chained else len(grid))
-    return [Task(job.id, job.recipe, grid, shard, shards) for shard in range(shards)]
+def tasks_of(job: Job, grid: Grid, placement: Placement, shards: int) -> list[Task]:
+    """No more than can have work, as each would hold a GPU. A climb of `best` is never split."""
+    is_climb = job.recipe.optimizer.is_search
+    shards = min(shards, len(grid) // len(grid.widths) if is_climb else len(grid))
+    return [
+        Task(job.id, job.recipe, grid, replace(placement, shard=shard, shards=shards))
+        for shard in range(shards)
+    ]
 
 
-def _run_task(tasks: list[Task], folder: Path, device: str, config: DictConfig) -> None:
+def _run_task(
+    tasks: list[Task], folder: Path, environment: dict[str, str], config: DictConfig
+) -> None:
     """What a node runs: from the start again after a requeue, skipping what is stored."""
+    os.environ.update(environment)  # before JAX reads it
     from uat.engine.devices import find_devices
 
     task = tasks[config.task]
+    where = task.placement
     try:
         use_compilation_cache()
-        print(f"Job {task.job_id}, shard {task.shard + 1} of {task.shards}:", find_devices(device))
+        print(
+            f"Job {task.job_id}, shard {where.shard + 1} of {where.shards}:",
+            find_devices(where.device),
+        )
         job = Job(StoredJob(folder / "jobs" / task.job_id).problem, task.recipe)
-        run_job(job, task.grid, folder, device, task.shard, task.shards)
+        run_job(job, task.grid, folder, where)
     except Exception:
         traceback.print_exc()  # Hydra hands the error back, but would leave the log silent
         raise
@@ -65,40 +78,43 @@ def _run_task(tasks: list[Task], folder: Path, device: str, config: DictConfig) 
 
 class Cluster:
     def __init__(
-        self, composed: Composed, requests: list[Request], device: str, shards: int
+        self, composed: Composed, plans: list[Plan], placement: Placement, shards: int
     ) -> None:
         """Refuses what cannot be launched, and launches nothing."""
-        self._config, self._device = deepcopy(composed.hydra), device
+        self._config = deepcopy(composed.config)
+        self._environment = composed.environment
         name = self._config.hydra.runtime.choices["hydra/launcher"]
         self._is_slurm = self._config.hydra.launcher._target_.endswith(".SlurmLauncher")
         if not self._is_slurm:
             choice("hydra/launcher", name, _LAUNCHERS)
-        self._tasks = [task for job, grid, _ in requests for task in tasks_of(job, grid, shards)]
+        self._tasks = [
+            task for job, grid, _ in plans for task in tasks_of(job, grid, placement, shards)
+        ]
         if len(self._tasks) > MAX_JOBS:
             raise UatError(
-                f"shards={shards} makes {len(self._tasks):,} tasks of {len(requests)} jobs, and "
+                f"shards={shards} makes {len(self._tasks):,} tasks of {len(plans)} jobs, and "
                 f"the limit is {MAX_JOBS:,}. Use fewer shards."
             )
         if "%" in (place := str(Path(composed.jobs[0]["out"] or "").expanduser().absolute())):
             raise UatError(f"{place} has a %, which is a pattern in a log's name. Change out.")
         with plain_errors():
             if self._is_slurm:
-                slurm.prepare(self._config.hydra.launcher, device)
+                slurm.prepare(self._config.hydra.launcher, placement.device)
             # What it runs is set later, when there is a folder.
             self._launcher: Any = Plugins.instance().instantiate_launcher(
-                HydraContext(composed.loader, Callbacks()), lambda config: None, self._config
+                HydraContext(config_loader(), Callbacks()), lambda config: None, self._config
             )
 
     @contextmanager
     def tasks(self, folder: Path, record: Path) -> Iterator[Callable[[], None]]:
         """The value submits the tasks and waits for them. Ctrl-C cancels them."""
         logs, hydra = record / "tasks", self._config.hydra
-        self._launcher.task_function = partial(_run_task, self._tasks, folder, self._device)
+        self._launcher.task_function = partial(_run_task, self._tasks, folder, self._environment)
         self._launcher.params |= {"submitit_folder": str(logs), "stderr_to_stdout": True}
         hydra.sweep.dir = place = literal(str(logs))
         # Each task composes a config again, and reads nothing in it but its own number.
-        of_job = [line for line in hydra.overrides.hydra if "hydra.job." in line]
-        hydra.overrides.hydra = [*of_job, f"hydra.sweep.dir={quoted(place)}"]
+        hydra.job.config_name = BASE
+        hydra.overrides.hydra = [f"hydra.sweep.dir={quoted(place)}"]
         print(f"Submitting {len(self._tasks)} task(s). Their logs will be in {logs}", flush=True)
         try:
             yield partial(self._submit_and_wait, logs)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any, NamedTuple
@@ -10,11 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from uat.core.grid import Grid, Key
+from uat.core.grid import Key
 from uat.core.objectives import MSE
 from uat.jobs.recipe import Recipe
-from uat.models.activations import register
-from uat.models.base import NO_ACTIVATION
 from uat.models.errors import Errors, measure, rms_and_max_error
 from uat.models.initialisers import Region
 from uat.models.network import Predictor
@@ -130,16 +128,6 @@ class Job:
         rough = [self.problem.some_landmarks] if self.seeks_worst else []
         train, val = self.problem.train, self.problem.val
         return self.scaled(stacked(train, *rough)), self.scaled(stacked(val, *rough))
-
-    def grid(self, width: Any, activation: Any, seed: Any, tolerance: Any = None) -> Grid:
-        """With the optimizer's learning rates, and one activation if the model takes none."""
-        lr = getattr(self.recipe.optimizer, "lr", None)
-        grid = Grid.parse(width, activation, seed, lr, tolerance, register)
-        return (
-            grid
-            if self.recipe.model.takes("activation")
-            else replace(grid, activations=(NO_ACTIVATION,))
-        )
 
     def sizes(self, width: int) -> Sizes:
         return (self.problem.inputs, *self.recipe.hidden(width), self.problem.outputs)

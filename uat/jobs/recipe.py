@@ -1,17 +1,17 @@
 """The settings that decide how a network is built and trained. Each default is written here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
 
 from uat.core.checks import UatError, choice, keep, positive, suggestion, whole
-from uat.core.grid import MAX_WIDTH
+from uat.core.grid import MAX_WIDTH, Grid
 from uat.core.objectives import MAX, OBJECTIVES, objective_from
 from uat.core.plugins import traced_digest
-from uat.models.activations import BUILT_IN
-from uat.models.base import Model
+from uat.models.activations import BUILT_IN, register
+from uat.models.base import NO_ACTIVATION, Model
 from uat.models.catalogue import DEFAULT_MODEL, model_from, model_options
 from uat.models.mlp_model import mlp
 from uat.solvers.own import own_optimizer
@@ -122,6 +122,13 @@ class Recipe:
         if tolerance is not None and objective_from(rest.setdefault("objective", MAX)) != MAX:
             raise UatError(f"tolerance={tolerance} is a maximum error, so it needs objective=max.")
         return cls(optimizer, **rest)
+
+    def grid(self, width: Any, activation: Any, seed: Any, tolerance: Any = None) -> Grid:
+        """With the optimizer's learning rates, and one activation if the model takes none."""
+        grid = Grid.parse(width, activation, seed, self.optimizer.rates, tolerance, register)
+        return (
+            grid if self.model.takes("activation") else replace(grid, activations=(NO_ACTIVATION,))
+        )
 
     def hidden(self, width: int) -> tuple[int, ...]:
         """The size of each hidden layer."""

@@ -29,14 +29,18 @@ class Own(FirstOrder):
     def name(self) -> str:  # type: ignore[override]
         return self.label
 
+    @property
+    def rates(self) -> Any:
+        return None if is_transformation(self.code) else super().rates
+
     def transformation(self, rate: Any) -> Any:
-        return self.code if _is_transformation(self.code) else self.code(rate)
+        return self.code if is_transformation(self.code) else self.code(rate)
 
     def solver(self) -> "Solver":
         return self.code if _is_solver(self.code) else super().solver()
 
 
-def _is_transformation(code: Any) -> bool:
+def is_transformation(code: Any) -> bool:
     return hasattr(code, "init") and hasattr(code, "update")
 
 
@@ -45,18 +49,17 @@ def _is_solver(code: Any) -> bool:
 
 
 def own_optimizer(code: Any, name: str | None = None, **options: Any) -> Own:
-    is_transformation, is_solver = _is_transformation(code), _is_solver(code)
-    if not (is_transformation or is_solver or callable(code)):
+    is_finished, is_solver = is_transformation(code), _is_solver(code)
+    if not (is_finished or is_solver or callable(code)):
         choice("optimizer", code, OPTIMIZERS)
     if is_solver and isinstance(code, type):
         code = code()
-    if is_transformation:
+    if is_finished:
         for key in options.keys() & {"lr", "schedule"}:
             raise UatError(
                 f"{key} has no effect on a finished Optax transformation. "
                 "Give a function from the learning rate to one, such as optax.adam."
             )
-        options["lr"] = None
     if is_solver and "schedule" in options:
         raise UatError("schedule has no effect on a solver of your own: leave it out.")
     name = name or name_of(type(code) if is_solver else code, "optax")

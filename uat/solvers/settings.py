@@ -33,6 +33,11 @@ class Optimizer:
     def __post_init__(self) -> None:
         keep(self, steps=whole("optimizer.steps", self.steps, 1, MAX_STEPS))
 
+    @property
+    def rates(self) -> Any:
+        """The learning rates to sweep, or None if it has none."""
+        return None
+
     def steps_per_epoch(self, points: int) -> int:
         return 1
 
@@ -150,6 +155,10 @@ class FirstOrder(SingleFit):
         for name in ("epochs", "batch_size"):
             if (value := getattr(self, name)) is not None:
                 keep(self, **{name: whole(f"optimizer.{name}", value, 1, MAX_STEPS)})
+
+    @property
+    def rates(self) -> Any:
+        return [self.lr]  # in a list, so that lr=None is refused
 
     def transformation(self, rate: Any) -> Any:
         """The Optax transformation, for a learning rate or a schedule."""

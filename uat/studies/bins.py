@@ -1,8 +1,15 @@
-"""The constructive proof for one input: steps, bins, more bins, and the error that is left."""
+"""The constructive proof, from steps to bins to towers, as real networks.
+
+Expected: the error stays under its bound and falls as 1/n; ReLU interpolation's falls as 1/n².
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import jax
 import numpy as np
 
+from uat.analysis.charts import Chart, Line
 from uat.analysis.samples import line_points
 from uat.analysis.wording import count, number
 from uat.core.checks import whole
@@ -12,12 +19,12 @@ from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem
 from uat.results.rates import fit_rate
 from uat.studies import bins_beyond
-from uat.studies.config import Config, each
+from uat.studies.config import each
 from uat.studies.lab import Lab, function_of, interval_of
 from uat.studies.orders import judge_order
 from uat.theory.constructions import histogram, one_bin, relu_interpolation, step
 from uat.theory.continuity import histogram_bound
-from uat.views.line_charts import MARKED, REFERENCE, TARGET, Frame, Line, shades
+from uat.views.charts import MARKED, REFERENCE, TARGET, shades
 
 MOST_BINS = 2000  # five test points to a bin
 _ACTIVATIONS = {"sigmoid": "sigmoid", "tanh": "tanh", "relu": "ReLU"}
@@ -27,17 +34,35 @@ _AWAY = 0.02  # from an edge: there a step of steepness _STEEP has settled
 _EXACT = 1e-8
 
 
+@dataclass
+class Config:
+    target: str = "irregular"  # a preset or a formula, of one input
+    domain: Any = None  # the target's own
+    bins: list[int] = field(default_factory=lambda: [5, 10, 20, 40, 80, 160, 320, 640])
+    cells: list[int] = field(
+        default_factory=lambda: [4, 8, 16, 32]
+    )  # towers along each side in 2-D
+    fit: bins_beyond.Fit = field(default_factory=bins_beyond.Fit)
+
+    def __post_init__(self) -> None:
+        interval_of(problem_from_python(self.target, domain=self.domain))
+        each("bins", self.bins, whole, 1, MOST_BINS)
+        each("cells", self.cells, whole, 1, bins_beyond.MOST_CELLS)
+
+
+ASSUMED = ("target", "bins", "cells", "fit")
+
+
 def run(lab: Lab, config: Config) -> None:
-    problem = problem_from_python(config["target"], domain=config["domain"])
-    interval_of(problem)
-    counts = sorted(each("bins", config["bins"], whole, 1, MOST_BINS))
+    problem = problem_from_python(config.target, domain=config.domain)
+    counts = sorted(set(config.bins))
     built = [*_steps_and_bins(lab), *_stages(lab, problem, counts[:3])]
     _ends(lab, problem, counts[0])
     _errors(lab, problem, counts)
-    built += bins_beyond.run(lab, config)
+    built += bins_beyond.run(lab, sorted(set(config.cells)), config.fit)
     gap = max(map(_gap_to_flax, built))
     lab.test(
-        "These are real networks: the Flax model that every sweep trains computes them.",
+        "These are real networks: the Flax MLP computes them.",
         f"On {count(len(built), 'construction')}, its output differs by {number(gap, 1)} at most.",
         gap < _EXACT,
     )
@@ -97,18 +122,19 @@ def _steps_and_bins(lab: Lab) -> list[Network]:
         ]
 
     frames = [
-        Frame(f"A step: {count(steps[name].neurons, f'{name} neuron')}", steeper(key))
+        Chart(f"A step: {count(steps[name].neurons, f'{name} neuron')}", steeper(key))
         for key, name in _ACTIVATIONS.items()
     ]
     lone = np.maximum(10 * (_UNIT - _AT) + 0.5, 0)
-    frames[-1] = frames[-1]._replace(
+    frames[-1] = replace(
+        frames[-1],
         lines=[
             *frames[-1].lines,
             Line("one ReLU alone", _UNIT[lone < 1.5], lone[lone < 1.5], REFERENCE),
-        ]
+        ],
     )
     frames += [
-        Frame(f"A bin: {count(network.neurons, f'{name} neuron')}", parts(network))
+        Chart(f"A bin: {count(network.neurons, f'{name} neuron')}", parts(network))
         for name, network in bins.items()
     ]
     caption = "The first two stages: a neuron steepens into a step, and two steps make a bin."
@@ -124,7 +150,7 @@ def _stages(lab: Lab, problem: Problem, counts: list[int]) -> list[Network]:
         for bins in counts
     }
     frames = [
-        Frame(
+        Chart(
             f"{count(bins, 'bin')}: {count(network.neurons, f'{name} neuron')}",
             [Line("target", x, function(x), TARGET), Line(name, x, network(x))],
         )
@@ -152,7 +178,7 @@ def _ends(lab: Lab, problem: Problem, bins: int) -> None:
     )
     dots = {"color": "black", "linestyle": "none", "marker": "o"}
     frames = [
-        Frame(
+        Chart(
             name,
             [
                 Line("target", x, function(x), TARGET),
@@ -195,7 +221,7 @@ def _errors(lab: Lab, problem: Problem, counts: list[int]) -> None:
         Line("sigmoid bins", neurons, errors["sigmoid"], MARKED),
         Line("ReLU interpolation", neurons, broken, MARKED),
     ]
-    frame = Frame(problem.settings["target.expr"], lines, "Neurons", "Max error", "xy")
+    frame = Chart(problem.settings["target.expr"], lines, "Neurons", "Max error", "xy")
     lab.chart("error_and_bound", "The measured error of two constructions.", [frame])
     columns = {"Bins": counts, "Bound": bounds, **{f"{name} bins": e for name, e in errors.items()}}
     caption = (

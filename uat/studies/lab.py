@@ -8,21 +8,23 @@ import numpy as np
 import pandas as pd
 
 import uat
+from uat.analysis.charts import Chart
 from uat.analysis.findings import Finding
 from uat.analysis.tables import Table
 from uat.core.checks import UatError, positive
-from uat.core.grid import DEFAULT_AXES, Grid
+from uat.core.grid import DEFAULT_AXES
+from uat.engine.placement import Placement
 from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
+from uat.models.activations import display_name
 from uat.models.network import Network
 from uat.problems.functions.formula import Formula
 from uat.problems.problem import Problem
 from uat.results.results import Curve, Results
 from uat.solvers.settings import Best
-from uat.studies.config import Config, flattened, study_defaults
 from uat.theory.constructions import Function
+from uat.views.charts import chart_plot
 from uat.views.figures import Plot
-from uat.views.line_charts import Frame, line_chart
 
 # As most tutorials start: Glorot weights, zero biases, and the data as it comes.
 TEXTBOOK = {"init": "glorot", "scale_x": "none", "scale_y": "none"}
@@ -31,7 +33,7 @@ TEXTBOOK = {"init": "glorot", "scale_x": "none", "scale_y": "none"}
 @dataclass
 class Lab:
     folder: Path
-    device: str
+    placement: Placement
     findings: list[Finding] = field(default_factory=list)
     figures: list[Plot] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
@@ -42,9 +44,9 @@ class Lab:
         problem: Problem,
         *,
         width: Any,
-        activation: Any,
+        activation: Any = DEFAULT_AXES["activation"],
         seed: Any = DEFAULT_AXES["seed"],
-        optimizer: str = Best.name,
+        optimizer: Any = Best.name,
         tolerance: float | None = None,
         **options: Any,
     ) -> dict[str, Curve]:
@@ -59,24 +61,26 @@ class Lab:
             seed=seed,
             optimizer=optimizer,
             tolerance=tolerance,
-            device=self.device,
+            device=self.placement.device,
+            lanes=self.placement.lanes,
             out=self.folder,
             report=False,
             **options,
         )
         recipe = Recipe.from_options(optimizer, tolerance, options)
-        job, grid = Job(problem, recipe), Grid.parse(width, activation, seed)
-        lr = getattr(recipe.optimizer, "lr", None)  # its default, if none was given
+        job, grid = Job(problem, recipe), recipe.grid(width, activation, seed)
+        lr = grid.lrs[0] or None  # its default, if none was given
         found = {}
         for curve in self.results.curves:
             if curve.job.id == job.id and curve.settings.get("optimizer.lr") == lr:
                 rows = curve.table
                 asked = rows[rows["width"].isin(grid.widths) & rows["seed"].isin(grid.seeds)]
                 found[curve.settings["activation"]] = replace(curve, table=asked)
-        return {name: found[name] for name in grid.activations}
+        return {name: found[name] for name in map(display_name, grid.activations)}
 
-    def curve(self, problem: Problem, *, activation: str, **options: Any) -> Curve:
-        return self.curves(problem, activation=activation, **options)[activation]
+    def curve(self, problem: Problem, **options: Any) -> Curve:
+        [curve] = self.curves(problem, **options).values()
+        return curve
 
     def network(self, curve: Curve, width: int) -> Network:
         """The seed that is best on validation data."""
@@ -102,8 +106,8 @@ class Lab:
         else:
             self.test(claim, measured, all(cases))
 
-    def chart(self, name: str, caption: str, frames: list[Frame], **options: Any) -> None:
-        self.figures.append(line_chart(name, caption, frames, **options))
+    def chart(self, name: str, caption: str, frames: list[Chart], **options: Any) -> None:
+        self.figures.append(chart_plot(name, caption, frames, **options))
 
     def table(self, name: str, caption: str, rows: Any) -> None:
         self.tables.append(Table(name, caption, pd.DataFrame(rows)))
@@ -145,22 +149,14 @@ def interval_of(problem: Problem) -> tuple[float, float]:
     return problem.domain[0]
 
 
-def settings_table(name: str, config: Config) -> Table:
-    defaults = dict(flattened(study_defaults()[name]))
-
-    def origin(key: str, value: Any) -> str:
-        if value != defaults[key]:
-            return "yours"
-        return "assumed" if {key, key.partition(".")[0]} & {*config["assumed"]} else "the source"
-
+def settings_table(origins: dict[str, tuple[Any, str]]) -> Table:
     rows = [
-        {
-            "Setting": key,
-            "Value": "default" if value is None else str(value),
-            "From": origin(key, value),
-        }
-        for key, value in flattened(config)
-        if key not in ("summary", "assumed")
+        {"Setting": key, "Value": "default" if value is None else str(value), "From": origin}
+        for key, (value, origin) in origins.items()
     ]
-    caption = "The study's settings. Where its source is silent, a value is assumed."
-    return Table("study_settings", caption, pd.DataFrame(rows))
+    caption = "The study's settings."
+    if any(row["From"] == "assumed" for row in rows):
+        caption += " Where its source is silent, a value is assumed."
+    return Table(
+        "study_settings", caption, pd.DataFrame(rows, columns=["Setting", "Value", "From"])
+    )

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from uat.analysis.charts import Chart, Line
 from uat.analysis.samples import line_points
 from uat.analysis.wording import number
 from uat.models.errors import Errors
@@ -11,7 +12,7 @@ from uat.problems.problem import Problem
 from uat.results.results import Curve
 from uat.studies.lab import Lab, function_of
 from uat.theory.constructions import step
-from uat.views.line_charts import DASHED, TARGET, Frame, Line, colour
+from uat.views.charts import DASHED, TARGET, colour
 
 _EXACT = 1e-9
 _AT_THE_KINK = 0.02  # of the domain's length
@@ -23,10 +24,10 @@ def relative_error(problem: Problem, network: Network) -> float:
     return float(Errors.of(network, problem).max_error / np.ptp(problem.test.y))
 
 
-def fit_frame(title: str, problem: Problem, network: Network) -> Frame:
+def fit_frame(title: str, problem: Problem, network: Network) -> Chart:
     x = line_points(problem, _POINTS)
     target = Line("target", x, function_of(problem)(x), TARGET)
-    return Frame(
+    return Chart(
         title, [target, Line("network", x, network(x), {"color": "black", "linewidth": 1.2})]
     )
 
@@ -64,7 +65,7 @@ def two_lines(lab: Lab, sigmoids: Curve, relus: Curve) -> None:
     )
     frames = [fit_frame(name, problem, network) for name, network in networks.items()]
     lines = [Line(name, x[::10], residual[::10]) for name, residual in residuals.items()]
-    frames.append(Frame("Residuals", lines, "x", "network − target"))
+    frames.append(Chart("Residuals", lines, "x", "network − target"))
     lab.chart("two_lines", "Two neurons for two straight pieces.", frames)
 
 
@@ -104,7 +105,7 @@ def three_lines(lab: Lab, curve: Curve, close: float) -> None:
             Line("kink", [edge, edge], span, DASHED | {"color": "#999999", "linewidth": 0.8})
             for edge in edges[1:-1]
         ]
-        frames.append(Frame(f"{name}: each neuron", lines, "x", "contribution, less its mean"))
+        frames.append(Chart(f"{name}: each neuron", lines, "x", "contribution, less its mean"))
     caption = (
         "Three lines: the tutorial's picture beside a trained network, with what each neuron adds."
     )

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from uat.analysis.charts import Chart, Line
 from uat.analysis.wording import count, number
 from uat.models.network import Network
 from uat.studies.lab import Lab
 from uat.theory.constructions import yarotsky_square
 from uat.theory.lower_bound import fewest_relu_neurons
-from uat.views.line_charts import MARKED, Frame, Line, shades
+from uat.views.charts import MARKED, shades
 
 MOST_DEPTH = 12
 _SAMPLES_A_PIECE = 64
@@ -48,8 +49,8 @@ def run(lab: Lab, most_depth: int) -> None:
         Line("lower bound for one layer", needed, errors, MARKED),
     ]
     frames = [
-        Frame("Each layer quarters the error", residuals, "x", "network − x²"),
-        Frame("Deep against shallow", sizes, "Neurons", "Max error", "xy"),
+        Chart("Each layer quarters the error", residuals, "x", "network − x²"),
+        Chart("Deep against shallow", sizes, "Neurons", "Max error", "xy"),
     ]
     lab.chart("deep_against_shallow", "Yarotsky's squaring network.", frames)
 

@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from uat.analysis.charts import Chart, Line
 from uat.analysis.wording import count, number
 from uat.core.checks import UatError
 from uat.results.results import Curve
 from uat.results.summaries import bands, neurons_to_tolerance
 from uat.studies.lab import Lab
 from uat.theory.lower_bound import fewest_relu_neurons
+from uat.views.charts import TARGET, numbers_of
 from uat.views.figures import COLORS, GREY, Plot, label, new_figure
-from uat.views.line_charts import TARGET, Frame, Line, numbers_of
 from uat.views.log_axes import log_y
 
 CLAIMED = 60
@@ -55,7 +56,7 @@ def headline_figure(
         ("Adam", textbook, nearest, _ADAM),
         ("best", best["sigmoid"], reach.best.width if reach.best else reach.last_width, _BEST),
     )
-    frames = [Frame("max error", lines)]
+    frames = [Chart("max error", lines)]
     x, y = (values[::10] for values in problem.test)
     for ax, (name, curve, width, color) in zip(small, picks, strict=True):
         seed = chosen(curve).loc[width, "best_seed"]
@@ -64,7 +65,7 @@ def headline_figure(
         ax.plot(x, fit, color=color, linewidth=1.3)
         ax.grid(False)
         ax.set_title(title := f"{count(width, 'sigmoid')}, {name}", fontsize=10, color=color, y=1.0)
-        frames.append(Frame(title, [Line("target", x, y), Line("network", x, fit)]))
+        frames.append(Chart(title, [Line("target", x, y), Line("network", x, fit)]))
     caption = (
         "The best seed at each width. Adam starts from Glorot "
         "weights on raw data; tuned, from neurons spread over scaled data. No single ReLU layer "

@@ -1,0 +1,2 @@
+# Optax's Adam with decoupled weight decay.
+name: adamw

@@ -1,0 +1,2 @@
+# Optax's Lion.
+name: lion

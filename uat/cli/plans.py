@@ -1,0 +1,66 @@
+"""Resolved configs become checked jobs: all of them, before any trains."""
+
+import json
+from dataclasses import fields
+from typing import NamedTuple
+
+from uat.cli.overrides import MAX_JOBS
+from uat.cli.schemas import Node, Running
+from uat.cli.targets import model_of, optimizer_of
+from uat.core.checks import UatError, whole
+from uat.core.grid import DEFAULT_AXES, MAX_NETWORKS, Grid
+from uat.jobs.job import Job
+from uat.jobs.recipe import Recipe
+from uat.problems.build import problem_from_config
+from uat.problems.problem import Problem
+from uat.problems.settings import Sampled, Tabular
+from uat.run import check_request
+
+
+class Plan(NamedTuple):
+    """A job, the networks to train for it, and the config that asked for them."""
+
+    job: Job
+    grid: Grid
+    config: Node
+
+
+def checked_plans(configs: list[Node]) -> list[Plan]:
+    """Configs that differ only in a key which their presets lack come to one plan."""
+    problems: dict[str, Problem] = {}
+    plans: dict[tuple[str, Grid], Plan] = {}
+    for config in configs:
+        recipe, grid = _checked_settings(config)
+        nodes = config["target"], config["dataset"]
+        if (source := json.dumps(nodes)) not in problems:
+            problems[source] = problem_from_config(*nodes)
+        job = Job(problems[source], recipe)
+        check_request(job, grid)
+        plans.setdefault((job.id, grid), Plan(job, grid, config))
+        if sum(len(plan.grid) for plan in plans.values()) > MAX_NETWORKS:
+            raise UatError(
+                f"These jobs have more than {MAX_NETWORKS:,} networks in all, the limit for a "
+                "sweep. Ask for fewer widths, seeds or jobs."
+            )
+    return list(plans.values())
+
+
+def check_drafts(configs: list[Node]) -> None:
+    """As checked_plans, but a job may lack its formula or file: --cfg shows what to fill in."""
+    complete = []
+    for config in configs:
+        dataset = config["dataset"]
+        if dataset.get("path", config["target"]["expr"]) is None:
+            _checked_settings(config)
+            (Tabular if "path" in dataset else Sampled)(**dataset)
+        else:
+            complete.append(config)
+    checked_plans(complete)
+
+
+def _checked_settings(config: Node) -> tuple[Recipe, Grid]:
+    Running.checked(config)
+    whole("shards", config["shards"], 1, MAX_JOBS)
+    parts = {"model": model_of(config["model"]), "optimizer": optimizer_of(config["optimizer"])}
+    recipe = Recipe(**{key.name: config[key.name] for key in fields(Recipe)} | parts)
+    return recipe, recipe.grid(*(config[key] for key in (*DEFAULT_AXES, "tolerance")))
