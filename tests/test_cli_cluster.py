@@ -24,6 +24,7 @@ from slurm_cluster import IS_INSTALLED, private_slurm
 
 from uat import load
 from uat.cli.plans import checked_plans
+from uat.engine.placement import Placement
 
 pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
 
@@ -67,7 +68,7 @@ def test_no_task_is_submitted_that_could_have_no_work(configs):
     from uat.cli.cluster import tasks_of
 
     plans = checked_plans(configs("optimizer=best,lm", "width=1..3", "seed=0,1"))
-    assert [len(tasks_of(job, grid, shards=8)) for job, grid, _ in plans] == [2, 6]
+    assert [len(tasks_of(job, grid, Placement(), shards=8)) for job, grid, _ in plans] == [2, 6]
 
 
 def test_a_missing_plugin_is_named():

@@ -54,7 +54,7 @@ def test_the_examples_of_sweeps_are_valid(capsys, configs):
 def test_the_manual_names_every_key(configs):
     jobs = configs("optimizer=glob(*)") + configs("dataset=csv")
     manual = (CHECKOUT / "docs" / "command-line.md").read_text()
-    keys = {key for job in jobs for key in flattened(job)} - {"optimizer.name"}
+    keys = {key for job in jobs for key in flattened(job)} - {"optimizer.name", "model.name"}
     assert {key for key in keys if f"`{key}`" not in manual} == set()
 
 
@@ -75,7 +75,7 @@ assert not {{"jax", "pandas", "matplotlib", "wandb", "scipy"}} & set(sys.modules
 
 
 def test_the_defaults_are_those_of_the_python_interface(configs):
-    plans = checked_plans(configs("optimizer=glob(*)"))
+    plans = checked_plans(configs("optimizer=glob(*,exclude=optax)"))
     recipes = {plan.job.recipe.optimizer.name: plan.job.recipe for plan in plans}
     assert recipes == {name: Recipe(kind()) for name, kind in OPTIMIZERS.items()}
     [default] = checked_plans(configs())
@@ -105,7 +105,7 @@ def test_a_key_goes_to_the_swept_presets_that_have_it(configs):
 
 def test_a_tolerance_implies_the_maximum_error(configs):
     [(job, grid, _)] = checked_plans(configs("tolerance=1e-3"))
-    assert (job.recipe.objective, grid.tolerance) == ("max", 1e-3)
+    assert (job.recipe.objective.name, grid.tolerance) == ("max", 1e-3)
 
 
 def test_a_formula_with_two_outputs_reaches_the_problem(configs):
@@ -186,7 +186,7 @@ def test_a_faulty_preset_is_refused(uat, preset, text, said):
         ("sweep target=runge,formula target.expr=x", "replace that of target=runge"),
         ("sweep target=runge dataset=boston", "no effect on a table"),
         ("sweep optimizer=adma", "Did you mean adam?"),
-        ("sweep optimizer=lm optimizer.lr=0.1", "optimizer=adam or sgd"),
+        ("sweep optimizer=lm optimizer.lr=0.1", "goes with optimizer=adam or"),
         ("sweep optimizer=adam optimizer.lr=null", "a number above 0"),
         ("sweep steps=5", "Did you mean optimizer.steps?"),
         ("sweep tolerance=0.1 objective=mse", "contradicts"),

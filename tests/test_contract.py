@@ -1,4 +1,4 @@
-"""What every model and every solver must do, over the table of both. conftest.py checks shapes."""
+"""What every model and every solver must do, over the table of both."""
 
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import numpy as np
 import optax
 import pytest
 from commands import times_trained
+from jaxtyping import TypeCheckError
 from scipy.interpolate import BSpline
 
 import uat
@@ -51,9 +52,15 @@ def padded(model, params):
     return pasted(params, {path: np.zeros(s) for path, s in model.shapes(PADDED).items()})
 
 
+def test_shapes_are_checked(checked_shapes):
+    function = Recipe().model.function(TRUE, ("tanh",), 0, None)
+    with pytest.raises(TypeCheckError, match="points inputs"):
+        function.predict({}, jnp.zeros(3))
+
+
 @pytest.mark.parametrize("solver", SOLVERS)
 @pytest.mark.parametrize("model", MODELS)
-def test_a_solver_lowers_the_loss_and_keeps_padding_at_zero(model, solver):
+def test_a_solver_lowers_the_loss_and_keeps_padding_at_zero(model, solver, checked_shapes):
     recipe = Recipe.from_options(SOLVERS[solver], None, {"model": MODELS[model]})
     model, optimizer = recipe.model, recipe.optimizer
     is_padded = model.is_masked and optimizer.ignores_padding
@@ -83,7 +90,7 @@ def test_a_solver_lowers_the_loss_and_keeps_padding_at_zero(model, solver):
 
 
 @pytest.mark.parametrize("model", presets("model"))
-def test_a_mask_hides_whatever_the_padding_holds(model):
+def test_a_mask_hides_whatever_the_padding_holds(model, checked_shapes):
     model = Recipe(model=model).model
     params, rng = start(model), np.random.default_rng(1)
     assert {path: array.shape for path, array in params.items()} == model.shapes(TRUE)

@@ -14,6 +14,7 @@ import pytest
 import uat
 from uat import UatError
 from uat.core.presets import flattened
+from uat.engine.placement import Placement
 from uat.problems.build import problem_from_python
 from uat.studies import run_study
 from uat.studies.lab import Lab, mse
@@ -174,7 +175,7 @@ def test_a_study_ignores_what_other_settings_left_in_its_folder():
     recipe = {"activation": "linear", "optimizer": "lm", "depth": 2}
     uat.sweep(problem, width=[1, 2], seed=[0, 1], out=OUT, report=False, **recipe)
     uat.sweep(problem, width=1, scale_y="none", out=OUT, report=False, **recipe)
-    curve = Lab(OUT, "auto").curve(problem, width=1, seed=1, **recipe)
+    curve = Lab(OUT, Placement()).curve(problem, width=1, seed=1, **recipe)
     assert curve.table[["width", "seed", "scale_y"]].to_numpy().tolist() == [[1, 1, "standard"]]
 
 

@@ -98,7 +98,9 @@ def test_what_pandas_writes_is_read_back(rows, marks, encoding, title):
     text = pd.DataFrame(rows, columns=["é", "b"]).to_csv(
         sep=marks[0], decimal=marks[1], index=False
     )
-    assert rows_of(read((title + text).encode(encoding), x="é", y="b")) == list(map(list, rows))
+    assert rows_of(read((title + text).encode(encoding), x="é", y="b", missing="NA")) == list(
+        map(list, rows)
+    )
 
 
 def test_a_workbook_is_read_from_the_sheet_with_the_columns():

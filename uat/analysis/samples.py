@@ -75,7 +75,7 @@ def best_network(results: Results, curve: Curve, width: int) -> Network:
 
 def has_contributions(results: Results, curve: Curve) -> bool:
     network = best_network(results, curve, curve.best["width"].iloc[0])
-    return network.contributions(curve.problem.test.x[:1]) is not None
+    return network.contributions(curve.problem.test.x[:1], 0) is not None
 
 
 def why_not_drawn(results: Results, curve: Curve) -> str:

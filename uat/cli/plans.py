@@ -46,10 +46,12 @@ def checked_plans(configs: list[Node]) -> list[Plan]:
 
 
 def check_drafts(configs: list[Node]) -> None:
-    """As checked_plans, but a job may lack its formula or file: --cfg shows what to fill in."""
+    """As checked_plans, but a job may lack its formula, file or code: --cfg shows what to add."""
     complete = []
     for config in configs:
         dataset = config["dataset"]
+        if config["optimizer"].get("_target_", "") is None:
+            continue
         if dataset.get("path", config["target"]["expr"]) is None:
             _checked_settings(config)
             (Tabular if "path" in dataset else Sampled)(**dataset)

@@ -10,7 +10,7 @@ from hydra.utils import instantiate
 from uat.cli.composer import plain_errors
 from uat.cli.schemas import OWN_OPTIMIZER, Node
 from uat.core.checks import UatError
-from uat.core.plugins import failure, imported, name_of
+from uat.core.plugins import imported, name_of
 from uat.core.presets import presets
 from uat.models.catalogue import DEFAULT_MODEL, model_from
 from uat.solvers.own import is_transformation, own_optimizer
@@ -44,11 +44,10 @@ def optimizer_of(node: Node) -> Optimizer:
     if not is_transformation(code):
         positional = named.pop("_args_", ())
         code = partial(code, *positional, **named)
-        if not _lacks_rate(code):
-            try:
-                code = code()
-            except TypeError as error:
-                raise failure(f"optimizer._target_={target}", error) from error
+        try:
+            code = code if _lacks_rate(code) else code()
+        except (TypeError, ValueError) as error:
+            raise UatError(f"optimizer._target_={target}: {error.__cause__ or error}.") from error
     return own_optimizer(code, name, **ours)
 
 

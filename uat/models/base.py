@@ -10,6 +10,7 @@ JAX is imported only by the methods that need it, as a stored MLP is opened and 
 import inspect
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -18,7 +19,7 @@ import numpy as np
 from numpy.random import Generator
 
 from uat.core.checks import UatError
-from uat.core.plugins import digest, failure
+from uat.core.plugins import digest, failure, traced_digest
 from uat.models.initialisers import Region
 from uat.models.network import Predictor
 from uat.models.params import Params, Sizes, flat, nested
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 
 NO_ACTIVATION = "none"  # that of a model which has none to choose
 _PROBE_WIDTHS = (4, 48)  # the second suits a module that splits its width into heads
-_PROBE_POINTS = 16
+_PROBE_POINTS, _PROBE_SPREAD = 16, 3  # they reach beyond standardised inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,26 +115,38 @@ class Model:
     def check_unchanged(self, sizes: Sizes) -> None:
         """A module may read globals, and so become another."""
         shape = sizes[0], len(sizes) - 2, sizes[-1]
-        if not self.is_bundled and self._probe(*shape)[0] != self.fingerprints(*shape)[0]:
+        if not self.is_bundled and self._trace(*shape) != _first_trace(self, *shape):
             raise UatError(f"model={self.name} has changed since this network was made. Undo that.")
 
-    def _probe(self, inputs: int, depth: int, outputs: int) -> tuple[str, str]:
+    def _probe_sizes(self, inputs: int, depth: int, outputs: int) -> Sizes:
+        small, large = ((inputs, *[width] * depth, outputs) for width in _PROBE_WIDTHS)
+        for sizes in (small, large):
+            with suppress(UatError):
+                self.shapes(sizes)
+                return sizes
+        return small  # whose failure is the one to show
+
+    def _trace(self, *shape: int) -> str:
+        sizes = self._probe_sizes(*shape)
+        module = self.module(sizes, ("tanh",))
+        variables = {
+            "params": nested({path: np.ones(it) for path, it in self.shapes(sizes).items()})
+        }
+        return traced_digest(f"model={self.name}", module.apply, variables, np.ones((1, sizes[0])))
+
+    def _fingerprints(self, *shape: int) -> tuple[str, str]:
         import jax
 
-        for width in _PROBE_WIDTHS:
-            sizes = (inputs, *[width] * depth, outputs)
-            try:
-                _shapes.__wrapped__(self, sizes)
-                break
-            except UatError:
-                if width == _PROBE_WIDTHS[-1]:
-                    raise
-        rng, module = np.random.default_rng(0), self.module(sizes, ("tanh",))
-        x = 3 * rng.normal(size=(_PROBE_POINTS, inputs))
+        _first_trace(self, *shape)
+        sizes, rng = self._probe_sizes(*shape), np.random.default_rng(0)
+        module, x = (
+            self.module(sizes, ("tanh",)),
+            _PROBE_SPREAD * rng.normal(size=(_PROBE_POINTS, sizes[0])),
+        )
+        params = {path: rng.normal(size=it) / 2 for path, it in sorted(self.shapes(sizes).items())}
         with jax.enable_x64():
-            start = flat(jax.jit(lambda x: module.init(jax.random.key(0), x))(x)["params"])
-            params = {path: rng.normal(size=start[path].shape) / 2 for path in sorted(start)}
-            y = jax.jit(lambda tree, x: module.apply({"params": tree}, x))(nested(params), x)
+            start = flat(_initialiser(self, sizes, "tanh")(np.uint32(0)))
+            y = _run_once(lambda tree, x: module.apply({"params": tree}, x))(nested(params), x)
         return digest(" ".join(params).encode(), _rounded(y)), digest(
             *map(_rounded, start.values())
         )
@@ -146,7 +159,7 @@ def _rounded(values: Any) -> bytes:
     return np.ldexp(np.round(np.ldexp(mantissas, bits)), exponents - bits).tobytes()
 
 
-_first_fingerprints = cache(Model._probe)
+_first_fingerprints, _first_trace = cache(Model._fingerprints), cache(Model._trace)
 
 
 @cache
@@ -180,4 +193,13 @@ def _initialiser(model: Model, sizes: Sizes, activation: str) -> Callable[[Any],
     import jax
 
     module, shape = model.module(sizes, (activation,)), (1, sizes[0])
-    return jax.jit(lambda seed: module.init(jax.random.key(seed), jax.numpy.zeros(shape))["params"])
+    return _run_once(
+        lambda seed: module.init(jax.random.key(seed), jax.numpy.zeros(shape))["params"]
+    )
+
+
+def _run_once(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compiled with no care for speed, as compiling takes far longer than running."""
+    import jax
+
+    return jax.jit(function, compiler_options={"xla_backend_optimization_level": 0})

@@ -137,7 +137,10 @@ class Network(Predictor):
 
     def _through(self, layers: Sequence[Any], values: np.ndarray) -> np.ndarray:
         for kernel, bias in layers:
-            values = activations.evaluate(self.activation, np.dot(values, kernel) + bias)
+            # In memory the points come last, as NumPy is slow along a short axis.
+            sums = kernel.T * values.T if len(kernel) == 1 else np.dot(kernel.T, values.T)
+            sums += bias[:, None]
+            values = activations.evaluate(self.activation, sums.T)
         return values
 
     def to_flax(self, allow_float32: bool = False) -> tuple[Any, dict[str, Any]]:

@@ -17,8 +17,9 @@ def views_in(folder: Path) -> list[str]:
     return [name for name in names if (folder / name).exists()]
 
 
-def record_figures(folder: Path, paths: Iterable[Path]) -> None:
+def record_figures(folder: Path, paths: Iterable[Path]) -> Path:
     write_json(folder / _LIST, sorted(path.name for path in paths))
+    return folder / _LIST
 
 
 def remove_views(folder: Path) -> None:

@@ -34,7 +34,7 @@ def write_views(results: Results, folder: Path, all_figures: bool = False) -> li
     if all_figures and results.curves:
         plots += [error_vs_parameters(results), heat_map(results)]
         paths += (figures := _write_all(results, plots[1:], folder / "figures"))
-        record_figures(folder, figures)
+        paths.append(record_figures(folder, figures))
     write_text(folder / "report.html", render_report(results, figures=plots))
     return [*paths, folder / "report.html"]
 
