@@ -103,7 +103,10 @@ def test_columns_and_arrays_come_and_go():
         rows = pd.DataFrame(members["rows"]).drop(columns="max_error_float32").assign(bound=7.0)
         texts = dict.fromkeys(rows.select_dtypes(exclude="number"), "U99")
         members["rows"] = rows.to_records(index=False, column_dtypes=texts)
-        members |= {"gate": np.ones(len(rows)), "shapes/gate": np.ones((len(rows), 1), int)}
+        known = members["shapes"]
+        members["shapes"] = np.ones(len(rows), [*known.dtype.descr, ("gate", int, (1,))])
+        members["shapes"][list(known.dtype.names)] = known
+        members["gate"] = np.ones(len(rows))
         np.savez(path, **members)
     results, before = uat.load("later"), uat.load(HERE / "format_2")
     assert results.table["bound"].eq(7).all() and results.table["max_error_float32"].isna().all()

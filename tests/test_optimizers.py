@@ -85,7 +85,9 @@ def test_an_epoch_visits_each_row_once_in_a_new_order():
     results = sweep(optimizer=Watcher(), **options)
     assert list(map(len, batches)) == [4, 4, 2] * 2
     first, second = ([x for batch in epoch for x in batch] for epoch in (batches[:3], batches[3:]))
-    assert sorted(first) == sorted(second) == results.curve().problem.train.x[:, 0].tolist()
+    assert sorted(first) == sorted(second)
+    # JAX may run the callback in another thread, and so in float32.
+    assert sorted(first) == pytest.approx(results.curve().problem.train.x[:, 0])
     assert first != second
 
 

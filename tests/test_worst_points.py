@@ -26,7 +26,8 @@ def rough_function(kind, inputs, rng):
 
     rough, nearest = {
         "cusp": (lambda x: np.abs((x - centre) @ normal) ** power, on_plane),
-        "jump": (lambda x: power * ((x - centre) @ normal > 0), on_plane),
+        # A matrix product's rounding, and so the side of a point on the jump, depends on its batch.
+        "jump": (lambda x: power * (((x - centre) * normal).sum(axis=1) > 0), on_plane),
         "steep end": (lambda x: (1 - x[:, 0]) ** power, lambda x: np.c_[0 * x[:, 0] + 1, x[:, 1:]]),
         "cone": (lambda x: np.linalg.norm((x - centre) @ tilt, axis=1), lambda x: 0 * x + centre),
     }[kind]

@@ -20,15 +20,15 @@ from omegaconf.errors import OmegaConfBaseException
 from uat.core.checks import UatError, suggestion
 
 _KINDS = {IntegerNode: "a whole number", FloatNode: "a number", BooleanNode: "true or false"}
-_STORE_LOCK = threading.RLock()  # a dataclass may ask for presets while it is being registered
+_STORE_LOCK = threading.Lock()
 
 
 @cache
 def presets(group: str) -> dict[str, dict[str, Any]]:
     """For each preset in conf/`group`, the values that differ from the defaults."""
-    # Side by side in one config, as each composition has a cost of its own.
-    config = composed({"defaults": [{f"{group}@{name}": name} for name in preset_names(group)]})
-    return {name: plain(config[name]) for name in preset_names(group)}
+    repository = config_loader().repository  # a preset has no defaults list, so it is only read
+    found: Any = {name: repository.load_config(f"{group}/{name}") for name in preset_names(group)}
+    return {name: plain(it.config) for name, it in found.items()}
 
 
 def preset_names(group: str) -> list[str]:

@@ -120,11 +120,11 @@ class Model:
 
     def _probe_sizes(self, inputs: int, depth: int, outputs: int) -> Sizes:
         small, large = ((inputs, *[width] * depth, outputs) for width in _PROBE_WIDTHS)
-        for sizes in (small, large):
-            with suppress(UatError):
-                self.shapes(sizes)
-                return sizes
-        return small  # whose failure is the one to show
+        with suppress(UatError):
+            self.shapes(small)
+            return small
+        self.shapes(large)
+        return large
 
     def _trace(self, *shape: int) -> str:
         sizes = self._probe_sizes(*shape)

@@ -18,20 +18,19 @@ from uat.models.params import Params
 from uat.results import format_1
 from uat.results.files import read_arrays, write_arrays
 
-_SHAPES = "shapes/"
-
 
 def write_batch(path: Path, networks: Sequence[Trained], device: str) -> None:
     rows = [_row(network, device) for network in networks]
     records = [tuple(row.values()) for row in rows]
     members: dict[str, Any] = {"rows": np.rec.fromrecords(records, formats=None, names=[*rows[0]])}
-    each = list(map(_arrays, networks))
+    each, shapes = list(map(_arrays, networks)), {}
     # One member for each name holds that array of all networks, as a batch can have thousands.
     for name, example in {name: a for arrays in each for name, a in arrays.items()}.items():
         parts = [arrays.get(name, np.zeros([0] * example.ndim)) for arrays in each]
         members[name] = np.concatenate([part.ravel() for part in parts], dtype=float)
-        members[_SHAPES + name] = np.array([part.shape for part in parts], int)
-    write_arrays(path, members)
+        shapes[name] = np.array([part.shape for part in parts], int)
+    fields = [(name, int, of.shape[1:]) for name, of in shapes.items()]
+    write_arrays(path, members | {"shapes": np.rec.fromarrays([*shapes.values()], fields)})
 
 
 def _row(network: Trained, device: str) -> dict[str, Any]:
@@ -93,9 +92,9 @@ def _read_arrays(path: Path, inputs: int, outputs: int) -> list[dict[str, np.nda
     if format_1.is_batch(members["rows"]):
         return format_1.arrays(members, inputs, outputs)
     networks: list[dict[str, np.ndarray]] = [{} for _ in members["rows"]]
-    for name in (name.removeprefix(_SHAPES) for name in members if name.startswith(_SHAPES)):
+    for name in members["shapes"].dtype.names or ():
         end = 0
-        for arrays, shape in zip(networks, members[_SHAPES + name].tolist(), strict=True):
+        for arrays, shape in zip(networks, members["shapes"][name].tolist(), strict=True):
             if size := prod(shape):
                 arrays[name], end = members[name][end : end + size].reshape(shape), end + size
     return networks

@@ -92,9 +92,10 @@ def spline(problem: Problem, intervals: int, objective: str = "mse") -> Baseline
     def basis(u: Points) -> np.ndarray:
         values = np.ones((len(u), 1))
         for column in (np.clip(u, -1, 1).T + 1) * intervals / 2:
-            distance = np.abs(np.subtract.outer(column, np.arange(-1, intervals + 2)))
-            outer, inner = np.maximum(2 - distance, 0), np.maximum(1 - distance, 0)
-            bells = outer * outer * outer - 4 * inner * inner * inner
+            near = np.minimum(column, intervals - 1).astype(int)[:, None] + np.arange(4)[None]
+            distance, bells = np.abs(column[:, None] + 1 - near), np.zeros((len(u), intervals + 3))
+            outer, inner = 2 - distance, np.maximum(1 - distance, 0)
+            np.put_along_axis(bells, near, outer * outer * outer - 4 * inner * inner * inner, 1)
             values = np.einsum("pa,pb->pab", values, bells).reshape(len(u), -1)
         return values
 
