@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from uat.api import Results
-from uat.core.grid import Grid
+from uat.core.grid import Grid, given_budget
 from uat.jobs.job import Job, Trained
 from uat.jobs.recipe import Recipe
 from uat.models.activations import register
@@ -51,18 +51,18 @@ def table_problem(inputs=("low",), output="high", rows=200, notes=(), seed=0):
     return Problem(*splits, tuple(inputs), (output,), settings, None, tuple(notes))
 
 
-def random_features(job, key):
+def random_features(job, key, hidden):
     """Random hidden layers under a least-squares output: a real fit that takes no training."""
-    rng, sizes = np.random.default_rng([key.seed, key.width]), job.sizes(key.width)
+    rng, sizes = np.random.default_rng([key.seed, key.budget]), job.sizes(hidden)
     layers = [
         (rng.normal(0, 1.5, (fan_in, fan_out)), rng.normal(0, 1.5, fan_out))
         for fan_in, fan_out in pairwise(sizes[:-1])
     ]
     x, y = job.scaled(job.problem.train)
-    hidden = Network([*layers, (np.zeros(sizes[-2:]), np.zeros(sizes[-1]))], key.activation).hidden(
+    values = Network([*layers, (np.zeros(sizes[-2:]), np.zeros(sizes[-1]))], key.activation).hidden(
         x
     )
-    weights = np.linalg.lstsq(np.column_stack([hidden, np.ones(len(x))]), y, rcond=1e-10)[0]
+    weights = np.linalg.lstsq(np.column_stack([values, np.ones(len(x))]), y, rcond=1e-10)[0]
     return [*layers, (weights[:-1], weights[-1])]
 
 
@@ -70,44 +70,42 @@ def stored_sweep(
     folder="sweep",
     problem=None,
     *,
-    width="1..5",
+    width=None,
+    neurons=None,
+    parameters=None,
     activation="tanh",
     seed=0,
     lr=None,
     tolerance=None,
     errors=None,
     finished=None,
+    hidden=None,
     **recipe,
 ):
     """`errors(key)` gives (validation, test) errors to store in place of the measured ones, or
-    None for a diverged network. Only the first `finished` networks are stored."""
+    None for a diverged network. Only the first `finished` networks are stored.
+    `hidden(key)` gives layers in place of the equal ones."""
     folder = prepare(folder)
-    job = Job(problem or function_problem(), Recipe(**recipe))
-    grid = Grid.parse(width, activation, seed, lr, tolerance, register)
+    sizes = {"width": width, "neurons": neurons, "parameters": parameters}
+    axis, budget = given_budget(sizes) if any(sizes.values()) else ("width", "1..5")
+    job = Job(problem or function_problem(), Recipe(**recipe, axis=axis))
+    grid = job.trimmed(Grid.parse(budget, activation, seed, lr, tolerance, register, axis))
     networks, at = [], "" if job.problem.is_table else str(job.problem.test.x[0].tolist())
     for key in list(grid)[:finished]:
+        chosen = hidden(key) if hidden else job.hidden(key.budget)
         if errors is None:
-            layers = random_features(job, key)
-            measured = Errors.of(job.network(key, params_of(layers)), job.problem)
+            layers = random_features(job, key, chosen)
+            measured = Errors.of(
+                job.network(key.activation, chosen, params_of(layers)), job.problem
+            )
         else:
-            sizes = job.sizes(key.width)
+            sizes = job.sizes(chosen)
             layers = [(np.ones(sizes[i : i + 2]), np.ones(n)) for i, n in enumerate(sizes[1:])]
             given = errors(key)
             measured = DIVERGED if given is None else Errors(given[0], *given, *given, given[1], at)
         status = "diverged" if measured is DIVERGED else "converged"
         history = np.array([[step, *(e * 10 / step for e in measured[:2])] for step in (1, 5, 10)])
-        networks.append(
-            Trained(
-                key,
-                params_of(layers),
-                job.recipe.hidden(key.width),
-                status,
-                10,
-                "",
-                measured,
-                history,
-            )
-        )
+        networks.append(Trained(key, params_of(layers), chosen, status, 10, "", measured, history))
     stored = StoredJob.create(folder, job, grid)
     if networks:
         stored.save(networks, "cpu")

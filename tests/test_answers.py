@@ -63,7 +63,7 @@ def test_a_tolerance_below_rounding_is_impossible():
 
 def test_the_answers_name_what_tells_curves_apart():
     def errors(key):
-        return (0.6 / (key.width + 1) ** 2,) * 2
+        return (0.6 / (key.budget + 1) ** 2,) * 2
 
     options = {"objective": "max", "width": "1..9", "activation": "relu", "errors": errors}
     problem = function_problem(np.square, ((-1.0, 1.0),))
@@ -80,7 +80,7 @@ def test_on_a_table_the_test_rows_can_fail_a_width_but_choose_no_seed():
     by_width = {1: [(0.5, 2), (0.9, 0.9)], 2: [(0.8, 0.7), (0.9, 0.1)], 3: [(0.1, 0.1)] * 2}
     options = {"width": "1..3", "seed": [0, 1], "tolerance": 1, "objective": "max"}
     results = stored_sweep(
-        problem=table_problem(), errors=lambda k: by_width[k.width][k.seed], **options
+        problem=table_problem(), errors=lambda k: by_width[k.budget][k.seed], **options
     )
     assert results.answers[["width", "max_error"]].to_numpy().tolist() == [[2, 0.7]]
     assert (results.table["width"].max(), results.pending) == (2, 0)

@@ -67,7 +67,7 @@ def test_a_network_does_not_depend_on_its_company():
 )
 def test_padding_is_inert(options, monkeypatch):
     padded = sweep(width=[2, 3], seed=[0, 1], **SGD | options)
-    monkeypatch.setattr(plan, "bucket_of", lambda job, width, hardware: width)
+    monkeypatch.setattr(plan, "bucket_of", lambda job, hidden, hardware: hidden)
     exact = sweep(width=3, seed=1, **SGD | options)
     np.testing.assert_allclose(weights(padded, width=3, seed=1), weights(exact), rtol=0, atol=1e-9)
 
@@ -135,25 +135,27 @@ def test_every_network_is_planned_exactly_once(
     assert sorted(key for keys, _ in chunks for key in keys) == sorted(grid)
     for keys, (program, lanes, *_) in chunks:
         assert len(keys) <= lanes
-        assert lanes * plan.costs.memory(adam_job, program.sizes[1]) <= hardware.memory
+        assert lanes * plan.costs.memory(adam_job, program.sizes[1:-1]) <= hardware.memory
         assert all(
-            k.width <= program.sizes[1] and k.activation in program.activations for k in keys
+            k.budget <= program.sizes[1] and k.activation in program.activations for k in keys
         )
 
 
 def planned(job, keys, hardware, workers=2):
     """Each chunk's keys, and its call."""
     layout, recipe = plan.Layout(job, keys, hardware, workers, "auto"), job.recipe
-    return [
-        (chunk, layout.call_for(FitRequest(chunk[0], {}, recipe.optimizer, recipe.objective, 1)))
-        for chunk in layout.chunks(programs_first=True)
-    ]
+
+    def request(key):
+        return FitRequest(key, job.hidden(key.budget), {}, recipe.optimizer, recipe.objective, 1)
+
+    chunks = layout.chunks(programs_first=True)
+    return [(chunk, layout.call_for(request(chunk[0]))) for chunk in chunks]
 
 
 def test_padding_stays_cheap_and_gpu_chunks_are_few(adam_job):
     keys = list(Grid.parse("1..99", "tanh", "0..9", lr=0.01))
     padded = sum(call.program.sizes[1] * call.lanes for _, call in planned(adam_job, keys, CPU))
-    assert padded < 1.3 * sum(key.width for key in keys)
+    assert padded < 1.3 * sum(key.budget for key in keys)
     assert len(planned(adam_job, keys, plan.Hardware(True, 40 * 10**9), 1)) == 2
 
 

@@ -80,7 +80,7 @@ def test_the_defaults_are_those_of_the_python_interface(configs):
     assert recipes == {name: Recipe(kind()) for name, kind in OPTIMIZERS.items()}
     [default] = checked_plans(configs())
     assert default.job.recipe == Recipe()
-    assert asdict(default.grid)["widths"] == tuple(range(1, 31))
+    assert asdict(default.grid)["budgets"] == tuple(range(1, 31))
 
 
 def test_batched_axes_make_one_job_and_other_keys_a_job_each(configs):

@@ -32,7 +32,7 @@ SQUARE = ((0.0, 1.0),) * 2
 
 
 def falling(key):
-    return (key.width**-2.0,) * 2
+    return (key.budget**-2.0,) * 2
 
 
 def says(plot, pattern):
@@ -109,12 +109,12 @@ def test_all_activations_differ_even_without_colour():
 @pytest.mark.parametrize(
     ("width", "errors", "expected"),
     [
-        ("1..4", lambda key: (0.0, 0.0) if key.width > 2 else falling(key), "^0$"),
+        ("1..4", lambda key: (0.0, 0.0) if key.budget > 2 else falling(key), "^0$"),
         ("1..4", lambda key: (0.0, 0.0), "^0$"),
         (8, falling, "^8$"),
         ("1..4", lambda key: None, "^tanh.*diverged"),
-        ("1..4", lambda key: None if key.width == 2 else falling(key), "^2 of 8 .*diverged"),
-        ("1..4", lambda key: (5.2 + key.width / 10,) * 2, r"^5\.4$"),
+        ("1..4", lambda key: None if key.budget == 2 else falling(key), "^2 of 8 .*diverged"),
+        ("1..4", lambda key: (5.2 + key.budget / 10,) * 2, r"^5\.4$"),
     ],
 )
 def test_every_point_is_inside_readable_axes(width, errors, expected):
@@ -131,7 +131,7 @@ def test_every_point_is_inside_readable_axes(width, errors, expected):
 
 def test_one_huge_error_does_not_flatten_the_rest():
     plot = error_vs_neurons(
-        stored_sweep(errors=lambda k: (1e80,) * 2 if k.width == 3 else falling(k))
+        stored_sweep(errors=lambda k: (1e80,) * 2 if k.budget == 3 else falling(k))
     )
     assert plot.figure.axes[0].get_ylim()[1] < 10
     assert says(plot, "^1 .*above")

@@ -31,7 +31,10 @@ def old():
 
 @pytest.mark.parametrize("name", ["format_1", "format_1_cusp", "format_2"])
 def test_a_stored_folder_opens_whole(name):
-    results, written = uat.load(HERE / name), pd.read_csv(HERE / name / "results.csv")
+    results, written = (
+        uat.load(HERE / name),
+        pd.read_csv(HERE / name / "results.csv", dtype={"hidden": str}),
+    )
     assert not results.pending
     numbers = written.select_dtypes("number").dropna(axis=1)
     pd.testing.assert_frame_equal(results.table[[*numbers]], numbers, check_dtype=False)
@@ -42,6 +45,7 @@ def test_a_stored_folder_opens_whole(name):
         rmse = np.sqrt(np.mean((results.network(**where).predict(x) - y) ** 2))
         assert rmse == pytest.approx(row.test_rmse, abs=1e-12)
         assert len(results.history(**where))
+        assert sum(map(int, row.hidden.split("-"))) == row.neurons and row.budget == row.width
 
 
 @pytest.mark.parametrize("optimizer", ["adam", "sgd", "lbfgs", "lm"])

@@ -21,7 +21,7 @@ from uat.views.html.report import render_report
 
 
 def falling(key):
-    return (key.width**-2.0,) * 2
+    return (key.budget**-2.0,) * 2
 
 
 def slider_data(html):

@@ -27,7 +27,8 @@ def test_bands_choose_on_validation_and_report_test_errors():
     results = stored_sweep(width=[2, 3], seed="0..5", depth=2, errors=lambda key: by_seed[key.seed])
     table = bands(results.curves, "test_rmse")
     assert table.drop(columns="curve").iloc[1].to_dict() == {
-        "width": 3, "neurons": 6, "parameters": 22, "seeds": 6, "diverged": 1, "best_seed": 1,
+        "budget": 3, "width": 3, "neurons": 6, "parameters": 22, "hidden": "3-3",
+        "seeds": 6, "diverged": 1, "best_seed": 1,
         "best_validation": 0.1, "best": 5, "median": 3, "lower_quartile": 2, "upper_quartile": 4,
     }  # fmt: skip
 
@@ -35,19 +36,19 @@ def test_bands_choose_on_validation_and_report_test_errors():
 def test_neurons_to_tolerance_for_best_and_median_seed():
     # Seed s first meets 0.1 at width 2s + 2; the last seed always diverges.
     def errors(key):
-        return None if key.seed == 4 else (0.1 if key.width >= 2 * key.seed + 2 else 1.0,) * 2
+        return None if key.seed == 4 else (0.1 if key.budget >= 2 * key.seed + 2 else 1.0,) * 2
 
     [curve] = stored_sweep(width="1..9", seed="0..4", errors=errors).curves
     reach = neurons_to_tolerance(curve, 0.1)
     assert (reach.best.width, reach.best.seed, reach.share) == (2, 0, 0.2)
     assert (reach.median.width, reach.median.seed) == (6, 2)
     missed = neurons_to_tolerance(curve, 0.09)
-    assert (missed.best, missed.median, missed.share, missed.last_width) == (None, None, 0, 9)
+    assert (missed.best, missed.median, missed.share, missed.last_budget) == (None, None, 0, 9)
 
 
 def test_a_tolerance_must_be_met_on_validation_and_test_data():
     by_width = {1: (0.3, 0.1), 2: (0.2, 0.3), 3: (0.2, 0.24), 4: (0.1, 0.9), 5: (0.15, 0.01)}
-    [curve] = stored_sweep(errors=lambda key: by_width[key.width]).curves
+    [curve] = stored_sweep(errors=lambda key: by_width[key.budget]).curves
     assert neurons_to_tolerance(curve, 0.25).best.width == 3
     assert lowest(curve).width == 4
 
@@ -66,7 +67,7 @@ def test_the_scale_is_the_error_of_a_constant():
 @pytest.mark.parametrize("size", [1e-8, 1.0, 1e8])
 def test_tolerances_are_decades_of_the_targets_scale(size):
     problem = function_problem(lambda x: size * np.sin(x))
-    results = stored_sweep(problem=problem, errors=lambda k: (size / 2 / 10 ** (k.width - 2),) * 2)
+    results = stored_sweep(problem=problem, errors=lambda k: (size / 2 / 10 ** (k.budget - 2),) * 2)
     expected = [size * tolerance for tolerance in (0.1, 0.01, 1e-3, 1e-4)]
     assert suitable_tolerances(results.curves, "test_rmse") == pytest.approx(expected, 1e-12, 0)
 
@@ -118,7 +119,7 @@ def test_the_rate_of_linear_interpolation_is_two():
     x = np.linspace(0, 6, 2001)
 
     def errors(key):
-        knots = np.linspace(0, 6, key.width + 1)
+        knots = np.linspace(0, 6, key.budget + 1)
         return (np.sqrt(np.mean((np.interp(x, knots, np.sin(knots)) - np.sin(x)) ** 2)),) * 2
 
     rate = rate_of(stored_sweep(width="1..60", errors=errors).curves[0])
@@ -132,7 +133,7 @@ def test_the_window_ends_above_known_noise_and_rounding(noise, dtype, last):
     problem = function_problem(noise=noise)
 
     def errors(key):
-        return (key.width**-3.0,) * 2
+        return (key.budget**-3.0,) * 2
 
     [curve] = stored_sweep(problem=problem, width="1..60", errors=errors, dtype=dtype).curves
     assert rate_of(curve).last == last

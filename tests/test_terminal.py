@@ -19,7 +19,7 @@ def summary(results, **options):
 
 
 def falling(key):
-    return (10.0**-key.width,) * 2
+    return (10.0**-key.budget,) * 2
 
 
 def says(text, *parts):
@@ -91,7 +91,7 @@ def test_a_narrow_miss_is_not_rounded_away():
 def test_relu_is_bracketed_by_the_known_bound():
     # n neurons make n + 1 pieces, and m even pieces of x² on [-1, 1] err by 1 / (2m²).
     def errors(key):
-        return (0.6 / (key.width + 1) ** 2,) * 2
+        return (0.6 / (key.budget + 1) ** 2,) * 2
 
     options = {"activation": "relu", "width": "1..30", "objective": "max", "errors": errors}
     problem = function_problem(np.square, ((-1.0, 1.0),))
@@ -143,7 +143,7 @@ def test_baselines_are_fitted_to_the_same_data():
 
 def test_on_a_table_the_first_width_near_the_best_is_named():
     def errors(key):
-        return 2 + 2 / key.width**3, 3 + key.width / 100
+        return 2 + 2 / key.budget**3, 3 + key.budget / 100
 
     text = summary(stored_sweep(problem=table_problem(), errors=errors))
     assert says(text, "width 3", "tanh", "5%", "[holds]")

@@ -93,12 +93,12 @@ def line_problem():
 
 def network(key, status="converged"):
     """Made up, with errors that differ between networks, and between validation and test."""
-    random = np.random.default_rng([key.width, key.seed, len(key.activation)])
-    shapes = [(1, key.width), (key.width, 1)]
+    random = np.random.default_rng([key.budget, key.seed, len(key.activation)])
+    shapes = [(1, key.budget), (key.budget, 1)]
     layers = [(random.normal(size=shape), random.normal(size=shape[1])) for shape in shapes]
     errors = Errors(*random.uniform(size=5) * (np.nan if status == "diverged" else 1))
     history = np.array([[0, 9, 9], [7, errors.train_rmse, errors.val_rmse]])
-    return Trained(key, params_of(layers), (key.width,), status, 7, "lm", errors, history)
+    return Trained(key, params_of(layers), (key.budget,), status, 7, "lm", errors, history)
 
 
 def ask(folder, width, activation="tanh", seed=0, problem=None):
@@ -195,14 +195,14 @@ def test_a_curve_stops_at_its_first_gap_and_later_only_grows():
         for log in logs.changed(uat.load("a"), final=False):
             assert log.rows[: len(rows)] == rows
             rows = log.rows
-        gap = min((key.width for key in set(keys) - held), default=10)
+        gap = min((key.budget for key in set(keys) - held), default=10)
         assert [width for width, _ in points(rows)] == list(range(1, gap))
 
 
 def test_points_hold_the_best_seed_the_median_and_the_failures():
     stored, grid = ask("a", "1..2", seed="0..3")
     networks = [
-        network(k, "diverged" if k.width == 1 or k.seed == 0 else "converged") for k in grid
+        network(k, "diverged" if k.budget == 1 or k.seed == 0 else "converged") for k in grid
     ]
     stored.save(networks, "cpu")
     (log,) = CurveLogs().changed(uat.load("a"), final=True)
@@ -224,7 +224,7 @@ def test_points_hold_the_best_seed_the_median_and_the_failures():
 def test_curves_appear_while_the_sweep_runs(server, monkeypatch):
     monkeypatch.setenv("WANDB_X_FILE_STREAM_TRANSMIT_INTERVAL", "1")
     stored, grid = ask("a", "1..4", ["tanh", "relu"])
-    stored.save([network(key) for key in grid if key.width != 3], "cpu")
+    stored.save([network(key) for key in grid if key.budget != 3], "cpu")
     with Uploader(Path("a"), WandbSettings()) as uploader:
         uploader.update(uat.load("a"))
         wait_for(lambda: [len(points(run.history)) for run in [*server.runs.values()]] == [2, 2])

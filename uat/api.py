@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from uat.core.checks import UatError, suggestion
-from uat.core.grid import DEFAULT_AXES, Key
+from uat.core.grid import BUDGETS, DEFAULT_AXES, Key, given_budget
 from uat.engine.placement import DEFAULT_DEVICE, Placement
 from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
@@ -16,7 +16,7 @@ from uat.models.network import Network
 from uat.problems.build import PROBLEM_OPTIONS, problem_from_python
 from uat.results import results as stored
 from uat.results import store
-from uat.run import check_here, check_request, run_job
+from uat.run import check_budgets, check_here, check_request, run_job
 from uat.solvers.settings import Best
 
 
@@ -33,7 +33,9 @@ def sweep(
     target: Any = None,
     y: Any = None,
     *,
-    width: Any = DEFAULT_AXES["width"],
+    width: Any = None,
+    neurons: Any = None,
+    parameters: Any = None,
     activation: Any = DEFAULT_AXES["activation"],
     seed: Any = DEFAULT_AXES["seed"],
     optimizer: Any = Best.name,
@@ -44,8 +46,10 @@ def sweep(
     report: bool = True,
     **options: Any,
 ) -> Results:
-    """Train every combination of width, activation, seed and `lr`, and return all of `out`.
+    """Train every combination of size, activation, seed and `lr`, and return all of `out`.
 
+    The sizes are one of `width` (by default 1..30), or a budget of `neurons` or `parameters`
+    for the whole network.
     `target` is a function or a formula (with `domain=`), an array of inputs (with `y`), a
     DataFrame or a table's path (with column names as `x=` and `y=`), or a Problem.
     `options` are the command line's keys without their group: `steps=500`, `points=256`,
@@ -53,13 +57,14 @@ def sweep(
     your own: see docs/extending.md. `report=False` skips the figures and the report.
     """
     of_problem = {name: options.pop(name) for name in PROBLEM_OPTIONS if name in options}
-    others = (*DEFAULT_AXES, "tolerance", "lanes", *PROBLEM_OPTIONS)
-    recipe, placement = (
-        Recipe.from_options(optimizer, tolerance, options, others),
-        Placement(device, lanes),
-    )
+    others = (*BUDGETS | DEFAULT_AXES, "tolerance", "lanes", *PROBLEM_OPTIONS)
+    axis, budget = given_budget({"width": width, "neurons": neurons, "parameters": parameters})
+    recipe = replace(Recipe.from_options(optimizer, tolerance, options, others), axis=axis)
+    placement = Placement(device, lanes)
     job = Job(problem_from_python(target, y, **of_problem), recipe)
-    grid = recipe.grid(width, activation, seed, tolerance)
+    grid = recipe.grid(budget, activation, seed, tolerance)
+    check_budgets([(job, grid)])
+    grid = job.trimmed(grid)
     check_request(job, grid)
     check_here(job, grid, placement)
 
@@ -98,7 +103,7 @@ def polish(network: Network, target: Any, y: Any = None, **options: Any) -> Netw
         Job(problem_from_python(target, y, **options), recipe),
         Key(network.activation, 0.0, hidden[-1], 0),
     )
-    if network.sizes != job.sizes(key.width):
+    if network.sizes != job.sizes(hidden):
         raise UatError(
             f"{network} does not match the data's {job.problem.inputs} inputs and "
             f"{job.problem.outputs} outputs."

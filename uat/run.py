@@ -1,5 +1,6 @@
 """One job from request to stored networks. JAX is loaded only once there is training to do."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from uat.core.checks import UatError, whole
@@ -17,24 +18,34 @@ MAX_SECOND_ORDER_PARAMETERS = 12_000
 _FITS_ANYWHERE = 10**9  # bytes
 
 
+def check_budgets(requests: Sequence[tuple[Job, Grid]]) -> None:
+    """Refuse a sweep in which no budget of any job holds a network."""
+    if requests and all(grid.budgets[-1] < job.least_budget for job, grid in requests):
+        job, grid = min(requests, key=lambda request: request[0].least_budget)
+        raise UatError(
+            f"{job.recipe.axis}={grid.budgets[-1]} is too few for any network of this depth and "
+            f"model. The smallest takes {job.recipe.axis}={job.least_budget}."
+        )
+
+
 def check_request(job: Job, grid: Grid) -> None:
-    """Refuse what no machine can do."""
-    width, optimizer = grid.widths[-1], job.recipe.optimizer
-    parameters = job.parameters(width)
+    """Refuse what no machine can do. The grid is a trimmed one."""
+    axis, optimizer, hidden = job.recipe.axis, job.recipe.optimizer, job.hidden(grid.budgets[-1])
+    largest, parameters = f"{axis}={grid.budgets[-1]}", job.parameters(hidden)
     if job.is_second_order and parameters > MAX_SECOND_ORDER_PARAMETERS:
         raise UatError(
-            f"width={width} has {parameters:,} parameters, and the limit for optimizer="
+            f"{largest} has {parameters:,} parameters, and the limit for optimizer="
             f"{optimizer.name} is {MAX_SECOND_ORDER_PARAMETERS:,}, as its memory grows with their "
-            "square. Use a smaller width or optimizer=adam."
+            f"square. Lower {axis}, or use optimizer=adam."
         )
-    if (need := costs.memory(job, width)) > MAX_NETWORK_BYTES:
+    if (need := costs.memory(job, hidden)) > MAX_NETWORK_BYTES:
         raise UatError(
-            f"width={width} takes about {need / 1e9:,.0f} GB of memory, and the limit is "
-            f"{MAX_NETWORK_BYTES / 1e9:.0f} GB a network. Use a smaller width or fewer points."
+            f"{largest} takes about {need / 1e9:,.0f} GB of memory, and the limit is "
+            f"{MAX_NETWORK_BYTES / 1e9:.0f} GB a network. Lower {axis}, or use fewer points."
         )
     if not job.recipe.model.is_bundled:
-        for width in grid.widths:
-            job.parameters(width)  # a module may refuse some widths
+        for budget in grid.budgets:
+            job.parameters(job.hidden(budget))  # a module may refuse some widths
     if grid.tolerance and not (job.problem.is_table or job.problem.function):
         raise UatError(
             "tolerance needs the function itself, to search its whole domain, and this problem "
@@ -46,7 +57,8 @@ def check_request(job: Job, grid: Grid) -> None:
 
 def check_here(job: Job, grid: Grid, placement: Placement) -> None:
     """Refuse what this machine cannot run. Only an unusual request has to wait for JAX."""
-    if placement.device != "auto" or costs.memory(job, grid.widths[-1]) > _FITS_ANYWHERE:
+    need = costs.memory(job, job.hidden(grid.budgets[-1]))
+    if placement.device != "auto" or need > _FITS_ANYWHERE:
         from uat.engine.train import check_device
 
         check_device(job, grid, placement)

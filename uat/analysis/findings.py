@@ -66,7 +66,7 @@ def tolerance_answer(name: str, curve: Curve, tolerance: float, metric: str) -> 
         verdict = "not checked"
         measured = "An earlier release took its max errors at samples alone. Run the sweep again."
     else:
-        measured, verdict = f"Not reached by width {reach.last_width}. ", "not reached"
+        measured, verdict = f"Not reached by width {reach.last_budget}. ", "not reached"
         if closest := lowest(curve, metric):
             evidence = _evidence(curve, closest, metric, tolerance)
             measured += f"The closest is width {closest.width}, with {evidence}."

@@ -42,14 +42,14 @@ def neurons_to_tolerances(panel: Panel, tolerances: Sequence[float]) -> Table:
     if seeded:
         caption += " Share: the seeds that meet it at the best one's width."
     if "–" in cells:
-        caption += f" –: not reached by {_last_width(panel)}."
+        caption += f" –: not reached by {_last_budget(panel)}."
     if "?" in cells:
         caption += " ?: the domain was not searched."
     header = ["curve", *(["seed"] if seeded else []), *(number(t, 12) for t in tolerances)]
     return Table("neurons_to_tolerance", caption, pd.DataFrame(rows, columns=header))
 
 
-def _last_width(panel: Panel) -> str:
+def _last_budget(panel: Panel) -> str:
     widths = {curve.table["width"].iloc[-1] for curve in panel.curves}
     return f"width {widths.pop()}" if len(widths) == 1 else "the curve's last width"
 

@@ -47,7 +47,7 @@ class Task(NamedTuple):
 def tasks_of(job: Job, grid: Grid, placement: Placement, shards: int) -> list[Task]:
     """No more than can have work, as each would hold a GPU. A climb of `best` is never split."""
     is_climb = job.recipe.optimizer.is_search
-    shards = min(shards, len(grid) // len(grid.widths) if is_climb else len(grid))
+    shards = min(shards, len(grid) // len(grid.budgets) if is_climb else len(grid))
     return [
         Task(job.id, job.recipe, grid, replace(placement, shard=shard, shards=shards))
         for shard in range(shards)

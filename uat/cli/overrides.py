@@ -14,13 +14,13 @@ from uat.cli.jobs import Composed, resolved, with_hydra, written
 from uat.cli.schemas import GROUPS, OWN_OPTIMIZER, Node, has_key, sweep_schema
 from uat.cli.syntax import axis_values, is_text, swept_values
 from uat.core.checks import UatError, choice
-from uat.core.grid import DEFAULT_AXES, MAX_NETWORKS, MAX_WIDTH
+from uat.core.grid import BUDGETS, DEFAULT_AXES, MAX_NETWORKS
 from uat.core.presets import change, holder_of, literal, plain, preset_names, presets, unknown_key
 from uat.models.activations import BUILT_IN
 from uat.problems.settings import Target
 
 MAX_JOBS = 1000  # with their shards, they must fit a Slurm array of the default size
-AXES = (*DEFAULT_AXES, "optimizer.lr")
+AXES = (*BUDGETS | DEFAULT_AXES, "optimizer.lr")
 _ONE_FOR_ALL_JOBS = ("out", "launcher", "shards", "device", "lanes", "wandb")
 _NAMED_BY_FILE = ("target", "dataset")  # a user's preset does not go by the one it starts from
 
@@ -62,7 +62,7 @@ def compose_jobs(composer: Composer) -> Composed:
         for values in _combinations(swept):
             hydra_settings.describe_job(config, len(jobs), names | values)
             own = {key: value for key, value in values.items() if index in takers[key]}
-            jobs.append(_job(config, own, axes, "objective" in composed[index]))
+            jobs.append(_job(config, own, axes, {*composed[index], *own}))
             for_all.append(_for_all(jobs[-1], config))
     _refuse_contradictions(jobs, for_all)
     overrides = composer.overrides(choices[0])
@@ -93,7 +93,7 @@ def typed(composed: DictConfig) -> DictConfig:
 
 
 def _axis(key: str, text: str) -> Any:
-    limit = MAX_WIDTH if key == "width" else MAX_NETWORKS
+    limit = min(BUDGETS.get(key, MAX_NETWORKS), MAX_NETWORKS)
     values = axis_values(key, text, limit, list(BUILT_IN) if key == "activation" else ())
     return values[0] if len(values) == 1 else values
 
@@ -126,7 +126,8 @@ def _takers(key: str, configs: list[DictConfig]) -> list[int]:
     raise unknown_key(configs[0], key)
 
 
-def _job(config: DictConfig, values: Node, axes: Node, has_objective: bool) -> Node:
+def _job(config: DictConfig, values: Node, axes: Node, given: set[Any]) -> Node:
+    """`given` are the keys that the user set, in a file or on the command line."""
     for key, value in values.items():
         change(config, key, literal(value) if is_text(key) else value)
     job = resolved(config)
@@ -135,8 +136,10 @@ def _job(config: DictConfig, values: Node, axes: Node, has_objective: bool) -> N
         (job[group] if group else job)[name] = axes[key]
     if "target.expr" in values and "target.name" not in values:
         job["target"]["name"] = Target.name  # no longer the function that its preset names
-    if job["tolerance"] is not None and not has_objective and "objective" not in values:
+    if job["tolerance"] is not None and "objective" not in given:
         job["objective"] = "max"
+    if "width" not in given and any(job[key] is not None for key in BUDGETS if key != "width"):
+        job["width"] = None
     return job
 
 

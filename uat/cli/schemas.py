@@ -9,9 +9,9 @@ from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 
 from uat.cli.arguments import checked_out
 from uat.core.checks import UatError, suggestion
-from uat.core.grid import DEFAULT_AXES
+from uat.core.grid import BUDGETS, DEFAULT_AXES
 from uat.engine.placement import DEFAULT_DEVICE, Placement
-from uat.jobs.recipe import Recipe
+from uat.jobs.recipe import RECIPE_KEYS, Recipe
 from uat.models.catalogue import DEFAULT_MODEL
 from uat.problems.settings import DEFAULT_TARGET, Sampled, Tabular, Target
 from uat.solvers.settings import OPTIMIZERS, Best, FirstOrder
@@ -63,9 +63,9 @@ def sweep_schema(composed: Node) -> DictConfig:
                 f"under `defaults`, as in `- override /{group}: {GROUPS[group]}`."
             )
     keys = [
-        *((key, Any, default) for key, default in DEFAULT_AXES.items()),
+        *((key, Any, default) for key, default in (dict.fromkeys(BUDGETS) | DEFAULT_AXES).items()),
         ("tolerance", float | None, None),
-        *(key for key in _keys(Recipe) if key[0] not in GROUPS),
+        *(key for key in _keys(Recipe) if key[0] in RECIPE_KEYS and key[0] not in GROUPS),
         *((group, Any, _group_schema(group, node)) for group, node in groups.items()),
         ("launcher", str, GROUPS["launcher"]),
         ("shards", int, 1),

@@ -1,8 +1,8 @@
-"""The batched axes: every combination of width, activation, seed and learning rate."""
+"""The batched axes: every combination of budget, activation, seed and learning rate."""
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice, product
 from typing import Any, NamedTuple
@@ -12,6 +12,8 @@ from uat.core.checks import MAX_SEED, UatError, positive, whole
 MAX_WIDTH = 100_000
 MAX_NETWORKS = 1_000_000
 DEFAULT_AXES: dict[str, Any] = {"width": "1..30", "activation": "tanh", "seed": 0}
+# What a budget may count, with its limit: each swept layer, or the whole network.
+BUDGETS = {"width": MAX_WIDTH, "neurons": MAX_WIDTH, "parameters": 100 * MAX_WIDTH}
 
 INCLUSIVE_RANGE = re.compile(r"\s*(-?\d{1,18})\s*\.\.\s*(-?\d{1,18})\s*")
 
@@ -21,33 +23,34 @@ class Key(NamedTuple):
 
     activation: str
     lr: float
-    width: int
+    budget: int  # in the unit of its job's axis
     seed: int
 
 
 @dataclass(frozen=True)
 class Grid:
-    """With a `tolerance`, each curve ends at the first width that meets it."""
+    """With a `tolerance`, each curve ends at the first budget that meets it."""
 
     activations: tuple[str, ...]
     lrs: tuple[float, ...]
-    widths: tuple[int, ...]
+    budgets: tuple[int, ...]
     seeds: tuple[int, ...]
     tolerance: float | None = None
 
     @classmethod
     def parse(
         cls,
-        width: Any,
+        budget: Any,
         activation: Any,
         seed: Any,
         lr: Any = None,
         tolerance: Any = None,
         register: Callable[[Any], str] = str,
+        axis: str = "width",
     ) -> "Grid":
         """Each axis is a value, "a..b" (inclusive), or any iterable of these.
 
-        `register` checks an activation, and gives its key.
+        `register` checks an activation, and gives its key. `axis` is what the budget counts.
         """
         lrs = (0.0,)
         if lr is not None:
@@ -55,22 +58,30 @@ class Grid:
         grid = cls(
             _axis("activation", activation, register),
             lrs,
-            tuple(sorted(_axis("width", width, lambda n: whole("width", n, 1, MAX_WIDTH)))),
+            tuple(sorted(_axis(axis, budget, lambda n: whole(axis, n, 1, BUDGETS[axis])))),
             tuple(sorted(_axis("seed", seed, lambda n: whole("seed", n, 0, MAX_SEED)))),
             None if tolerance is None else positive("tolerance", tolerance),
         )
         if len(grid) > MAX_NETWORKS:
             raise UatError(
                 f"This grid has {len(grid):,} networks, and the limit is {MAX_NETWORKS:,} a sweep. "
-                "Ask for fewer widths, seeds, activations or learning rates."
+                "Ask for fewer sizes, seeds, activations or learning rates."
             )
         return grid
 
     def __len__(self) -> int:
-        return math.prod(map(len, (self.activations, self.lrs, self.widths, self.seeds)))
+        return math.prod(map(len, (self.activations, self.lrs, self.budgets, self.seeds)))
 
     def __iter__(self) -> Iterator[Key]:
-        return map(Key._make, product(self.activations, self.lrs, self.widths, self.seeds))
+        return map(Key._make, product(self.activations, self.lrs, self.budgets, self.seeds))
+
+
+def given_budget(keys: Mapping[str, Any]) -> tuple[str, Any]:
+    """Which of BUDGETS is set, and to what."""
+    given = [axis for axis in BUDGETS if keys.get(axis) is not None]
+    if len(given) > 1:
+        raise UatError(f"{' and '.join(given)} each set the networks' size: give only one.")
+    return (given[0], keys[given[0]]) if given else ("width", DEFAULT_AXES["width"])
 
 
 def empty_axis(key: str, given: Any) -> UatError:

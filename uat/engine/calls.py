@@ -95,7 +95,7 @@ class Caller:
         goals = [-1 if it.goal is None else math.sqrt(it.goal) / job.unit for it in requests]
         return Lane(
             params,
-            np.array([job.recipe.hidden(key.width) for key in keys], np.int32),
+            np.array([request.hidden for request in requests], np.int32),
             np.array([program.activations.index(key.activation) for key in keys], np.int32),
             np.array([key.lr for key in keys], dtype),
             np.array([key.seed for key in keys], np.uint32),

@@ -11,9 +11,9 @@ _PER_PARAMETER = 6  # operations for each point: a multiplication and an additio
 _LAYER_ARRAYS, _PARAMETER_ARRAYS, _JACOBIANS, _GRAMS = 5, 64, 3, 6
 
 
-def operations(job: Job, width: int) -> float:
+def operations(job: Job, hidden: tuple[int, ...]) -> float:
     """Floating-point operations for one fit."""
-    sizes, parameters, points = job.sizes(width), job.parameters(width), len(job.problem.train.x)
+    sizes, parameters, points = job.sizes(hidden), job.parameters(hidden), len(job.problem.train.x)
     total = 0.0
     for stage in job.recipe.optimizer.stages():
         per_point = _PER_PARAMETER * parameters + _ACTIVATION * sum(sizes[1:])
@@ -22,17 +22,17 @@ def operations(job: Job, width: int) -> float:
     return total
 
 
-def step_values(job: Job, width: int) -> int:
+def step_values(job: Job, hidden: tuple[int, ...]) -> int:
     """The size of the largest array in one step."""
-    sizes, points = job.sizes(width), len(job.problem.train.x)
+    sizes, points = job.sizes(hidden), len(job.problem.train.x)
     if job.is_second_order:
-        return points * job.parameters(width) * sizes[-1]
+        return points * job.parameters(hidden) * sizes[-1]
     return min(getattr(job.recipe.optimizer, "batch_size", None) or points, points) * max(sizes)
 
 
-def memory(job: Job, width: int) -> int:
+def memory(job: Job, hidden: tuple[int, ...]) -> int:
     """Bytes that one network holds while it trains."""
-    sizes, parameters, points = job.sizes(width), job.parameters(width), len(job.problem.train.x)
+    sizes, parameters, points = job.sizes(hidden), job.parameters(hidden), len(job.problem.train.x)
     # Of another model, all that is known is that a point may have a value for each parameter.
     per_point = sum(sizes) if job.recipe.model.is_mlp else parameters
     values = (_LAYER_ARRAYS * points + len(job.problem.val.x)) * per_point

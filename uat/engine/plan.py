@@ -1,6 +1,6 @@
 """Which networks share a program and a call, and which shard trains them.
 
-On a CPU a network's bucket and its number of lanes follow from its own width alone. So it runs
+On a CPU a network's bucket and its number of lanes follow from its own size alone. So it runs
 through the same arithmetic in any company, and long fits, which amplify rounding, still agree.
 """
 
@@ -20,6 +20,7 @@ from uat.models.activations import traits
 from uat.search.base import FitRequest
 
 T = TypeVar("T")
+Bucket = tuple[int, ...]  # the hidden layers' sizes that networks are padded to
 
 # A compilation costs about a second, so there are more buckets where padding is dearer.
 _FIRST_ORDER_EDGES = (8, 32, 64, 100)
@@ -41,15 +42,16 @@ class Hardware(NamedTuple):
 class _Group(NamedTuple):
     """Networks that share a program."""
 
-    bucket: int  # the width that they are padded to
+    bucket: Bucket
     activations: tuple[str, ...]
     lanes: int
 
 
-def bucket_of(job: Job, width: int, hardware: Hardware) -> int:
+def bucket_of(job: Job, hidden: tuple[int, ...], hardware: Hardware) -> Bucket:
     stages = job.recipe.optimizer.stages()
     if not (job.recipe.model.is_masked and all(stage.ignores_padding for stage in stages)):
-        return width
+        return hidden
+    width = job.recipe.width_of(hidden)
     edges: Sequence[int] = _FIRST_ORDER_EDGES
     if hardware.is_gpu:
         edges = _GPU_EDGES
@@ -58,7 +60,8 @@ def bucket_of(job: Job, width: int, hardware: Hardware) -> int:
     bucket = next((edge for edge in edges if edge >= width), edges[-1])
     while bucket < width:
         bucket = 2 * bucket if hardware.is_gpu else _VECTOR * math.ceil(bucket * _GROWTH / _VECTOR)
-    return bucket if costs.memory(job, bucket) <= hardware.memory else width
+    padded = job.recipe.equal_layers(bucket)
+    return padded if costs.memory(job, padded) <= hardware.memory else hidden
 
 
 class Layout:
@@ -70,9 +73,10 @@ class Layout:
         self._job, self._hardware, self._workers = job, hardware, workers
         self._asked: int | None = None if lanes == "auto" else lanes
         self._is_search = job.recipe.optimizer.is_search
-        self._bucket = cache(lambda width: bucket_of(job, width, hardware))
-        self._group, self._keys = cache(self._group_of), sorted(keys, key=lambda key: key.width)
-        self._counts = Counter((self._bucket(key.width), key.activation) for key in keys)
+        self._bucket = cache(lambda hidden: bucket_of(job, hidden, hardware))
+        self._usual_bucket = cache(lambda budget: self._bucket(job.hidden(budget)))
+        self._group, self._keys = cache(self._group_of), sorted(keys, key=lambda key: key.budget)
+        self._counts = Counter((self._usual_bucket(key.budget), key.activation) for key in keys)
         self._names = sorted({key.activation for key in keys})
         climbs = len({(key.activation, key.seed) for key in keys})
         self._search_lanes = (
@@ -85,7 +89,7 @@ class Layout:
 
     def call_for(self, request: FitRequest) -> Call:
         key, model = request.key, self._job.recipe.model
-        bucket, activations, lanes = self._group(self._bucket(key.width), key.activation)
+        bucket, activations, lanes = self._group(self._bucket(request.hidden), key.activation)
         program = Program(
             model, self._job.sizes(bucket), activations, request.method, request.objective
         )
@@ -94,19 +98,19 @@ class Layout:
         )
 
     def chunks(self, programs_first: bool) -> list[list[Key]]:
-        """The keys, a call's worth at a time and by rising width. One chunk of each program may go
+        """The keys, a call's worth at a time and by rising budget. One chunk of each program may go
         first, so that the compilations run side by side."""
         groups: dict[_Group, list[Key]] = defaultdict(list)
         for key in self._keys:
-            groups[self._group(self._bucket(key.width), key.activation)].append(key)
+            groups[self._group(self._usual_bucket(key.budget), key.activation)].append(key)
         chunks = [
-            (programs_first and start > 0, keys[start].width, keys[start : start + group.lanes])
+            (programs_first and start > 0, keys[start].budget, keys[start : start + group.lanes])
             for group, keys in groups.items()
             for start in range(0, len(keys), group.lanes)
         ]
         return [keys for *_, keys in sorted(chunks, key=lambda chunk: chunk[:2])]
 
-    def _group_of(self, bucket: int, activation: str) -> _Group:
+    def _group_of(self, bucket: Bucket, activation: str) -> _Group:
         # An activation that is not elementwise stays apart: it has no fast path.
         names = tuple(name for name in self._names if traits(name).is_elementwise)
         if activation not in names or not self._mixes(bucket):
@@ -114,7 +118,7 @@ class Layout:
         networks = sum(self._counts[bucket, name] for name in names)
         return _Group(bucket, names, self._lanes(bucket, math.ceil(networks / self._workers)))
 
-    def _mixes(self, bucket: int) -> bool:
+    def _mixes(self, bucket: Bucket) -> bool:
         """A vmapped switch runs every branch, so unless lanes are asked for, activations share a
         program only where that waste is less than the compilations that it saves."""
         if self._asked or self._is_search:
@@ -125,7 +129,7 @@ class Layout:
             <= _COMPILE_OPERATIONS[self._hardware.is_gpu]
         )
 
-    def _lanes(self, bucket: int, networks: int) -> int:
+    def _lanes(self, bucket: Bucket, networks: int) -> int:
         most = max(1, self._hardware.memory // costs.memory(self._job, bucket))
         if (
             self._asked or self._is_search
@@ -152,5 +156,5 @@ def share(items: Sequence[T], weights: Sequence[float], shard: int, shards: int)
 
 def shard_of(job: Job, grid: Grid, shard: int, shards: int) -> list[Key]:
     """Shards must agree on who trains what, so this looks at neither the folder nor the device."""
-    keys, cost = list(grid), {width: costs.operations(job, width) for width in grid.widths}
-    return share(keys, [cost[key.width] for key in keys], shard, shards)
+    keys, cost = list(grid), {n: costs.operations(job, job.hidden(n)) for n in grid.budgets}
+    return share(keys, [cost[key.budget] for key in keys], shard, shards)

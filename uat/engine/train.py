@@ -21,10 +21,11 @@ from uat.search.single import single_fits
 def check_device(job: Job, grid: Grid, placement: Placement) -> None:
     """Refuse a missing GPU, or networks that this machine cannot hold."""
     memory = memory_of(find_devices(placement.device)[0])
-    if (need := costs.memory(job, grid.widths[-1])) > memory:
+    axis, budget = job.recipe.axis, grid.budgets[-1]
+    if (need := costs.memory(job, job.hidden(budget))) > memory:
         raise UatError(
-            f"width={grid.widths[-1]} takes about {need / 1e9:.0f} GB, and the limit on this "
-            f"device is {memory / 1e9:.0f} GB. Use a smaller width, fewer points or optimizer=adam."
+            f"{axis}={budget} takes about {need / 1e9:.0f} GB, and the limit on this "
+            f"device is {memory / 1e9:.0f} GB. Lower {axis}, or use fewer points or optimizer=adam."
         )
 
 
@@ -42,7 +43,9 @@ def training(
             chunks = layout.chunks(programs_first=grid.tolerance is None)
             return (single_fits(job, keys, ledger, each) for keys in chunks)
         firsts = [Key(name, 0.0, 1, seed) for name in grid.activations for seed in grid.seeds]
-        return (it for key in firsts[shard::shards] for it in climbs(job, key, grid.widths, ledger))
+        return (
+            it for key in firsts[shard::shards] for it in climbs(job, key, grid.budgets, ledger)
+        )
 
     keys = list(grid) if job.recipe.optimizer.is_search else plan.shard_of(job, grid, shard, shards)
     with scheduled(job, keys, placement, searches) as running:
@@ -59,8 +62,8 @@ def scheduled(
     """`searches(layout, map)` makes those to run. `keys` are the networks that they are for."""
     devices = find_devices(placement.device)
     is_gpu = devices[0].platform != "cpu"
-    widest = max((key.width for key in keys), default=1)
-    memory, need = memory_of(devices[0]), costs.memory(job, widest)
+    largest = job.hidden(max((key.budget for key in keys), default=job.least_budget))
+    memory, need = memory_of(devices[0]), costs.memory(job, largest)
     count = len(devices) if is_gpu else max(1, min(max(cores(), len(devices)), memory // need))
     hardware = plan.Hardware(is_gpu, memory if is_gpu else memory // count)
     layout = plan.Layout(job, keys, hardware, count, placement.lanes)

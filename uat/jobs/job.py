@@ -2,15 +2,17 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, fields
-from functools import cached_property
+from bisect import bisect_right
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import cache, cached_property
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
-from uat.core.grid import Key
+from uat.core.grid import MAX_WIDTH, Grid, Key
 from uat.core.objectives import MSE
 from uat.jobs.recipe import Recipe
 from uat.models.errors import Errors, measure, rms_and_max_error
@@ -129,11 +131,38 @@ class Job:
         train, val = self.problem.train, self.problem.val
         return self.scaled(stacked(train, *rough)), self.scaled(stacked(val, *rough))
 
-    def sizes(self, width: int) -> Sizes:
-        return (self.problem.inputs, *self.recipe.hidden(width), self.problem.outputs)
+    def sizes(self, hidden: tuple[int, ...]) -> Sizes:
+        return (self.problem.inputs, *hidden, self.problem.outputs)
 
-    def parameters(self, width: int) -> int:
-        return self.recipe.model.count_parameters(self.sizes(width))
+    def parameters(self, hidden: tuple[int, ...]) -> int:
+        return self.recipe.model.count_parameters(self.sizes(hidden))
+
+    def budget_of(self, hidden: tuple[int, ...]) -> int:
+        """The least budget that holds these layers."""
+        if self.recipe.axis == "width":
+            return self.recipe.width_of(hidden)
+        return sum(hidden) if self.recipe.axis == "neurons" else self.parameters(hidden)
+
+    @cached_property
+    def _budget_at(self) -> Callable[[int], int]:
+        return cache(lambda width: self.budget_of(self.recipe.equal_layers(width)))
+
+    @property
+    def least_budget(self) -> int:
+        return self._budget_at(1)
+
+    def hidden(self, budget: int) -> tuple[int, ...]:
+        """The largest equal layers within a budget, which must be at least `least_budget`."""
+        top = 1  # doubled, as a user's module may be slow to build at a far larger width
+        while top < MAX_WIDTH and self._budget_at(top) < budget:
+            top = min(2 * top, MAX_WIDTH)
+        width = bisect_right(range(1, top + 1), budget, key=self._budget_at)
+        return self.recipe.equal_layers(width)
+
+    def trimmed(self, grid: Grid) -> Grid:
+        """Without the budgets that hold no network."""
+        least = self.least_budget
+        return replace(grid, budgets=tuple(budget for budget in grid.budgets if budget >= least))
 
     @property
     def is_second_order(self) -> bool:
@@ -146,9 +175,9 @@ class Job:
         problem = self.problem
         return self.recipe.objective.is_minimax and bool(problem.function) and not problem.is_noisy
 
-    def network(self, key: Key, params: Params) -> Predictor:
+    def network(self, activation: str, hidden: tuple[int, ...], params: Params) -> Predictor:
         scalings = self.x_scaling, self.y_scaling
-        return self.recipe.model.network(params, self.sizes(key.width), key.activation, scalings)
+        return self.recipe.model.network(params, self.sizes(hidden), activation, scalings)
 
     def errors(self, network: Predictor) -> Errors:
         """A verdict rests on the max error where that is the objective, so it is sought harder."""

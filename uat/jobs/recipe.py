@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from uat.core.checks import UatError, choice, keep, positive, suggestion, whole
-from uat.core.grid import MAX_WIDTH, Grid
+from uat.core.grid import BUDGETS, MAX_WIDTH, Grid
 from uat.core.objectives import MAX, OBJECTIVES, objective_from
 from uat.core.plugins import traced_digest
 from uat.models.activations import BUILT_IN, register
@@ -37,10 +37,12 @@ class Recipe:
     init_limit: float = 0.1
     scale_x: str = "standard"
     scale_y: str = "auto"
+    axis: str = "width"  # what a budget counts. Users never set it: it is the key that they sweep
 
     def __post_init__(self) -> None:
         keep(self, objective=objective_from(self.objective))
         choice("output_activation", self.output_activation, BUILT_IN)
+        choice("axis", self.axis, BUDGETS)
         choice("init", self.init, ("spread", "glorot", "uniform"))
         choice("scale_x", self.scale_x, SCALINGS)
         keep(
@@ -112,9 +114,10 @@ class Recipe:
         optimizer = kind(**own) if kind else own_optimizer(optimizer, **own)
         if of_model := {key: rest.pop(key) for key in model_options(model) if key in rest}:
             rest["model"] = model_from(model, of_model)
-        for key in rest.keys() - {key.name for key in fields(cls)}:
+        for key in rest.keys() - RECIPE_KEYS:
             known = [
-                *(key.name for key in (*fields(kind or FirstOrder), *fields(cls))),
+                *(key.name for key in fields(kind or FirstOrder)),
+                *RECIPE_KEYS,
                 *model_options(model),
             ]
             spelling = suggestion(key, [*others, *known])
@@ -123,17 +126,25 @@ class Recipe:
             raise UatError(f"tolerance={tolerance} is a maximum error, so it needs objective=max.")
         return cls(optimizer, **rest)
 
-    def grid(self, width: Any, activation: Any, seed: Any, tolerance: Any = None) -> Grid:
+    def grid(self, budget: Any, activation: Any, seed: Any, tolerance: Any = None) -> Grid:
         """With the optimizer's learning rates, and one activation if the model takes none."""
-        grid = Grid.parse(width, activation, seed, self.optimizer.rates, tolerance, register)
+        rates = self.optimizer.rates
+        grid = Grid.parse(budget, activation, seed, rates, tolerance, register, self.axis)
         return (
             grid if self.model.takes("activation") else replace(grid, activations=(NO_ACTIVATION,))
         )
 
-    def hidden(self, width: int) -> tuple[int, ...]:
-        """The size of each hidden layer."""
-        layers = self.layers or ("width",) * self.depth
-        return tuple(size if isinstance(size, int) else width for size in layers)
+    @property
+    def _pattern(self) -> tuple[int | str, ...]:
+        return self.layers or ("width",) * self.depth
+
+    def equal_layers(self, width: int) -> tuple[int, ...]:
+        """The size of each hidden layer, where all the swept ones have this width."""
+        return tuple(size if isinstance(size, int) else width for size in self._pattern)
+
+    def width_of(self, hidden: Sequence[int]) -> int:
+        """The largest of the swept layers."""
+        return max(n for n, size in zip(hidden, self._pattern, strict=True) if size == "width")
 
     def settings(self) -> dict[str, Any]:
         """Config keys and scalar values, as results.csv shows them."""
@@ -147,3 +158,6 @@ class Recipe:
         if self.layers:
             values["layers"] = f"[{','.join(map(str, self.layers))}]"
         return self.optimizer.settings() | values | self.model.settings()
+
+
+RECIPE_KEYS = tuple(key.name for key in fields(Recipe) if key.name != "axis")  # those users set

@@ -1,6 +1,6 @@
 """Parameters on the host: NumPy arrays under their paths in the Flax module, as Dense_0/kernel."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,11 @@ import numpy as np
 Params = dict[str, Any]
 Sizes = tuple[int, ...]  # the inputs, each hidden layer's neurons, and the outputs
 Layers = list[tuple[Any, Any]]  # of an MLP: [(kernel (in, out), bias (out,)), ...]
+
+
+def hidden_text(hidden: Iterable[int]) -> str:
+    """The layers' sizes, as in 4-11."""
+    return "-".join(map(str, hidden))
 
 
 def flat(tree: Mapping[str, Any], prefix: str = "") -> Params:

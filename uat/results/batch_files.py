@@ -14,7 +14,7 @@ import numpy as np
 from uat.core.grid import Key
 from uat.jobs.job import Trained
 from uat.models.errors import Errors
-from uat.models.params import Params
+from uat.models.params import Params, hidden_text
 from uat.results import format_1
 from uat.results.files import read_arrays, write_arrays
 
@@ -36,6 +36,7 @@ def write_batch(path: Path, networks: Sequence[Trained], device: str) -> None:
 def _row(network: Trained, device: str) -> dict[str, Any]:
     return {
         **network.key._asdict(),
+        "hidden": hidden_text(network.hidden),
         "neurons": sum(network.hidden),
         "parameters": sum(array.size for array in network.params.values()),
         "status": network.status,
@@ -61,7 +62,7 @@ def _group(arrays: dict[str, np.ndarray], name: str) -> Params:
 def read_columns(path: Path) -> dict[str, np.ndarray]:
     rows = read_arrays(path, ["rows"])["rows"]
     stored = (
-        format_1.columns(rows)
+        format_1.columns(rows, read_arrays(path, ["hidden"])["hidden"])
         if format_1.is_batch(rows)
         else {n: rows[n] for n in rows.dtype.names or ()}
     )

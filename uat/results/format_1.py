@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from uat.models.params import Params, params_of
+from uat.models.params import Params, hidden_text, params_of
 
 RELEASE = "0.1.0"
 
@@ -22,6 +22,10 @@ def settings(stored: dict[str, Any]) -> dict[str, Any]:
     return stored | {"search": RELEASE} if stored["optimizer"] == "best" else stored
 
 
+def grid(stored: dict[str, Any]) -> dict[str, Any]:
+    return {"budgets" if name == "widths" else name: axis for name, axis in stored.items()}
+
+
 def is_figure(name: str) -> bool:
     """It kept no list of the files that a report wrote."""
     return bool(_FIGURES.fullmatch(name))
@@ -31,9 +35,12 @@ def is_batch(rows: np.ndarray) -> bool:
     return "weights_end" in (rows.dtype.names or ())
 
 
-def columns(rows: np.ndarray) -> dict[str, np.ndarray]:
+def columns(rows: np.ndarray, hidden: np.ndarray) -> dict[str, np.ndarray]:
     names = (name for name in rows.dtype.names or () if not name.endswith("_end"))
-    return {name: rows[name] for name in names} | {"release": np.full(len(rows), RELEASE)}
+    return {"budget" if name == "width" else name: rows[name] for name in names} | {
+        "hidden": np.array(list(map(hidden_text, hidden))),
+        "release": np.full(len(rows), RELEASE),
+    }
 
 
 def arrays(batch: dict[str, np.ndarray], inputs: int, outputs: int) -> list[dict[str, np.ndarray]]:

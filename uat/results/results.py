@@ -27,18 +27,18 @@ from uat.theory.obstacles import Obstacle
 
 _LEADING_COLUMNS = [
     "target", "dataset", "model", "optimizer", "activation", "depth", "width", "seed", "neurons",
-    "parameters", "status", "steps", "method", *Errors._fields,
+    "parameters", "hidden", "budget", "status", "steps", "method", *Errors._fields,
 ]  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """The networks that share every setting but width and seed."""
+    """The networks that share every setting but budget and seed."""
 
     id: str
     label: str  # the activation, and what else sets this curve apart from the others
     settings: dict[str, Any]
-    table: pd.DataFrame  # its rows of Results.table, by rising width
+    table: pd.DataFrame  # its rows of Results.table, by rising budget
     tolerances: tuple[float, ...]  # those asked for with `tolerance=`
     job: StoredJob
 
@@ -70,9 +70,13 @@ class Curve:
 
     @cached_property
     def best(self) -> pd.DataFrame:
-        """The row of the best seed at each width."""
+        """The row of the best seed at each budget."""
         alive = self.table[self.table["status"] != "diverged"]
-        return alive.sort_values(["width", self.criterion, "seed"]).drop_duplicates("width")
+        return alive.sort_values(["budget", self.criterion, "seed"]).drop_duplicates("budget")
+
+
+def _widest(hidden: str) -> int:
+    return max(map(int, hidden.split("-")))
 
 
 class Impossible(NamedTuple):
@@ -95,7 +99,7 @@ class Results:
         self._tolerances: dict[str, set[float]] = {}
         parts = [part for f in folders for job in stored_jobs(f) for part in self._read(job)]
         empty = pd.DataFrame(columns=[*_LEADING_COLUMNS, "curve", "batch", "position"])
-        rows = pd.concat(parts or [empty]).drop_duplicates(["curve", "width", "seed"])
+        rows = pd.concat(parts or [empty]).drop_duplicates(["curve", "budget", "seed"])
         self._rows = rows.reset_index(drop=True).astype(self._optional_counts(rows))
         rest = [name for name in rows if name not in (*_LEADING_COLUMNS, "batch", "position")]
         self.table: pd.DataFrame = self._rows[_LEADING_COLUMNS + rest]
@@ -112,7 +116,9 @@ class Results:
         asked = {key for request in requests for key in asked_keys(request, rows, job.is_table)}
         rows = rows[np.array([key in asked for key in keys_of(rows)], bool)]
         self.pending += len(asked) - len(rows)
-        groups = dict(iter(rows.sort_values(["width", "seed"]).groupby(["activation", "lr"])))
+        is_by_width = job.settings["axis"] == "width"
+        rows = rows.assign(width=rows["budget"] if is_by_width else rows["hidden"].map(_widest))
+        groups = dict(iter(rows.sort_values(["budget", "seed"]).groupby(["activation", "lr"])))
         tables = {}
         for grid, obstacles, *_ in requests:
             for activation, lr in product(grid.activations, grid.lrs):
@@ -142,7 +148,7 @@ class Results:
                 curve,
                 labels[curve],
                 self._settings[curve],
-                table.sort_values(["width", "seed"]),
+                table.sort_values(["budget", "seed"]),
                 tuple(sorted(self._tolerances[curve], reverse=True)),
                 self._jobs[curve],
             )
@@ -198,7 +204,7 @@ class Results:
 
     def _choose(self, where: dict[str, Any]) -> tuple[StoredJob, Trained]:
         rows = self._select(where)
-        order = ("seed", "width", self._curve_of(rows).criterion)  # the last counts most
+        order = ("seed", "budget", self._curve_of(rows).criterion)  # the last counts most
         row = rows[np.lexsort([self._columns[name][rows] for name in order])[0]]
         batch = self._columns["batch"][row]
         job = StoredJob(batch.parents[1])

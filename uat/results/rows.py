@@ -14,7 +14,7 @@ from uat.results.batch_files import read_columns
 from uat.results.store import Request, StoredJob
 
 KEY = list(Key._fields)
-_COLUMNS = [*KEY, "neurons", "parameters", "status", "steps", "method", *Errors._fields]
+_COLUMNS = [*KEY, "hidden", "neurons", "parameters", "status", "steps", "method", *Errors._fields]
 
 
 def stored_rows(job: StoredJob) -> pd.DataFrame:
@@ -25,7 +25,7 @@ def stored_rows(job: StoredJob) -> pd.DataFrame:
     tables = []
     for names, batches in alike.items():
         parts = list(map(read_columns, batches))
-        counts = [len(part["width"]) for part in parts]
+        counts = [len(part["budget"]) for part in parts]
         table = pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in names})
         table["batch"] = np.repeat(np.array(batches, object), counts)
         tables.append(table.assign(position=np.concatenate(list(map(np.arange, counts)))))
@@ -50,20 +50,20 @@ def checked_error(errors: Any, is_table: bool) -> Any:
 
 
 class Cutoff:
-    """With a tolerance, each curve of a grid ends at the first width that passes.
+    """With a tolerance, each curve of a grid ends at the first budget that passes.
 
-    On a function any seed can pass. On a table the test rows may not choose one, so a width waits
+    On a function any seed can pass. On a table the test rows may not choose one, so a budget waits
     for all its seeds, and passes if the one that is best on validation rows does.
     """
 
     def __init__(self, grid: Grid, is_table: bool) -> None:
         self._tolerance, self._is_table = grid.tolerance, is_table
-        self._widths, self._seeds = set(grid.widths), set(grid.seeds)
+        self._budgets, self._seeds = set(grid.budgets), set(grid.seeds)
         self._last: dict[tuple[str, float], float] = {}
         self._entrants: dict[Key, list[tuple[float, int, float]]] = defaultdict(list)
 
     def note(self, key: Key, validation: float, error: float) -> None:
-        if not (self._tolerance and key.width in self._widths and key.seed in self._seeds):
+        if not (self._tolerance and key.budget in self._budgets and key.seed in self._seeds):
             return
         if self._is_table:
             entrants = self._entrants[key._replace(seed=0)]
@@ -71,7 +71,7 @@ class Cutoff:
             error = min(entrants)[-1] if len(entrants) == len(self._seeds) else math.nan
         if error <= self._tolerance:
             curve = key.activation, key.lr
-            self._last[curve] = min(self._last.get(curve, math.inf), key.width)
+            self._last[curve] = min(self._last.get(curve, math.inf), key.budget)
 
     def note_rows(self, rows: pd.DataFrame) -> None:
         errors = checked_error(rows, self._is_table)
@@ -79,7 +79,7 @@ class Cutoff:
             self.note(*row)
 
     def admits(self, key: Key) -> bool:
-        return key.width <= self._last.get((key.activation, key.lr), math.inf)
+        return key.budget <= self._last.get((key.activation, key.lr), math.inf)
 
 
 def asked_keys(request: Request, rows: pd.DataFrame, is_table: bool) -> Iterator[Key]:

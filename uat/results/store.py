@@ -98,7 +98,8 @@ class Request(NamedTuple):
     @classmethod
     def read(cls, path: Path) -> "Request":
         stored = read_json(path, ["grid", "provenance"])
-        axes: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["grid"].items()}
+        grid = stored["grid"] if "format" in stored else format_1.grid(stored["grid"])
+        axes: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in grid.items()}
         obstacles = {name: Obstacle(**it) for name, it in stored.get("obstacles", {}).items()}
         return cls(Grid(**axes), obstacles, stored["provenance"], stored.get("format", 1))
 

@@ -1,6 +1,6 @@
 """What a curve says: its bands over seeds, and the neurons that it takes to meet a tolerance.
 
-`Curve.chooser` picks the seed at each width. Test errors never pick one, but they can fail it.
+`Curve.chooser` picks the seed at each budget. Test errors never pick one, but they can fail it.
 """
 
 import math
@@ -18,17 +18,19 @@ from uat.results.rows import checked_error
 # A metric is a column of the table that is reported. Each has a validation column.
 VALIDATION = {"test_rmse": "val_rmse", "max_error": "val_max_error"}
 METRIC_NAMES = {"test_rmse": "RMSE", "max_error": "max error"}
+_SIZES = ["width", "neurons", "parameters", "hidden"]
 
 
 def bands(curves: Sequence[Curve], metric: str) -> pd.DataFrame:
-    """A row for each curve and width: the best seed's test error, the median and the quartiles.
+    """A row for each curve and budget: the best seed's test error, the median and the quartiles.
 
-    `seeds` counts all networks, and `diverged` those that the errors leave out.
+    The sizes are the best seed's. `seeds` counts all networks, and `diverged` those that the
+    errors leave out.
     """
     tables = (curve.table.assign(chooser=curve.table[curve.chooser(metric)]) for curve in curves)
     rows = pd.concat(tables, ignore_index=True)
-    keys, diverged = ["curve", "width"], rows["status"] == "diverged"
-    rows = rows[[*keys, "neurons", "parameters"]].assign(
+    keys, diverged = ["curve", "budget"], rows["status"] == "diverged"
+    rows = rows[[*keys, *_SIZES]].assign(
         diverged=diverged,
         seed=rows["seed"].mask(diverged),
         error=rows[metric].mask(diverged),
@@ -37,7 +39,7 @@ def bands(curves: Sequence[Curve], metric: str) -> pd.DataFrame:
     )
     groups = rows.groupby(keys, sort=False)
     best = rows.sort_values(["chooser", "seed"]).drop_duplicates(keys).set_index(keys)
-    table = groups[["neurons", "parameters"]].first()
+    table = best[_SIZES].reindex(groups.size().index)
     return table.assign(
         seeds=groups.size(),
         diverged=groups["diverged"].sum(),
@@ -54,10 +56,12 @@ def bands(curves: Sequence[Curve], metric: str) -> pd.DataFrame:
 class Choice:
     """One network of a curve, with its errors in one metric."""
 
-    width: int
+    budget: int
     seed: int
+    width: int
     neurons: int
     parameters: int
+    hidden: str
     score: float  # by which it was chosen
     test_error: float
     error: float  # by which it meets a tolerance: the worst that any check found
@@ -65,17 +69,17 @@ class Choice:
 
 @dataclass(frozen=True)
 class Reach:
-    """Where a curve first meets a tolerance. None: not by `last_width`."""
+    """Where a curve first meets a tolerance. None: not by `last_budget`."""
 
     tolerance: float
     best: Choice | None
-    median: Choice | None  # more than half of the seeds meet the tolerance at its width
-    share: float  # of the seeds at the best one's width, those that meet it
-    last_width: int
+    median: Choice | None  # more than half of the seeds meet the tolerance at its budget
+    share: float  # of the seeds at the best one's budget, those that meet it
+    last_budget: int
 
 
 class _Ranking:
-    """A curve's networks by width, and within a width by score, diverged ones last."""
+    """A curve's networks by budget, and within a budget by score, diverged ones last."""
 
     def __init__(self, curve: Curve, metric: str) -> None:
         table = curve.table
@@ -84,16 +88,16 @@ class _Ranking:
             checked = checked_error(table, curve.job.is_table)
         errors = np.array([table[curve.chooser(metric)], table[metric], checked], float)
         errors[np.isnan(errors) | (table["status"] == "diverged").to_numpy()] = np.inf
-        counts = table[["width", "seed", "neurons", "parameters"]].to_numpy(int).T
-        order = np.lexsort((counts[1], errors[0], counts[0]))
-        self._counts, self._errors = counts[:, order], errors[:, order]
-        self.widths, (self.scores, self.tests, self.errors) = self._counts[0], self._errors
-        _, self.bests, self.seeds = np.unique(self.widths, return_index=True, return_counts=True)
+        order = np.lexsort((table["seed"], errors[0], table["budget"]))
+        self._names = table[["budget", "seed", *_SIZES]].to_numpy(object)[order]
+        self.budgets, self._errors = table["budget"].to_numpy()[order], errors[:, order]
+        self.scores, self.tests, self.errors = self._errors
+        _, self.bests, self.seeds = np.unique(self.budgets, return_index=True, return_counts=True)
 
     def first(self, rows: np.ndarray) -> Choice | None:
         if not len(rows):
             return None
-        return Choice(*self._counts[:, rows[0]].tolist(), *self._errors[:, rows[0]].tolist())
+        return Choice(*self._names[rows[0]], *self._errors[:, rows[0]].tolist())
 
 
 def neurons_to_tolerance(curve: Curve, tolerance: float, metric: str | None = None) -> Reach:
@@ -104,11 +108,11 @@ def neurons_to_tolerance(curve: Curve, tolerance: float, metric: str | None = No
     best = ranking.first(ranking.bests[passes])
     median = ranking.first((ranking.bests + ranking.seeds // 2)[shares > 0.5])
     share = float(shares[passes][0]) if best else 0.0
-    return Reach(tolerance, best, median, share, int(ranking.widths[-1]))
+    return Reach(tolerance, best, median, share, int(ranking.budgets[-1]))
 
 
 def lowest(curve: Curve, metric: str | None = None) -> Choice | None:
-    """The narrowest network with the curve's lowest score. None if all diverged."""
+    """The smallest network with the curve's lowest score. None if all diverged."""
     ranking = _Ranking(curve, metric or curve.metric)
     scores = ranking.scores[ranking.bests]
     return ranking.first(ranking.bests[np.isfinite(scores) & (scores == scores.min())])
@@ -148,7 +152,7 @@ def suitable_tolerances(curves: Sequence[Curve], metric: str) -> list[float]:
 def rate_of(curve: Curve, metric: str | None = None, against: str = "neurons") -> Rate | None:
     """How fast the best seed's test error falls with `neurons` or `parameters`.
 
-    None if too few widths lie between the slow start and the floor.
+    None if too few sizes lie between the slow start and the floor.
     """
     metric = metric or curve.metric
     ranking = _Ranking(curve, metric)

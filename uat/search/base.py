@@ -24,6 +24,7 @@ class Method(Protocol):
 
 class FitRequest(NamedTuple):
     key: Key
+    hidden: tuple[int, ...]
     start: Params
     method: Method
     objective: Objective
@@ -47,14 +48,14 @@ class Ledger(Protocol):
     def load(self, key: Key) -> Trained: ...
 
     def wants(self, key: Key) -> bool:
-        """False once it is stored, or a narrower network on its curve has met the tolerance."""
+        """False once it is stored, or a smaller budget on its curve has met the tolerance."""
 
     def add(self, networks: Sequence[Trained]) -> None: ...
 
 
-def finished(job: Job, key: Key, fit: Fit, method: str) -> Trained:
+def finished(job: Job, key: Key, hidden: tuple[int, ...], fit: Fit, method: str) -> Trained:
     """Measure the network as it will be saved."""
-    errors = Errors() if fit.status == DIVERGED else job.errors(job.network(key, fit.params))
+    network = job.network(key.activation, hidden, fit.params)
+    errors = Errors() if fit.status == DIVERGED else job.errors(network)
     status = STATUSES[DIVERGED if np.isnan(errors.max_error) else fit.status]
-    hidden = job.recipe.hidden(key.width)
     return Trained(key, fit.params, hidden, status, fit.steps, method, errors, fit.history)

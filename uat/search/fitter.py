@@ -33,9 +33,9 @@ _WANTING = 1.01  # times the largest error on the rows
 class Fitter:
     """Each fit stops on validation error, and returns its best step."""
 
-    def __init__(self, job: Job, key: Key) -> None:
-        self._job, self._key, problem = job, key, job.problem
-        self._parameters, self._all_rows = job.parameters(key.width), len(job.rows[0].x)
+    def __init__(self, job: Job, key: Key, hidden: tuple[int, ...]) -> None:
+        self._job, self._key, self._hidden, problem = job, key, hidden, job.problem
+        self._parameters, self._all_rows = job.parameters(hidden), len(job.rows[0].x)
         needed = 1 << (_ROWS_PER_PARAMETER * self._parameters - 1).bit_length()
         self._sample = max(_EXPLORED_ROWS, needed)
         self.explored_rows = min(self._sample, self._all_rows)
@@ -67,7 +67,7 @@ class Fitter:
         lowest = [(math.inf, fit) for fit in fits]
         for left in reversed(range(_EXCHANGES + 1)):
             for index in list(joined):
-                network = job.network(self._key, fits[index].params)
+                network = job.network(self._key.activation, self._hidden, fits[index].params)
                 errors, peaks = measure(network, problem)
                 if errors.max_error < lowest[index][0]:
                     lowest[index] = errors.max_error, fits[index]
@@ -96,7 +96,7 @@ class Fitter:
     def _request(
         self, start: Params, steps: int, objective: Objective, most_rows: int | None = None
     ) -> FitRequest:
-        recipe, key = self._job.recipe, self._key
+        recipe, key, hidden = self._job.recipe, self._key, self._hidden
         fits_memory = most_rows or self._all_rows * self._parameters <= _PROJECTION_VALUES
         projects = objective == MSE or objective.is_minimax
         if projects and fits_memory and recipe.model.is_shallow(recipe.depth, (key.activation,)):
@@ -105,7 +105,16 @@ class Fitter:
             )
             steps = min(steps, projection.MAX_STEPS)
             return FitRequest(
-                key, start, projection.Projection(), MSE, steps, None, most_rows, None, tuning
+                key,
+                hidden,
+                start,
+                projection.Projection(),
+                MSE,
+                steps,
+                None,
+                most_rows,
+                None,
+                tuning,
             )
         lm = Lm(recipe.optimizer.steps, patience=_LM_PATIENCE)
-        return FitRequest(key, start, lm, objective, steps, most_rows=most_rows)
+        return FitRequest(key, hidden, start, lm, objective, steps, most_rows=most_rows)

@@ -35,13 +35,15 @@ def ladder(top: int) -> Iterator[int]:
         width = width + 1 if width < _EVERY_WIDTH_UP_TO else math.ceil(width * _RATIO)
 
 
-def climbs(job: Job, first: Key, widths: Sequence[int], ledger: Ledger) -> Iterator[Search[None]]:
+def climbs(job: Job, first: Key, budgets: Sequence[int], ledger: Ledger) -> Iterator[Search[None]]:
     """One for each curve and seed. Only in a masked model is a network a part of a wider one, so
     any other model's widths are searched each by itself."""
     if job.recipe.model.is_masked:
-        yield Climb(job, first).through(widths, set(ladder(widths[-1])), ledger)
+        widths = ladder(job.recipe.width_of(job.hidden(budgets[-1])))
+        rungs = {job.budget_of(job.recipe.equal_layers(width)) for width in widths}
+        yield Climb(job, first).through(budgets, rungs, ledger)
     else:
-        yield from (Climb(job, first).through([width], set(), ledger) for width in widths)
+        yield from (Climb(job, first).through([budget], set(), ledger) for budget in budgets)
 
 
 class Climb:
@@ -53,11 +55,11 @@ class Climb:
         self._starts: Starts = kind(job, first, job.rows[0].some(_START_ROWS))
         self._floor = job.problem.rounding_floor(job.recipe.dtype)
 
-    def through(self, widths: Sequence[int], rungs: set[int], ledger: Ledger) -> Search[None]:
+    def through(self, budgets: Sequence[int], rungs: set[int], ledger: Ledger) -> Search[None]:
         """Train what is missing. Widths between two rungs build on the lower, and feed nothing."""
         below: Trained | Key | None = None
-        for width in sorted(rungs | set(widths)):
-            key = self._first._replace(width=width)
+        for budget in sorted(rungs | set(budgets)):
+            key = self._first._replace(budget=budget)
             latest: Trained | Key = key
             if not ledger.has(key):
                 if not ledger.wants(key):
@@ -65,38 +67,44 @@ class Climb:
                 below = ledger.load(below) if isinstance(below, Key) else below
                 latest = yield from self._winner(key, below)
                 ledger.add([latest])
-            if width in rungs:
+            if budget in rungs:
                 below = latest
 
     def _carried(self, key: Key, below: Trained | None) -> Trained | None:
         """The very same function with more neurons, so it keeps the errors that were measured."""
         if below is None or below.status == "diverged":
             return None
-        params = self._starts.widened(below.params, below.key.width, key.width)
+        hidden = self._job.hidden(key.budget)
+        widths = [self._job.recipe.width_of(layers) for layers in (below.hidden, hidden)]
+        params = self._starts.widened(below.params, *widths)
         if params is None:
             return None
-        parent = below.parent and self._starts.widened(below.parent, below.key.width, key.width)
-        hidden = self._job.recipe.hidden(key.width)
+        parent = below.parent and self._starts.widened(below.parent, *widths)
         return below._replace(
             key=key, params=params, hidden=hidden, method="carried", parent=parent
         )
 
     def _winner(self, key: Key, below: Trained | None) -> Search[Trained]:
-        job, carried = self._job, self._carried(key, below)
+        job, hidden = self._job, self._job.hidden(key.budget)
+        if below and below.hidden == hidden:
+            return below._replace(key=key)
+        width, carried = job.recipe.width_of(hidden), self._carried(key, below)
         if carried and carried.errors.val_rmse <= self._floor:
             return carried._replace(status="converged")
 
         def score(network: Trained) -> float:
-            return job.score(job.network(key, network.params), network.errors)
+            return job.score(job.network(key.activation, hidden, network.params), network.errors)
 
         def rmse(params: Params) -> float:
-            return job.validation_rmse(job.network(key, params))
+            return job.validation_rmse(job.network(key.activation, hidden, params))
 
         previous = carried and (carried.parent or carried.params)
-        rng = np.random.default_rng([key.seed, key.width])
-        entrants = yield from self._race(key).finalists(key.width, previous, rng)
-        best = min(entrants, key=lambda it: job.score(job.network(key, it.fit.params)))
-        winner = finished(job, key, best.fit, best.method)
+        rng = np.random.default_rng([key.seed, width])
+        entrants = yield from self._race(key, hidden).finalists(width, previous, rng)
+        best = min(
+            entrants, key=lambda it: job.score(job.network(key.activation, hidden, it.fit.params))
+        )
+        winner = finished(job, key, hidden, best.fit, best.method)
         if carried and not score(winner) < score(carried):
             winner = carried
         if job.recipe.objective == MSE:
@@ -106,9 +114,9 @@ class Climb:
         parents = filter(None, [*(entrant.fit.params for entrant in entrants), previous])
         return winner._replace(parent=min(parents, key=rmse))
 
-    def _race(self, key: Key) -> Race:
+    def _race(self, key: Key, hidden: tuple[int, ...]) -> Race:
         settings: Any = self._job.recipe.optimizer
-        fitter, size = Fitter(self._job, key), self._job.parameters(key.width)
+        fitter, size = Fitter(self._job, key, hidden), self._job.parameters(hidden)
         rows = max(fitter.explored_rows, _FEWEST_ROWS) / _BUDGET_ROWS
         starts = min(size + _SPARE_STARTS, _MOST_STARTS, _BUDGET / size / math.sqrt(rows))
         breadth = math.ceil(settings.effort * starts)

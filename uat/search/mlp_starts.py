@@ -31,7 +31,7 @@ def widened(layers: Layers, sizes: Sizes, activation: str) -> Layers:
 
 class MlpStarts(Starts):
     def widened(self, params: Params, width: int, wider: int) -> Params:
-        return params_of(widened(layers_of(params), self.job.sizes(wider), self.activation))
+        return params_of(widened(layers_of(params), self.sizes(wider), self.activation))
 
     def grown(self, previous: Params, width: int, rng: Generator) -> Params:
         layers = layers_of(previous)

@@ -12,7 +12,8 @@ def polish(job: Job, key: Key, network: Network, found: list[Predictor]) -> Sear
     # Folding in the inverse of the job's scalings gives weights in its scaled units.
     inverses = job.x_scaling.inverse(), job.y_scaling.inverse()
     start = Network(network.layers, network.activation, network.output_activation, *inverses).params
-    fitter, steps = Fitter(job, key), job.recipe.optimizer.steps
+    hidden = network.sizes[1:-1]
+    fitter, steps = Fitter(job, key, hidden), job.recipe.optimizer.steps
     fits = yield from fitter.explore([start], steps)
     fits += yield from fitter.finish([fits[0].params], steps)
-    found += [job.network(key, fit.params) for fit in fits]
+    found += [job.network(key.activation, hidden, fit.params) for fit in fits]

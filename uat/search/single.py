@@ -1,6 +1,7 @@
 """The plainest search: one run from one start."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,17 +19,19 @@ def single_fits(
     optimizer: Any = job.recipe.optimizer
     if not (keys := list(filter(ledger.wants, keys))):
         return
-    fits = [Fit(_start(job, key)) for key in keys]
+    layers = [job.hidden(key.budget) for key in keys]
+    fits = [Fit(_start(job, key, hidden)) for key, hidden in zip(keys, layers, strict=True)]
     for leg, objective in optimizer.legs(job.recipe.objective, len(job.problem.train.x)):
         later = yield [
-            FitRequest(key, fit.params, leg, objective, leg.steps, leg.goal)
-            for key, fit in zip(keys, fits, strict=True)
+            FitRequest(key, hidden, fit.params, leg, objective, leg.steps, leg.goal)
+            for key, hidden, fit in zip(keys, layers, fits, strict=True)
         ]
         fits = list(map(Fit.then, fits, later))
     method = "+".join(stage.name for stage in optimizer.stages())
-    ledger.add(list(each(lambda key, fit: finished(job, key, fit, method), keys, fits)))
+    ledger.add(list(each(partial(finished, job, method=method), keys, layers, fits)))
 
 
-def _start(job: Job, key: Key) -> Any:
-    rng = np.random.default_rng([key.seed, key.width])
-    return job.recipe.model.start(job.sizes(key.width), key.activation, job.region, rng)
+def _start(job: Job, key: Key, hidden: tuple[int, ...]) -> Any:
+    """It follows from the layers, whichever budget holds them."""
+    rng = np.random.default_rng([key.seed, job.recipe.width_of(hidden)])
+    return job.recipe.model.start(job.sizes(hidden), key.activation, job.region, rng)

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from uat.core.grid import Key
 from uat.jobs.job import Job
-from uat.models.params import Params, pasted
+from uat.models.params import Params, Sizes, pasted
 from uat.problems.problem import Samples
 
 Named = Iterator[tuple[str, Params]]
@@ -21,11 +21,14 @@ class Starts:
     """`breadth` is about the number of starts, which the methods share out."""
 
     def __init__(self, job: Job, first: Key, samples: Samples) -> None:
-        self.job, self.activation, self.samples, self._first = job, first.activation, samples, first
+        self.job, self.activation, self.samples = job, first.activation, samples
+
+    def sizes(self, width: int) -> Sizes:
+        return self.job.sizes(self.job.recipe.equal_layers(width))
 
     def restart(self, width: int, rng: Generator) -> Params:
         job = self.job
-        return job.recipe.model.start(job.sizes(width), self.activation, job.region, rng)
+        return job.recipe.model.start(self.sizes(width), self.activation, job.region, rng)
 
     def first(self, width: int, previous: Params | None, breadth: int, rng: Generator) -> Named:
         """`previous` is the winner below, widened."""
@@ -50,8 +53,8 @@ class Starts:
     def widened(self, params: Params, width: int, wider: int) -> Params | None:
         """The same function with more neurons, if neurons of all zeros are silent."""
         job, x = self.job, self.job.x_scaling.undo(self.samples.x)
-        shapes = job.recipe.model.shapes(job.sizes(wider))
+        shapes = job.recipe.model.shapes(self.sizes(wider))
         padded = pasted(params, {path: np.zeros(shape) for path, shape in shapes.items()})
-        before = job.network(self._first._replace(width=width), params).predict(x)
-        after = job.network(self._first._replace(width=wider), padded).predict(x)
+        before = job.network(self.activation, job.recipe.equal_layers(width), params).predict(x)
+        after = job.network(self.activation, job.recipe.equal_layers(wider), padded).predict(x)
         return padded if np.abs(after - before).max() <= _SAME * job.unit else None

@@ -153,7 +153,7 @@ def _two_outputs(lab: Lab, fit: Fit) -> None:
     )
     lab.findings.append(tolerance_answer(name, curve, tolerance, "test_rmse").finding)
     reach = neurons_to_tolerance(curve, tolerance, "test_rmse")
-    network = lab.network(curve, reach.best.width if reach.best else reach.last_width)
+    network = lab.network(curve, reach.best.budget if reach.best else reach.last_budget)
     fits = [
         replace(Charts(problem, output, 300).fit(network), title=f"Output {output + 1}")
         for output in range(problem.outputs)

@@ -47,4 +47,5 @@ def each(key: str, given: Any, check: Callable[..., T], *limits: Any) -> list[T]
 
 def check_axes(**axes: Any) -> None:
     """Refuse what a sweep would refuse as its `width`, `activation`, `seed` or `lr`."""
-    Grid.parse(**DEFAULT_AXES | axes, register=register)
+    axes = DEFAULT_AXES | axes
+    Grid.parse(axes.pop("width"), **axes, register=register)

@@ -74,7 +74,7 @@ class Lab:
         for curve in self.results.curves:
             if curve.job.id == job.id and curve.settings.get("optimizer.lr") == lr:
                 rows = curve.table
-                asked = rows[rows["width"].isin(grid.widths) & rows["seed"].isin(grid.seeds)]
+                asked = rows[rows["width"].isin(grid.budgets) & rows["seed"].isin(grid.seeds)]
                 found[curve.settings["activation"]] = replace(curve, table=asked)
         return {name: found[name] for name in map(display_name, grid.activations)}
 

@@ -106,7 +106,7 @@ def _smooth(lab: Lab, curves: list[Curve], close: float) -> None:
         y = curve.problem.test.y[:, 0]
         turns = np.count_nonzero(np.diff(np.sign(np.diff(y)[np.diff(y) != 0])))
         reach = neurons_to_tolerance(curve, close * np.ptp(y), "max_error")
-        width = reach.best.width if reach.best else reach.last_width
+        width = reach.best.budget if reach.best else reach.last_budget
         network, formula = lab.network(curve, width), curve.settings["target.expr"]
         rows.append(
             {

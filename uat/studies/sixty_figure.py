@@ -54,7 +54,7 @@ def headline_figure(
     nearest = width_nearest_the_claim(textbook, best["sigmoid"])
     picks = (
         ("Adam", textbook, nearest, _ADAM),
-        ("best", best["sigmoid"], reach.best.width if reach.best else reach.last_width, _BEST),
+        ("best", best["sigmoid"], reach.best.budget if reach.best else reach.last_budget, _BEST),
     )
     frames = [Chart("max error", lines)]
     x, y = (values[::10] for values in problem.test)

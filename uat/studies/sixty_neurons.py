@@ -168,7 +168,7 @@ def _sufficing(reach: Reach) -> float:
 
 
 def _text(reach: Reach) -> str:
-    return str(reach.best.neurons) if reach.best else f"not reached by {reach.last_width}"
+    return str(reach.best.neurons) if reach.best else f"not reached by {reach.last_budget}"
 
 
 def _sixty(lab: Lab, cells: list[Cell]) -> None:

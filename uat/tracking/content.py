@@ -75,7 +75,7 @@ def _first_gap(curve: Curve, grids: list[Grid]) -> float:
         width
         for grid in grids
         if curve.id in _curves_of(curve.job.id, grid)
-        for width in grid.widths
+        for width in grid.budgets
         if any((width, seed) not in stored for seed in grid.seeds)
     )
     return min(gaps, default=np.inf)
