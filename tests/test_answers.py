@@ -14,7 +14,7 @@ from stored_sweeps import function_problem, stored_sweep, table_problem
 from uat import UatError, load, sweep
 from uat.views.terminal import print_summary
 
-COLUMNS = ["tolerance", "verdict", "width", "neurons", "parameters", "max_error", "needs"]
+COLUMNS = ["tolerance", "verdict", "width", "neurons", "parameters", "max_error", "needs", "hidden"]
 
 
 def test_a_jump_is_impossible_and_nothing_is_trained(uat):  # noqa: F811
@@ -71,8 +71,8 @@ def test_the_answers_name_what_tells_curves_apart():
     answers = stored_sweep(problem=problem, tolerance=1e-3, depth=2, **options).answers
     assert list(answers) == ["activation", "depth", *COLUMNS]
     assert answers.astype(object).where(answers.notna(), None).to_numpy().tolist() == [
-        ["relu", 1, 0.01, "checked", 7, 7, 22, 0.6 / 64, 7],
-        ["relu", 2, 1e-3, "not_reached", None, None, None, 0.006, None],
+        ["relu", 1, 0.01, "checked", 7, 7, 22, 0.6 / 64, 7, "7"],
+        ["relu", 2, 1e-3, "not_reached", None, None, None, 0.006, None, None],
     ]
 
 

@@ -54,6 +54,13 @@ def test_submitit_runs_without_m_and_the_widths_stay_batched():
     assert [p for p in Path(out).rglob("*") if p.suffix == ".pkl" or p.is_symlink()] == []
 
 
+def test_shards_share_out_the_budgets_that_hold_a_network():
+    sizes = ("depth=2", "neurons=1..4", "shards=2")
+    finish(start(UAT, "sweep", *TINY, "hydra/launcher=submitit_local", *sizes, "out=a"))
+    assert table("a")["hidden"].tolist() == ["1-1", "1-1", "2-2"] and len(logs("a")) == 2
+    assert not load("a").pending
+
+
 def test_tasks_get_the_environment_and_need_no_primary_config_of_the_users():
     Path("mine.yaml").write_text("width: 1\nhydra: {job: {env_set: {JAX_PLATFORMS: none_such}}}")
     own = ("-cd", ".", "-cn", "mine", "hydra/launcher=submitit_local", "out=a")

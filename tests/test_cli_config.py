@@ -51,6 +51,16 @@ def test_the_examples_of_sweeps_are_valid(capsys, configs):
         assert checked_plans(configs(*arguments))
 
 
+def test_a_budget_takes_the_place_of_width(uat, configs):
+    jobs = configs("depth=1,2,4", "neurons=range(1,3),3..3")
+    assert {(job["width"], tuple(job["neurons"])) for job in jobs} == {(None, (1, 2, 3))}
+    plans = [(plan.job.recipe.axis, plan.grid.budgets) for plan in checked_plans(jobs)]
+    assert plans == [("neurons", (1, 2, 3)), ("neurons", (2, 3))]
+    assert "takes neurons=3" in uat("sweep", "depth=4,3", "neurons=1,2", refused=True)
+    assert "only one" in uat("sweep", "width=1..30", "parameters=9", refused=True)
+    assert "axis" in uat("sweep", "axis=neurons", refused=True)
+
+
 def test_the_manual_names_every_key(configs):
     jobs = configs("optimizer=glob(*)") + configs("dataset=csv")
     manual = (CHECKOUT / "docs" / "command-line.md").read_text()

@@ -255,7 +255,7 @@ def test_heat_map_training_curves_and_baselines_show_their_numbers():
 
 def test_asking_for_what_is_not_there():
     results = stored_sweep()
-    with pytest.raises(uat.UatError, match=r"widths \[9\]"):
+    with pytest.raises(uat.UatError, match=r"width=\[9\]"):
         fit_figures.residuals(results, results.curves[0], [9])
     with pytest.raises(uat.UatError, match="two inputs"):
         fit_figures.surfaces(results, results.curves[0])

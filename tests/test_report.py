@@ -76,6 +76,16 @@ def test_the_slider_and_the_selector_change_the_charts(show):
     assert len(fits) == 8
 
 
+def test_the_slider_keeps_to_equal_parameters_between_curves(show):
+    stored_sweep(width=[2, 4, 12])
+    page = show(render_report(stored_sweep(neurons=[4, 8, 24], depth=2)))
+    page.press("#slider", "End")
+    assert [page.inner_text(name) for name in ("#axis", "#width")] == ["Width", "12"]
+    page.select_option("#curve", index=1)
+    assert [page.inner_text(name) for name in ("#axis", "#width")] == ["Neurons", "8"]
+    assert page.inner_text("#about").startswith("8 neurons (4-4), 33 parameters")
+
+
 def test_the_browser_reads_back_the_network_in_the_users_units(show):
     def target(x):
         return 1e6 + 80 * np.sin(x / 100)
@@ -176,13 +186,13 @@ def test_the_slider_is_bounded_and_says_what_it_leaves_out(monkeypatch):
     problem = table_problem(rows=100_000)
     options = {"optimizer": Adam(), "lr": [0.1, 0.2, 0.3], "errors": falling}
     data, left_out = explorer.explorer_data(stored_sweep("big", problem, width="1..300", **options))
-    widths = [[frame["width"] for frame in series["frames"]] for series in data["series"]]
+    widths = [[frame["budget"] for frame in series["frames"]] for series in data["series"]]
     assert widths == [[1, 3, 10, 31, 96, 300]] * 2
     assert len(json.dumps(data)) < 12 * 20_000
     rows, curves, widths = left_out
     assert "600 of 25,000" in rows
     assert "2 of 3" in curves
-    assert "width" in widths and "results.csv" in widths
+    assert "size" in widths and "results.csv" in widths
 
 
 def test_a_small_sweeps_views_import_nothing_slow():

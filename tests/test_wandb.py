@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from stored_sweeps import stored_sweep
 from wandb_mock import ENTITY, MockWandb
 
 import uat
@@ -184,6 +185,16 @@ def test_a_command_with_several_jobs_logs_every_curve_on_a_width_axis(server):
         assert axes["training/train_rmse_width_8"] == "training/step"
     assert f"{server.url}/{ENTITY}/uat/groups/{group_of(Path('a'))}" in done.stdout
     assert "wandb:" not in done.stdout + done.stderr
+
+
+def test_a_budget_is_logged_against_what_it_counts(server):
+    results = stored_sweep("a", parameters=[13, 14, 40], depth=2)
+    upload(results)
+    [run] = server.runs.values()
+    logged = [(row["parameters"], row["test_rmse"]) for row in run.history if "width" in row]
+    assert logged == list(zip([13, 13, 33], results.table["test_rmse"], strict=True))
+    axes = x_axes(run)
+    assert axes["test_rmse"] == "parameters" and "training/val_rmse_parameters_40" in axes
 
 
 def test_a_curve_stops_at_its_first_gap_and_later_only_grows():

@@ -3,8 +3,8 @@
 import json
 from dataclasses import dataclass
 
-from uat.analysis.panels import label_of, lead_key, problem_title
-from uat.analysis.wording import capital, count, number, short_path, suffice
+from uat.analysis.panels import Panel, label_of, lead_key, problem_title
+from uat.analysis.wording import capital, count, layers_text, number, short_path, size_text, suffice
 from uat.models.activations import BUILT_IN
 from uat.problems.problem import place_text
 from uat.results.answers import relu_bound
@@ -51,7 +51,7 @@ class Answer:
             own += ", models=[your_model]"
         alone = sum(curve.settings.get(key) == settings[key] for curve in results.curves) == 1
         which = f"{key}={json.dumps(settings[key])}" if alone else f'curve="{self.curve.id}"'
-        where = f"{which}, width={self.choice.width}, seed={self.choice.seed}"
+        where = f"{which}, {self.curve.axis}={self.choice.budget}, seed={self.choice.seed}"
         return f"uat.load({folder}{own}).network({where})"
 
 
@@ -59,22 +59,44 @@ def tolerance_answer(name: str, curve: Curve, tolerance: float, metric: str) -> 
     """The smallest network that meets the tolerance, and what that rests on."""
     reach, error = neurons_to_tolerance(curve, tolerance, metric), METRIC_NAMES[metric]
     if best := reach.best:
-        verdict = CHECKED if metric == "max_error" else HOLDS
-        measured = f"{suffice(best.neurons)}: width {best.width} has "
-        measured += f"{_evidence(curve, best, metric)}."
+        verdict = _verdict(metric)
+        measured = f"{suffice(getattr(best, curve.unit), curve.unit)}: "
+        measured += f"{layers_text(best.hidden)} has {_evidence(curve, best, metric)}."
     elif metric == "max_error" and not curve.is_searched:
         verdict = "not checked"
         measured = "An earlier release took its max errors at samples alone. Run the sweep again."
     else:
-        measured, verdict = f"Not reached by width {reach.last_budget}. ", "not reached"
+        verdict = "not reached"
+        measured = f"Not reached by {size_text(reach.last_budget, curve.axis)}. "
         if closest := lowest(curve, metric):
             evidence = _evidence(curve, closest, metric, tolerance)
-            measured += f"The closest is width {closest.width}, with {evidence}."
+            measured += f"The closest is {layers_text(closest.hidden)}, with {evidence}."
         else:
             measured += "Every network diverged."
     if needed := relu_bound(curve, tolerance) if metric == "max_error" else 0:
         measured += f" One ReLU layer {bracket(needed, reach)}."
     return Answer(Finding(_claim(error, tolerance, name), measured, verdict), curve, best)
+
+
+def smallest_finding(panel: Panel, tolerance: float) -> Finding | None:
+    """Of all the curves that were asked this tolerance, if they are several and any meets it."""
+    asked = [pair for pair in panel.labelled() if tolerance in pair[1].tolerances]
+    met = [
+        ((getattr(best, panel.unit), best.parameters, best.neurons, best.error), name, best)
+        for name, curve in asked
+        if (best := neurons_to_tolerance(curve, tolerance, panel.metric).best)
+    ]
+    if len(asked) < 2 or not met:
+        return None
+    _, name, best = min(met, key=lambda it: it[0])
+    claim = f"The smallest network found for {panel.error_name} {number(tolerance, 12)} is {name}."
+    measured = f"{capital(layers_text(best.hidden))} has {count(best.neurons, 'neuron')} and "
+    measured += f"{count(best.parameters, 'parameter')}."
+    return Finding(claim, measured, _verdict(panel.metric))
+
+
+def _verdict(metric: str) -> str:
+    return CHECKED if metric == "max_error" else HOLDS
 
 
 def _claim(error: str, tolerance: float, name: str, verb: str = "can") -> str:
@@ -91,7 +113,7 @@ def _evidence(curve: Curve, choice: Choice, metric: str, missed: float = 0.0) ->
     error = f"{METRIC_NAMES[metric]} {text(choice.test_error)}"
     if metric != "max_error" or curve.job.is_table:
         return f"test {error} (validation {text(choice.score)})"
-    row = curve.table.query("width == @choice.width and seed == @choice.seed").iloc[0]
+    row = curve.table.query("budget == @choice.budget and seed == @choice.seed").iloc[0]
     place = place_text(curve.job.description["input_names"], json.loads(row["max_error_at"]))
     return f"{error}, at {place}, the worst point that a search of the domain finds"
 
@@ -121,12 +143,13 @@ def bracket(needed: int, reach: Reach) -> str:
     return f"{needs}, and {neurons:,} {'suffices' if neurons == 1 else 'suffice'}"
 
 
-def rate_finding(name: str, error: str, rate: Rate) -> Finding:
+def rate_finding(name: str, error: str, rate: Rate, unit: str) -> Finding:
     measured = (
-        f"From {rate.first} to {rate.last} neurons the {error} falls as 1/n^{rate.order:.2f} "
+        f"From {rate.first} to {rate.last} {unit} the {error} falls as 1/n^{rate.order:.2f} "
         f"(95% interval {rate.low:.2f} to {rate.high:.2f})."
     )
     if rate.factor:
-        measured += f" A factor of {number(rate.factor)} a neuron fits better than any power."
+        each = f"{number(rate.factor)} a {unit.removesuffix('s')}"
+        measured += f" A factor of {each} fits better than any power."
     verdict = HOLDS if rate.low > 0 else "unclear"
-    return Finding(f"More neurons lower the error of {name}.", measured, verdict)
+    return Finding(f"More {unit} lower the error of {name}.", measured, verdict)

@@ -2,11 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
+from uat.analysis.levels import Level, common_level
 from uat.analysis.wording import count, number
 from uat.models.errors import Errors
 from uat.problems.problem import Problem
@@ -21,6 +23,7 @@ MOST_CURVES = 28  # seven colours by four dashes
 _MOST_NAMED_INPUTS = 3  # more are counted, so that a title stays short
 
 _SELF_EXPLAINING = ("model", "optimizer", "target", "dataset", "target.expr")
+_NAMES = {"dataset.seed": "data seed", "data_hash": "data", "axis": "by"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +58,24 @@ class Panel:
     @property
     def asked_tolerances(self) -> list[float]:
         return sorted({tolerance for curve in self.curves for tolerance in curve.tolerances})
+
+    @property
+    def unit(self) -> str:
+        """What answers count, and errors are drawn against."""
+        return "parameters" if all(c.unit == "parameters" for c in self.curves) else "neurons"
+
+    @cached_property
+    def level(self) -> Level | None:
+        return common_level(self.curves)
+
+    @cached_property
+    def levelled(self) -> "Panel":
+        """The part in which curves may be ranked: as far as a size that all of them reach."""
+        if not self.level:
+            return self
+        cut = zip(self.labels, map(self.level.cut, self.curves), strict=True)
+        labels, curves = zip(*(pair for pair in cut if len(pair[1].table)), strict=True)
+        return replace(self, curves=list(curves), labels=list(labels))
 
     def errors(self, errors: Errors) -> tuple[float, float]:
         """The validation and test error in this panel's metric."""
@@ -145,6 +166,6 @@ def _settings(settings: Settings, keys: list[str]) -> list[str]:
         if (value := settings.get(key)) is None:
             continue
         text = number(value, 6) if isinstance(value, float) else str(value)
-        name = {"dataset.seed": "data seed", "data_hash": "data"}.get(key, key.rpartition(".")[2])
+        name = _NAMES.get(key, key.rpartition(".")[2])
         words.append(text if key in _SELF_EXPLAINING else f"{name.replace('_', ' ')} {text}")
     return words

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from uat.analysis.panels import Panel
-from uat.analysis.wording import count, number
+from uat.analysis.wording import count, layers_text, number
 from uat.models.activations import evaluate
 from uat.results.results import Curve, Results
 
@@ -44,12 +44,13 @@ def _remarks(results: Results, panels: list[Panel]) -> Iterator[str]:
         yield from filter(None, map(_out_of_range, panel.curves))
         points = about["training_points"]
         values = points * len(about["output_names"])
-        crowded = [c.table["width"][c.table["parameters"] > values] for c in panel.curves]
-        if first := min((widths.iloc[0] for widths in crowded if len(widths)), default=0):
+        crowded = [curve.table[curve.table["parameters"] > values] for curve in panel.curves]
+        if firsts := [rows.iloc[0] for rows in crowded if len(rows)]:
+            first = layers_text(min(firsts, key=lambda row: row["width"])["hidden"])
             remedy = "Raise dataset.points." if about["domain"] else "More rows would help."
             yield (
-                f"From width {first}, parameters outnumber the {count(points, 'training point')}, "
-                f"so the error may reflect the data, not the width. {remedy}"
+                f"From {first}, parameters outnumber the {count(points, 'training point')}, "
+                f"so the error may reflect the data, not the size. {remedy}"
             )
 
 

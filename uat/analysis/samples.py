@@ -53,28 +53,33 @@ def shows_training_points(problem: Problem) -> bool:
     return bool(problem.settings.get("dataset.noise")) or len(problem.train.x) <= _FEW_POINTS
 
 
-def spread_rows(curve: Curve, most: int, widths: Sequence[int] | None = None) -> pd.DataFrame:
-    """The best seed's rows at `widths`, or at `most` widths spread evenly on a log axis."""
-    best = curve.best
-    if widths is not None:
-        return best[best["width"].isin(widths)]
+def distinct_rows(curve: Curve) -> pd.DataFrame:
+    """The best seed's rows, less those whose larger budget gave the same network again."""
+    return curve.best.drop_duplicates(["hidden", "val_rmse"])
+
+
+def spread_rows(curve: Curve, most: int, budgets: Sequence[int] | None = None) -> pd.DataFrame:
+    """The best seed's rows at `budgets`, or at `most` budgets spread evenly on a log axis."""
+    if budgets is not None:
+        return curve.best[curve.best["budget"].isin(budgets)]
+    best = distinct_rows(curve)
     best = best[best["parameters"] <= MOST_PARAMETERS]
     if len(best) > most:
-        there = best["width"].to_numpy()
+        there = best["budget"].to_numpy()
         wanted = np.searchsorted(there, np.geomspace(there[0], there[-1], most).round())
-        # Where the wanted widths crowd together, take the next ones up.
+        # Where the wanted budgets crowd together, take the next ones up.
         steps = np.arange(most)
         picks = np.minimum(np.maximum.accumulate(wanted - steps), len(there) - most) + steps
         best = best.iloc[picks]
     return best
 
 
-def best_network(results: Results, curve: Curve, width: int) -> Network:
-    return results.network(width=width, curve=curve.id)
+def best_network(results: Results, curve: Curve, budget: int) -> Network:
+    return results.network(budget=budget, curve=curve.id)
 
 
 def has_contributions(results: Results, curve: Curve) -> bool:
-    network = best_network(results, curve, curve.best["width"].iloc[0])
+    network = best_network(results, curve, curve.best["budget"].iloc[0])
     return network.contributions(curve.problem.test.x[:1], 0) is not None
 
 
@@ -85,7 +90,7 @@ def why_not_drawn(results: Results, curve: Curve) -> str:
         return "every network diverged" if curve.best.empty else "its networks are too large"
     try:
         with np.errstate(all="ignore"):
-            best_network(results, curve, rows["width"].iloc[0]).predict(curve.problem.test.x[:1])
+            best_network(results, curve, rows["budget"].iloc[0]).predict(curve.problem.test.x[:1])
     except UatError as error:  # the user's own activation or model, which a folder cannot hold
         return str(error).rstrip(".")
     return ""

@@ -1,7 +1,7 @@
 """What a sweep found, in the words and tables that terminal, notebook and report all show."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from uat.analysis import summary_tables
@@ -12,12 +12,13 @@ from uat.analysis.findings import (
     bracket,
     impossible_findings,
     rate_finding,
+    smallest_finding,
     tolerance_answer,
 )
 from uat.analysis.panels import Panel, first_panels, panels_of
 from uat.analysis.remarks import remarks_on
 from uat.analysis.tables import Table
-from uat.analysis.wording import capital, count, number
+from uat.analysis.wording import capital, count, layers_text, number
 from uat.results.answers import has_relu_bound, relu_bound
 from uat.results.results import Results
 from uat.results.summaries import (
@@ -85,47 +86,54 @@ def _section(panel: Panel) -> Section:
     if asked:  # the search ended at these, so smaller ones were never tried
         tolerances = [t for t in tolerances if t > min(asked)]
     tolerances = sorted({*tolerances, *asked}, reverse=True)
-    lows = [lowest(curve, panel.metric) for curve in panel.curves]
-    rates = [rate_of(curve, panel.metric) for curve in panel.curves]
-    findings = []
+    rates = [rate_of(curve, panel.metric, panel.unit) for curve in panel.curves]
+    findings = [it for tolerance in asked[::-1] if (it := smallest_finding(panel, tolerance))]
+    fair = panel.levelled
+    lows = [lowest(curve, panel.metric) for curve in fair.curves]
     if not asked and not panel.problem.is_table:
-        findings += [_tightest(panel, tolerances), *_bracket(panel)]
-    details = [summary_tables.lowest_and_rates(panel, lows, rates)]
+        findings += [_levelled(panel, _tightest(panel, tolerances)), *_bracket(panel)]
+    details = [summary_tables.lowest_and_rates(panel, rates)]
     if alive := [(low.score, index, low) for index, low in enumerate(lows) if low]:
         _, index, low = min(alive)
+        name = fair.labels[index]
         if not asked and panel.problem.is_table:
-            findings.append(_nearly_as_good(panel, index, low))
-        if rate := rates[index]:
-            findings.append(rate_finding(panel.labels[index], panel.measured_name, rate))
+            findings.append(_levelled(panel, _nearly_as_good(fair, index, low)))
+        if rate := rates[panel.labels.index(name)]:
+            findings.append(rate_finding(name, panel.measured_name, rate, panel.unit))
         baselines = _baselines(panel, low.parameters)
-        findings.append(_against_baselines(panel, panel.labels[index], low, baselines))
+        findings.append(_levelled(panel, _against_baselines(panel, name, low, baselines)))
         details.append(summary_tables.baselines(panel, baselines))
     table = summary_tables.neurons_to_tolerances(panel, tolerances)
     return Section(panel.title, panel.error_name, answers, findings, table, details)
 
 
+def _levelled(panel: Panel, finding: Finding) -> Finding:
+    if not panel.level:
+        return finding
+    return replace(finding, measured=f"{finding.measured} Curves are compared with {panel.level}.")
+
+
 def _tightest(panel: Panel, tolerances: list[float]) -> Finding:
-    """The smallest tolerance that is met, if any is, by the curve that takes the fewest neurons."""
+    """The smallest tolerance that is met, if any is, by the curve with the smallest network."""
+    fair, unit = panel.levelled, panel.level.unit if panel.level else panel.unit
     met = [
-        (tolerance, best.neurons, best.error, index)
+        (tolerance, getattr(best, unit), best.error, index)
         for tolerance in tolerances
-        for index, curve in enumerate(panel.curves)
+        for index, curve in enumerate(fair.curves)
         if (best := neurons_to_tolerance(curve, tolerance, panel.metric).best)
     ]
     tolerance, _, _, index = min(met, default=(tolerances[0], 0, 0.0, 0))
-    return tolerance_answer(*panel.labelled()[index], tolerance, panel.metric).finding
+    return tolerance_answer(*fair.labelled()[index], tolerance, panel.metric).finding
 
 
 def _nearly_as_good(panel: Panel, index: int, low: Choice) -> Finding:
     """A table's noise sets the floor, so the question is how soon the best curve is near it."""
     curve, name = panel.curves[index], panel.labels[index]
     small = curve.best[curve.best[curve.criterion] <= (1 + _NEAR) * low.score].iloc[0]
-    width, error = small["width"], small[panel.metric]
-    claim = f"Width {width} of {name} is within {_NEAR:.0%} of the best network."
-    measured = (
-        f"No narrower one is on validation data. Its {panel.measured_name} is {number(error)}"
-    )
-    if width == low.width:
+    layers, error = capital(layers_text(small["hidden"])), small[panel.metric]
+    claim = f"{layers} of {name} is within {_NEAR:.0%} of the best network."
+    measured = f"No smaller one is on validation data. Its {panel.measured_name} is {number(error)}"
+    if small["budget"] == low.budget:
         return Finding(claim, f"{measured}, and it is itself the best.", HOLDS)
     measured += f", and the best network's is {number(low.test_error)}."
     return Finding.test(claim, measured, error <= (1 + _NEAR) * low.test_error)
@@ -158,8 +166,9 @@ def _against_baselines(panel: Panel, name: str, low: Choice, fits: list[Baseline
     error = panel.errors(rival.errors)[1]
     claim = "The best network beats classical fits that have no more parameters."
     measured = (
-        f"{capital(panel.measured_name)} {number(low.test_error)} for {name} at width {low.width} "
-        f"({count(low.parameters, 'parameter')}), and {number(error)} for the best of them, "
+        f"{capital(panel.measured_name)} {number(low.test_error)} for {name} "
+        f"at {layers_text(low.hidden)} ({count(low.parameters, 'parameter')}), "
+        f"and {number(error)} for the best of them, "
         f"{rival.name} ({count(rival.parameters, 'parameter')})."
     )
     rounding = max(error, low.test_error) <= panel.problem.rounding_floor()

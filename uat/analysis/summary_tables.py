@@ -7,11 +7,11 @@ import pandas as pd
 
 from uat.analysis.panels import Panel, first_panels, panels_of
 from uat.analysis.tables import Table
-from uat.analysis.wording import number
+from uat.analysis.wording import capital, number, size_text
 from uat.results.answers import has_relu_bound, relu_bound
 from uat.results.rates import Rate
 from uat.results.results import Results
-from uat.results.summaries import Choice, neurons_to_tolerance
+from uat.results.summaries import Choice, lowest, neurons_to_tolerance
 from uat.theory.baselines import Baseline
 
 
@@ -22,7 +22,7 @@ def neurons_to_tolerances(panel: Panel, tolerances: Sequence[float]) -> Table:
     for name, curve in panel.labelled():
         reaches = [neurons_to_tolerance(curve, t, panel.metric) for t in tolerances]
         none = "–" if curve.is_searched or panel.metric != "max_error" else "?"
-        best = [_neurons(reach.best, none) for reach in reaches]
+        best = [_size(reach.best, panel.unit, none) for reach in reaches]
         if not seeded:
             rows.append([name, *best])
             continue
@@ -30,17 +30,17 @@ def neurons_to_tolerances(panel: Panel, tolerances: Sequence[float]) -> Table:
         if not any(reach.best for reach in reaches):
             continue
         rows += [
-            [name, "median", *(_neurons(reach.median, none) for reach in reaches)],
+            [name, "median", *(_size(reach.median, panel.unit, none) for reach in reaches)],
             [name, "share", *(f"{reach.share:.0%}" if reach.best else "–" for reach in reaches)],
         ]
     bounded = next(filter(has_relu_bound, panel.curves), None)
-    if bounded and panel.metric == "max_error":
+    if bounded and panel.metric == "max_error" and panel.unit == "neurons":
         needed = [f"≥{relu_bound(bounded, tolerance)}" for tolerance in tolerances]
         rows.append(["one ReLU layer needs", *([""] if seeded else []), *needed])
     cells = [cell for row in rows for cell in row[1:]]
-    caption = f"Neurons that suffice for each {panel.error_name}."
+    caption = f"{capital(panel.unit)} that suffice for each {panel.error_name}."
     if seeded:
-        caption += " Share: the seeds that meet it at the best one's width."
+        caption += " Share: the seeds that meet it at the best one's size."
     if "–" in cells:
         caption += f" –: not reached by {_last_budget(panel)}."
     if "?" in cells:
@@ -50,31 +50,38 @@ def neurons_to_tolerances(panel: Panel, tolerances: Sequence[float]) -> Table:
 
 
 def _last_budget(panel: Panel) -> str:
-    widths = {curve.table["width"].iloc[-1] for curve in panel.curves}
-    return f"width {widths.pop()}" if len(widths) == 1 else "the curve's last width"
+    ends = {size_text(curve.table["budget"].iloc[-1], curve.axis) for curve in panel.curves}
+    return ends.pop() if len(ends) == 1 else "the curve's end"
 
 
-def _neurons(choice: Choice | None, none: str) -> str:
-    return str(choice.neurons) if choice else none
+def _size(choice: Choice | None, unit: str, none: str) -> str:
+    return str(getattr(choice, unit)) if choice else none
 
 
-def lowest_and_rates(panel: Panel, lows: list[Choice | None], rates: list[Rate | None]) -> Table:
-    columns: dict[str, Any] = {
-        "curve": panel.labels,
-        "width": pd.array([low and low.width for low in lows], "Int64"),
-        panel.measured_name: [low and low.test_error for low in lows],
-    }
+def lowest_and_rates(panel: Panel, rates: list[Rate | None]) -> Table:
+    lows = [lowest(curve, panel.metric) for curve in panel.curves]
+    columns: dict[str, Any] = {"curve": panel.labels}
+    if not panel.level and panel.curves[0].axis == "width":
+        columns["width"] = pd.array([low and low.width for low in lows], "Int64")
+    else:
+        columns["hidden"] = [low and low.hidden for low in lows]
+        columns["parameters"] = pd.array([low and low.parameters for low in lows], "Int64")
+    columns[panel.measured_name] = [low and low.test_error for low in lows]
     caption = "Each curve's best network."
+    fair = {name: lowest(curve, panel.metric) for name, curve in panel.levelled.labelled()}
+    if (levelled := list(map(fair.get, panel.labels))) != lows:
+        columns["at equal size"] = [low and low.test_error for low in levelled]
+        caption += f" At equal size: its error with {panel.level}."
     if any(rates):
         columns |= {
             "order": [rate and f"{rate.order:.2f}" for rate in rates],
             "95% interval": [rate and f"{rate.low:.2f} to {rate.high:.2f}" for rate in rates],
-            "neurons": [rate and f"{rate.first} to {rate.last}" for rate in rates],
+            "n": [rate and f"{rate.first} to {rate.last}" for rate in rates],
         }
-        caption += " The error falls as 1/n^order, over the neurons given."
+        caption += f" The error falls as 1/n^order, over the n {panel.unit} given."
     if any(rate and rate.factor for rate in rates):
         columns["factor"] = [rate and rate.factor for rate in rates]
-        caption += " Where a factor for each neuron is given, that fits better than any power."
+        caption += " Where a factor for each of them is given, that fits better than any power."
     return Table("rates", caption, pd.DataFrame(columns))
 
 

@@ -34,5 +34,16 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
-def suffice(neurons: int) -> str:
-    return f"{count(neurons, 'neuron')} {'suffices' if neurons == 1 else 'suffice'}"
+def size_text(n: int, unit: str) -> str:
+    """`unit` is width, neurons or parameters."""
+    return f"width {n}" if unit == "width" else count(n, unit.removesuffix("s"))
+
+
+def layers_text(hidden: str) -> str:
+    """Equal layers go by their width, and others by their sizes, as in 4-11."""
+    first, *others = hidden.split("-")
+    return f"width {first}" if set(others) <= {first} else f"shape {hidden}"
+
+
+def suffice(n: int, unit: str) -> str:
+    return f"{size_text(n, unit)} {'suffices' if n == 1 else 'suffice'}"

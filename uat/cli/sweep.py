@@ -18,12 +18,15 @@ Train a grid of small networks, and draw their error against neurons.
 Examples:
   uat sweep activation=tanh 'width=range(1,100)'
   uat sweep activation=tanh,relu width=1..99 seed=0..4 optimizer=adam
+  uat sweep target=ripple_2d depth=1,2,3 neurons=6..30
+  uat sweep model=mlp,rbf,kan parameters=25,50,100,200
   uat sweep target=formula 'target.expr=sin(x)/x' 'target.domain=[0.1,20]'
   uat sweep target=runge,parabola tolerance=1e-3 out=outputs/two_targets
   uat sweep dataset=csv dataset.path=days.csv dataset.x=MinTemp dataset.y=MaxTemp
   uat sweep launcher=slurm shards=8 width=1..500 seed=0..9 optimizer=lm
 
-width, activation, seed and optimizer.lr are batched: all their combinations train in one job.
+Give the sizes as one of width (of each layer), neurons or parameters (of the whole network).
+Size, activation, seed and optimizer.lr are batched: all their combinations train in one job.
 Each takes a value, a,b,c or a..b (which includes b), or any Hydra sweep. Several values of any
 other key make a job each. Put single quotes around an argument with brackets, * or spaces.
 The same `out` again resumes or extends a sweep."""

@@ -10,7 +10,7 @@ from uat.results.summaries import lowest, neurons_to_tolerance
 from uat.theory.lower_bound import fewest_relu_neurons
 
 _COUNTS = ("width", "neurons", "parameters")
-_COLUMNS = ("tolerance", "verdict", *_COUNTS, "max_error", "needs")
+_COLUMNS = ("tolerance", "verdict", *_COUNTS, "max_error", "needs", "hidden")
 
 
 def answers_table(results: Results) -> pd.DataFrame:
@@ -31,7 +31,7 @@ def answers_table(results: Results) -> pd.DataFrame:
 def _answer(curve: Curve, tolerance: float) -> dict[str, Any] | None:
     needs = {"needs": relu_bound(curve, tolerance) or None}
     if best := neurons_to_tolerance(curve, tolerance, "max_error").best:
-        counts = {name: getattr(best, name) for name in _COUNTS}
+        counts = {name: getattr(best, name) for name in (*_COUNTS, "hidden")}
         return {"verdict": "checked", **counts, "max_error": best.test_error, **needs}
     if not curve.is_searched:
         return None

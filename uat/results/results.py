@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from uat.core.checks import UatError, suggestion
+from uat.core.grid import BUDGETS
 from uat.jobs.job import Trained, curve_id
 from uat.models.activations import display_name
 from uat.models.errors import Errors
@@ -45,6 +46,16 @@ class Curve:
     @property
     def problem(self) -> Problem:
         return self.job.problem
+
+    @property
+    def axis(self) -> str:
+        """What its budgets count: width, neurons or parameters."""
+        return self.settings["axis"]
+
+    @property
+    def unit(self) -> str:
+        """What its answers count."""
+        return "parameters" if self.axis == "parameters" else "neurons"
 
     @property
     def metric(self) -> str:
@@ -178,6 +189,7 @@ class Results:
         """The network that matches, or of several on one curve the best by `Curve.criterion`.
 
         Keywords are columns of `table`. The last part of a dotted name will do: `lr=0.01`.
+        `neurons` and `parameters` also match the budget of a sweep over them.
         """
         job, trained = self._choose(where)
         return job.network(trained)
@@ -229,11 +241,14 @@ class Results:
         for keyword, value in where.items():
             if keyword not in names:
                 raise UatError(f"There is no column {keyword}. {suggestion(keyword, short)}")
-            values = self._columns[names[keyword]][rows]
-            if np.ndim(value) or not (values == value).any():
-                there = ", ".join(map(str, pd.unique(values)[:30]))
+            asked = values = self._columns[names[keyword]][rows]
+            if keyword in BUDGETS:
+                is_swept = self._columns["axis"][rows] == keyword
+                asked = np.where(is_swept, self._columns["budget"][rows], values)
+            if np.ndim(value) or not (matches := (values == value) | (asked == value)).any():
+                there = ", ".join(map(str, pd.unique(asked)[:30]))
                 raise UatError(f"No network has {keyword}={value}. There are: {there}.")
-            rows = rows[values == value]
+            rows = rows[matches]
         return rows
 
     def __repr__(self) -> str:

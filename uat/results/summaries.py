@@ -158,6 +158,8 @@ def rate_of(curve: Curve, metric: str | None = None, against: str = "neurons") -
     ranking = _Ranking(curve, metric)
     rows = ranking.bests[np.isfinite(ranking.scores[ranking.bests])]
     sizes = np.array([getattr(ranking.first(row), against) for row in rows[:, None]], float)
+    sizes, firsts = np.unique(sizes, return_index=True)  # two budgets can give one network
+    rows = rows[firsts]
     noise = curve.settings.get("dataset.noise") or 0.0
     floor = max(curve.problem.rounding_floor(curve.settings["dtype"]), noise)
     scale = target_scale(curve.problem, metric)

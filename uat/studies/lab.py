@@ -11,8 +11,9 @@ import uat
 from uat.analysis.charts import Chart
 from uat.analysis.findings import Finding
 from uat.analysis.tables import Table
+from uat.analysis.wording import size_text
 from uat.core.checks import UatError, positive
-from uat.core.grid import DEFAULT_AXES
+from uat.core.grid import BUDGETS, DEFAULT_AXES, given_budget
 from uat.engine.placement import Placement
 from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
@@ -43,7 +44,6 @@ class Lab:
         self,
         problem: Problem,
         *,
-        width: Any,
         activation: Any = DEFAULT_AXES["activation"],
         seed: Any = DEFAULT_AXES["seed"],
         optimizer: Any = Best.name,
@@ -54,9 +54,11 @@ class Lab:
         the folder may hold others, from a run with other settings."""
         if (lr := options.get("lr")) is not None:
             positive("lr", lr)  # several would each be a curve
+        axis, budget = given_budget(options)
+        options = {key: value for key, value in options.items() if key not in BUDGETS}
         self.results = uat.sweep(
             problem,
-            width=width,
+            **{axis: budget},
             activation=activation,
             seed=seed,
             optimizer=optimizer,
@@ -67,14 +69,14 @@ class Lab:
             report=False,
             **options,
         )
-        recipe = Recipe.from_options(optimizer, tolerance, options)
-        job, grid = Job(problem, recipe), recipe.grid(width, activation, seed)
+        recipe = replace(Recipe.from_options(optimizer, tolerance, options), axis=axis)
+        job, grid = Job(problem, recipe), recipe.grid(budget, activation, seed)
         lr = grid.lrs[0] or None  # its default, if none was given
         found = {}
         for curve in self.results.curves:
             if curve.job.id == job.id and curve.settings.get("optimizer.lr") == lr:
                 rows = curve.table
-                asked = rows[rows["width"].isin(grid.budgets) & rows["seed"].isin(grid.seeds)]
+                asked = rows[rows["budget"].isin(grid.budgets) & rows["seed"].isin(grid.seeds)]
                 found[curve.settings["activation"]] = replace(curve, table=asked)
         return {name: found[name] for name in map(display_name, grid.activations)}
 
@@ -82,15 +84,15 @@ class Lab:
         [curve] = self.curves(problem, **options).values()
         return curve
 
-    def network(self, curve: Curve, width: int) -> Network:
+    def network(self, curve: Curve, budget: int) -> Network:
         """The seed that is best on validation data."""
-        seed = best_row(curve, width)["seed"]
-        return self.results.network(curve=curve.id, width=width, seed=seed)
+        seed = best_row(curve, budget)["seed"]
+        return self.results.network(curve=curve.id, budget=budget, seed=seed)
 
-    def mse_history(self, curve: Curve, width: int) -> pd.DataFrame:
+    def mse_history(self, curve: Curve, budget: int) -> pd.DataFrame:
         """By step, the median over seeds of `train` and `val` MSE. A stopped fit stays put."""
-        seeds = curve.table.loc[curve.table["width"] == width, "seed"]
-        histories = [self.results.history(curve=curve.id, width=width, seed=s) for s in seeds]
+        seeds = curve.table.loc[curve.table["budget"] == budget, "seed"]
+        histories = [self.results.history(curve=curve.id, budget=budget, seed=s) for s in seeds]
         errors = pd.concat([h.set_index("step") for h in histories], axis=1).sort_index().ffill()
         medians = {s: (errors[[f"{s}_rmse"]] ** 2).median(axis=1) for s in ("train", "val")}
         return pd.DataFrame(medians)
@@ -113,12 +115,12 @@ class Lab:
         self.tables.append(Table(name, caption, pd.DataFrame(rows)))
 
 
-def best_row(curve: Curve, width: int) -> pd.Series:
-    rows = curve.best[curve.best["width"] == width]
+def best_row(curve: Curve, budget: int) -> pd.Series:
+    rows = curve.best[curve.best["budget"] == budget]
     if rows.empty:
         raise UatError(
-            f"Every {curve.settings['activation']} network of width {width} diverged, so the study "
-            "has no fit to show. Lower the learning rate."
+            f"Every {curve.settings['activation']} network of {size_text(budget, curve.axis)} "
+            "diverged, so the study has no fit to show. Lower the learning rate."
         )
     return rows.iloc[0]
 

@@ -19,7 +19,7 @@ from uat.tracking.messages import ERRORS, SIZES, TRAINING_STEP, Attachments, Cur
 
 _LOGGED = ("train_rmse", "val_rmse", "test_rmse", "val_max_error", "max_error")
 _TRAINING_POINTS = 40  # of each training curve, at most
-_TRAINING_SPACING = 2  # times the last width with a training curve: each curve is a W&B metric
+_TRAINING_SPACING = 2  # times the last budget with a training curve: each curve is a W&B metric
 
 
 def group_of(folder: Path) -> str:
@@ -41,15 +41,15 @@ class CurveLogs:
         self._training: dict[tuple[str, int, int], list[Row]] = {}
 
     def changed(self, results: Results, final: bool) -> list[CurveLog]:
-        """Until `final`, a curve stops short of its first width with a network still to come."""
+        """Until `final`, a curve stops short of its first budget with a network still to come."""
         group, logs = group_of(results.folder), []
         grids = {job: job.grids() for job in {curve.job for curve in results.curves}}
         for curve in results.curves:
             gap = np.inf if final else _first_gap(curve, grids[curve.job])
-            table = curve.table[curve.table["width"] < gap]
+            table = curve.table[curve.table["budget"] < gap]
             # The first curve's run stays open for the attachments.
             complete = gap == np.inf and (final or curve is not results.curves[0])
-            state = (curve.label, complete, table[["width", "seed"]].to_numpy().tobytes())
+            state = (curve.label, complete, table[["budget", "seed"]].to_numpy().tobytes())
             if len(table) and self._states.get(curve.id) != state:
                 self._states[curve.id] = state
                 rows = list(self._rows(results, curve, table))
@@ -57,26 +57,26 @@ class CurveLogs:
         return logs
 
     def _rows(self, results: Results, curve: Curve, table: pd.DataFrame) -> Iterator[Row]:
-        """No row depends on a wider network, so a curve that grows only gains rows at its end."""
+        """No row depends on a larger budget, so a curve that grows only gains rows at its end."""
         last_trained = 0
-        for point in _points(curve, table):
+        for budget, point in _points(curve, table):
             yield point
-            if "seed" in point and point["width"] >= _TRAINING_SPACING * last_trained:
-                last_trained = point["width"]
-                key = (curve.id, point["width"], point["seed"])
+            if "seed" in point and budget >= _TRAINING_SPACING * last_trained:
+                last_trained = budget
+                key = (curve.id, budget, point["seed"])
                 if key not in self._training:
-                    self._training[key] = _training_rows(results, *key)
+                    self._training[key] = _training_rows(results, curve, budget, point["seed"])
                 yield from self._training[key]
 
 
 def _first_gap(curve: Curve, grids: list[Grid]) -> float:
-    stored = set(zip(curve.table["width"].tolist(), curve.table["seed"].tolist(), strict=True))
+    stored = set(zip(curve.table["budget"].tolist(), curve.table["seed"].tolist(), strict=True))
     gaps = (
-        width
+        budget
         for grid in grids
         if curve.id in _curves_of(curve.job.id, grid)
-        for width in grid.budgets
-        if any((width, seed) not in stored for seed in grid.seeds)
+        for budget in grid.budgets
+        if any((budget, seed) not in stored for seed in grid.seeds)
     )
     return min(gaps, default=np.inf)
 
@@ -92,25 +92,25 @@ def _config(curve: Curve) -> Row:
     }
 
 
-def _points(curve: Curve, table: pd.DataFrame) -> Iterator[Row]:
-    """A row for each width: the best seed's errors, and the medians of those that did not fail."""
+def _points(curve: Curve, table: pd.DataFrame) -> Iterator[tuple[int, Row]]:
+    """For each budget: the best seed's row, and the medians of those that did not fail."""
     alive = table[table["status"] != "diverged"]
-    seeds, survivors = Counter(table["width"]), Counter(alive["width"])
-    best = curve.best.set_index("width")[["seed", *_LOGGED]].to_dict("index")
-    medians = alive.groupby("width")[list(ERRORS)].median().add_prefix("median/").to_dict("index")
-    for point in table.drop_duplicates("width")[["width", *SIZES]].to_dict("records"):
-        width = point["width"]
-        point |= {"seeds": seeds[width], "diverged": seeds[width] - survivors[width]}
-        if width in best:
-            point |= best[width] | medians[width]
+    seeds, survivors = Counter(table["budget"]), Counter(alive["budget"])
+    best = curve.best.set_index("budget")[["width", *SIZES, "seed", *_LOGGED]].to_dict("index")
+    medians = alive.groupby("budget")[list(ERRORS)].median().add_prefix("median/").to_dict("index")
+    sizes = table.drop_duplicates("budget").set_index("budget")[["width", *SIZES]]
+    for budget, point in sizes.to_dict("index").items():
+        point |= {"seeds": seeds[budget], "diverged": seeds[budget] - survivors[budget]}
+        if budget in best:
+            point |= best[budget] | medians[budget]
             # W&B gives a metric one x axis, so each further axis takes a copy.
             point |= {f"by_{size}/{error}": point[error] for size in SIZES for error in ERRORS}
-        yield point
+        yield budget, point
 
 
-def _training_rows(results: Results, curve: str, width: int, seed: int) -> list[Row]:
-    history = results.history(curve=curve, width=width, seed=seed).to_numpy()
-    keys = (f"training/train_rmse_width_{width}", f"training/val_rmse_width_{width}")
+def _training_rows(results: Results, curve: Curve, budget: int, seed: int) -> list[Row]:
+    history = results.history(curve=curve.id, budget=budget, seed=seed).to_numpy()
+    keys = [f"training/{split}_rmse_{curve.axis}_{budget}" for split in ("train", "val")]
     return [
         {TRAINING_STEP: int(step), **dict(zip(keys, errors, strict=True))}
         for step, *errors in history[even_picks(len(history), _TRAINING_POINTS)].tolist()

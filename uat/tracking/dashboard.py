@@ -38,7 +38,7 @@ def _sections(figures: list[str]) -> list[workspaces.Section]:
         for size in SIZES
     }
     sections["Training"] = [
-        _log_plot(error, TRAINING_STEP, metric_regex=f"^training/{error}_width_")
+        _log_plot(error, TRAINING_STEP, metric_regex=f"^training/{error}_")
         for error in ("train_rmse", "val_rmse")
     ]
     sections["Results"] = [

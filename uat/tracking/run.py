@@ -79,7 +79,7 @@ class CurveRun:
             run.name = log.name
         for step in range(self._logged, len(log.rows)):
             for key in sorted(log.rows[step].keys() - self._defined):
-                axis = _AXES.get(key.partition("/")[0], "width")
+                axis = _AXES.get(key.partition("/")[0], log.config["axis"])
                 run.define_metric(key, step_metric=axis, step_sync=False)
                 self._defined.add(key)
             run.log(log.rows[step], step=step, commit=True)

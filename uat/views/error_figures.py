@@ -35,7 +35,10 @@ _REFERENCE: dict[str, Any] = {"color": GREY, "linewidth": 0.9}
 def error_vs_neurons(
     results: Results, curves: Sequence[Curve] | None = None, *, metric: str | None = None
 ) -> Plot:
-    """`metric` is "test_rmse" or "max_error"; by default, that of each curve's objective."""
+    """`metric` is "test_rmse" or "max_error"; by default, that of each curve's objective.
+
+    A sweep over `parameters` is drawn against those.
+    """
     return _error_against("neurons", chosen_panels(results, curves, metric))
 
 
@@ -61,7 +64,7 @@ def panel_bands(panel: Panel) -> pd.DataFrame:
     return pd.concat([pd.DataFrame(about), table], axis=1)
 
 
-def _error_against(size: str, everything: list[Panel]) -> Plot:
+def _error_against(subject: str, everything: list[Panel]) -> Plot:
     panels, left_out = first_panels(everything)
     tables, styles = list(map(panel_bands, everything)), curve_styles(panels)
     diverged = sum(table["diverged"].sum() for table in tables)
@@ -70,13 +73,14 @@ def _error_against(size: str, everything: list[Panel]) -> Plot:
     figure, axes = new_figure(len(panels), size=inches)
     lines: Legend = {}
     keys: Legend = {}
-    for ax, panel, table in zip(axes, panels, list(tables), strict=False):
+    sizes = [subject if subject == "parameters" else panel.unit for panel in panels]
+    for ax, panel, table, size in zip(axes, panels, list(tables), sizes, strict=False):
         table = table[table["label"].isin(panel.labels)]
-        fits = _baseline_rows(panel, table["parameters"].max()) if size == "parameters" else []
+        fits = _baseline_rows(panel, table["parameters"].max()) if subject == "parameters" else []
         tables += fits
         _set_axes(ax, panel, table, fits, size)
         for name, rows in _dodged(table, size).groupby("label", sort=False):
-            lines[name] = draw_bands(ax, rows, styles[name], size)
+            lines[name] = draw_bands(ax, rows.sort_values(size, kind="stable"), styles[name], size)
         keys |= seed_keys(table, size) | _draw_references(ax, panel, fits)
     if crowded and len(panels) == 1:  # list the lines as they end, from the top down
         ends = tables[0].groupby("label")["median"].last().fillna(np.inf)
@@ -85,7 +89,7 @@ def _error_against(size: str, everything: list[Panel]) -> Plot:
     alive = set(numbers["label"][numbers["median"].notna()])
     lines = {name if name in alive else f"{name} (diverged)": lines[name] for name in lines}
     place_legend(figure, axes, lines | keys, left_out)
-    caption = f"Error against {size}."
+    caption = f"Error against {' or '.join(dict.fromkeys(sizes))}."
     if "best seed" in keys:
         caption += (
             " Lines are medians over seeds, bands hold the middle half of them, and the dotted"
@@ -93,7 +97,7 @@ def _error_against(size: str, everything: list[Panel]) -> Plot:
         )
     if diverged:
         caption += f" Left out: {count(diverged, 'diverged network')}."
-    return Plot(f"error_vs_{size}", f"{caption} {left_out}".strip(), figure, numbers, False)
+    return Plot(f"error_vs_{subject}", f"{caption} {left_out}".strip(), figure, numbers, False)
 
 
 def _set_axes(

@@ -1,14 +1,19 @@
-"""Figures of single networks. Each shows the best seed."""
+"""Figures of single networks. Each shows the best seed.
+
+On a curve over `neurons` or `parameters`, `width` and `widths` are its budgets.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
 from uat.analysis import samples
 from uat.analysis.charts import Chart, Charts
+from uat.analysis.levels import common_level
 from uat.analysis.panels import MOST_CURVES, panels_of
-from uat.analysis.wording import number
+from uat.analysis.wording import capital, layers_text, number, size_text
 from uat.core.checks import UatError
 from uat.models.network import Network
 from uat.results.results import Curve, Results
@@ -23,7 +28,7 @@ def fits_by_width(
     results: Results, curve: Curve, widths: Sequence[int] | None = None, output: int = 0
 ) -> Plot:
     shown = _by_width(Charts(curve.problem, output).fit, results, curve, widths)
-    return chart_plot("fits_by_width", f"Fits of {curve.label} at rising widths.", shown)
+    return chart_plot("fits_by_width", f"Fits of {curve.label} at rising sizes.", shown)
 
 
 def residuals(
@@ -37,7 +42,7 @@ def _by_width(
     chart: Callable[[Network], Chart], results: Results, curve: Curve, widths: Sequence[int] | None
 ) -> list[Chart]:
     return [
-        replace(chart(samples.best_network(results, curve, row.width)), title=_title(row))
+        replace(chart(samples.best_network(results, curve, row.budget)), title=_title(curve, row))
         for row in rows_to_draw(curve, MOST_WIDTHS, widths).itertuples()
     ]
 
@@ -45,24 +50,35 @@ def _by_width(
 def fits_by_activation(
     results: Results, curves: Sequence[Curve], width: int | None = None, output: int = 0
 ) -> Plot:
-    """A panel for each curve, at `width` or else the largest of those that most curves have."""
+    """A panel for each curve, at `width` or else the largest size that they have in common."""
     curves = curves[:MOST_CURVES]
-    if width is None:
-        counts = pd.concat(
-            [rows_to_draw(curve, len(curve.best))["width"] for curve in curves]
-        ).value_counts()
-        width = int(counts[counts == counts.max()].index.max())
+    if width is None and (level := common_level(curves)):
+        size = f"with {level}"
+        rows = {curve: samples.spread_rows(level.cut(curve), 2).tail(1) for curve in curves}
+    else:
+        width = width or _commonest_budget(curves)
+        size = f"at {size_text(width, curves[0].axis)}"
+        rows = {curve: samples.spread_rows(curve, 1, [width]) for curve in curves}
     shown = []
     for panel in panels_of(curves):
         charts = Charts(panel.problem, output)
         for name, curve in panel.labelled():
-            for row in samples.spread_rows(curve, 1, [width]).itertuples():
-                fit = charts.fit(samples.best_network(results, curve, width))
-                shown.append(replace(fit, title=_title(row, f"{name}, width")))
+            for row in rows[curve].itertuples():
+                fit = charts.fit(samples.best_network(results, curve, row.budget))
+                shown.append(replace(fit, title=_title(curve, row, f"{name}, ")))
     if not shown:
-        raise UatError(f"No curve has a finished network of width={width}. Choose another.")
+        raise UatError(f"No curve has a finished network {size}. Choose another.")
     columns = 3 if len(shown) in (3, 4, 5, 6, 9) else 4  # whichever leaves the fewest holes
-    return chart_plot("fits_by_activation", f"Fits at width {width}.", shown, columns)
+    return chart_plot("fits_by_activation", f"Fits {size}.", shown, columns)
+
+
+def _commonest_budget(curves: Sequence[Curve]) -> int:
+    """The largest of those that most curves have."""
+    rows = pd.concat(curve.best for curve in curves)
+    counts = rows["budget"][rows["parameters"] <= samples.MOST_PARAMETERS].value_counts()
+    if counts.empty:
+        raise UatError("No curve has a finished network to draw. Choose others.")
+    return int(counts[counts == counts.max()].index.max())
 
 
 def neuron_contributions(
@@ -72,35 +88,48 @@ def neuron_contributions(
     charts, rows = Charts(curve.problem, output), rows_to_draw(curve, _COLUMN_WIDTHS, widths)
     fits, parts = [], []
     for row in rows.itertuples():
-        network = samples.best_network(results, curve, row.width)
+        network = samples.best_network(results, curve, row.budget)
         if not (neurons := charts.neurons(network)):
             raise UatError(
                 f"The output of {curve.label} is not a sum over neurons, so they have no "
                 "contributions to draw. Use fits_by_width, or a curve with model=mlp."
             )
-        fits.append(replace(charts.fit(network), title=_title(row)))
-        parts.append(replace(neurons, title=f"{neurons.title} (width {row.width})"))
+        fits.append(replace(charts.fit(network), title=_title(curve, row)))
+        parts.append(replace(neurons, title=f"{neurons.title} ({layers_text(row.hidden)})"))
     caption = f"Fits of {curve.label}, and each neuron's contribution."
     return chart_plot("neuron_contributions", caption, fits + parts, len(fits))
 
 
 def surfaces(results: Results, curve: Curve, width: int | None = None, output: int = 0) -> Plot:
-    """Target, fit and residual for a function of two inputs, by default at the last width."""
+    """Target, fit and residual for a function of two inputs, by default at the last size."""
     if not samples.is_surface(curve.problem):
         raise UatError(f"{curve.label} is not fitted to a function of two inputs: no surface.")
     *_, row = rows_to_draw(curve, 2, None if width is None else [width]).itertuples()
-    charts, network = Charts(curve.problem, output), samples.best_network(results, curve, row.width)
-    fit = replace(charts.fit(network), title=_title(row))
+    charts, network = (
+        Charts(curve.problem, output),
+        samples.best_network(results, curve, row.budget),
+    )
+    fit = replace(charts.fit(network), title=_title(curve, row))
     shown = [charts.target_map(), fit, charts.residual(network)]
     return chart_plot("surfaces", f"Target, fit and residual of {curve.label}.", shown)
 
 
 def rows_to_draw(curve: Curve, most: int, widths: Sequence[int] | None = None) -> pd.DataFrame:
     if (rows := samples.spread_rows(curve, most, widths)).empty:
-        which = "" if widths is None else f" of widths {list(widths)}"
+        which = "" if widths is None else f" with {curve.axis}={list(widths)}"
         raise UatError(f"{curve.label} has no finished network{which} to draw. Choose another.")
     return rows
 
 
-def _title(row: pd.Series, lead: str = "Width") -> str:
-    return f"{lead} {row.width}: RMSE {number(row.test_rmse)}"
+def size_name(curve: Curve, row: Any) -> str:
+    """Its layers, and on a sweep over a budget what they take of it."""
+    layers = layers_text(row.hidden)
+    if curve.axis == "width":
+        return layers
+    taken = size_text(getattr(row, curve.axis), curve.axis)
+    return f"{taken} ({row.hidden})" if "-" in row.hidden else taken
+
+
+def _title(curve: Curve, row: Any, lead: str = "") -> str:
+    name = size_name(curve, row)
+    return f"{lead + name if lead else capital(name)}: RMSE {number(row.test_rmse)}"

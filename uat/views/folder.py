@@ -1,5 +1,6 @@
 """The views that are written into a folder."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -65,7 +66,8 @@ def _network_figures(results: Results, panel: Panel, room: int) -> Iterator[Plot
     if len(curves) > 1:
         yield fit_figures.fits_by_activation(results, curves)
     suffixes = dict(zip(panel.curves, _suffixes(panel.labels, panel.curves), strict=True))
-    for curve in sorted(curves, key=lambda curve: curve.best[curve.criterion].min())[:room]:
+    scores = {it.id: it.best[it.criterion].min() for it in panel.levelled.curves if len(it.best)}
+    for curve in sorted(curves, key=lambda curve: scores.get(curve.id, math.inf))[:room]:
         yield from (_suffixed(plot, suffixes[curve]) for plot in _curve_figures(results, curve))
 
 

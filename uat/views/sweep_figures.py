@@ -11,34 +11,34 @@ from matplotlib.colors import LogNorm
 from matplotlib.ticker import MaxNLocator
 
 from uat.analysis.charts import Chart, Line, Style
+from uat.analysis.levels import sizes_of
 from uat.analysis.panels import Panel, first_panels
 from uat.analysis.wording import capital
 from uat.results.results import Curve, Results
 from uat.views.charts import chart_plot, shades
 from uat.views.error_figures import chosen_panels, panel_bands
 from uat.views.figures import GREY, Plot, label, new_figure, plain
-from uat.views.fit_figures import MOST_WIDTHS, rows_to_draw
+from uat.views.fit_figures import MOST_WIDTHS, rows_to_draw, size_name
 from uat.views.log_axes import drawable, padded, tick
 
 _VALIDATION: Style = {"linewidth": 1, "linestyle": (0, (4, 2))}
 # As many as fit beside and under a heat map of few curves.
-_MOST_BAR_TICKS, _MOST_WIDTH_TICKS = 6, 15
+_MOST_BAR_TICKS, _MOST_SIZE_TICKS = 6, 15
 _MAP_WIDTH, _MAP_TEXT, _MAP_ROW = 7.5, 1.2, 0.25  # inches: a page, title and axis, a line of text
 _LEAST_ROWS = 3  # of height, for the colour bar's name
 
 
 def training_curves(results: Results, curve: Curve, widths: Sequence[int] | None = None) -> Plot:
-    """Training and validation error by step, for the best seed at a few widths."""
+    """Training and validation error by step, for the best seed at a few sizes."""
+    rows = list(rows_to_draw(curve, MOST_WIDTHS, widths).itertuples())
     histories = {
-        row.width: results.history(curve=curve.id, width=row.width).assign(seed=row.seed)
-        for row in rows_to_draw(curve, MOST_WIDTHS, widths).itertuples()
+        row.budget: results.history(curve=curve.id, budget=row.budget).assign(seed=row.seed)
+        for row in rows
     }
-    numbers = pd.concat(histories, names=["width"]).reset_index("width")
+    numbers = pd.concat(histories, names=[curve.axis]).reset_index(curve.axis)
     lines = []
-    for shade, (width, history) in zip(
-        shades(len(histories))[::-1], histories.items(), strict=True
-    ):
-        name, style = f"width {width}", shade | {"marker": "o" if len(history) == 1 else ""}
+    for shade, row, history in zip(shades(len(rows))[::-1], rows, histories.values(), strict=True):
+        name, style = size_name(curve, row), shade | {"marker": "o" if len(history) == 1 else ""}
         lines.append(Line(name, history["step"], history["train_rmse"], style))
         lines.append(Line(name, history["step"], history["val_rmse"], shade | _VALIDATION))
     for name, style in (("training", {}), ("validation", _VALIDATION)):
@@ -51,7 +51,7 @@ def training_curves(results: Results, curve: Curve, widths: Sequence[int] | None
 def heat_map(
     results: Results, curves: Sequence[Curve] | None = None, *, metric: str | None = None
 ) -> Plot:
-    """The median seed's error for each activation, or other curve, and width."""
+    """The median seed's error for each activation, or other curve, and size."""
     everything = chosen_panels(results, curves, metric)
     panels, left_out = first_panels(everything)
     tables = list(map(panel_bands, everything))
@@ -60,13 +60,30 @@ def heat_map(
     figure, axes = new_figure(len(panels), 1 if len(panels) <= 3 else 2, inches)
     for ax, panel, table in zip(axes, panels, tables, strict=False):
         _draw_heat(ax, panel, table)
-    caption = f"Error of the median seed. Grey: diverged or not trained. {left_out}".strip()
-    return Plot("heat_map", caption, figure, pd.concat(tables), shows_rows=False)
+    caption = "Error of the median seed. Grey: diverged or not trained."
+    if any(panel.level for panel in panels):
+        caption += " A column holds each curve's largest network within that size."
+    return Plot(
+        "heat_map", f"{caption} {left_out}".strip(), figure, pd.concat(tables), shows_rows=False
+    )
+
+
+def _medians(panel: Panel, table: pd.DataFrame, unit: str) -> pd.DataFrame:
+    """A row for each curve and a column for each size."""
+    medians = []
+    for curve in panel.curves:
+        rows = table[table["curve"] == curve.id]
+        medians.append(rows.groupby(sizes_of(curve, rows, unit))["median"].last(skipna=False))
+    sizes = pd.Index(np.unique(np.concatenate([row.index for row in medians])))
+    if panel.level:  # the curves' sizes interleave
+        medians = [row.reindex(sizes[sizes <= row.index[-1]], method="ffill") for row in medians]
+    return pd.DataFrame(medians, columns=sizes)
 
 
 def _draw_heat(ax: Axes, panel: Panel, table: pd.DataFrame) -> None:
-    grid = table.pivot(index="label", columns="width", values="median").loc[panel.labels]
-    errors, widths = drawable(grid), grid.columns
+    unit = panel.level.unit if panel.level else panel.curves[0].axis
+    grid = _medians(panel, table, unit)
+    errors, sizes = drawable(grid), grid.columns
     low, high = padded(errors[errors > 0] if (errors > 0).any() else np.ones(1))
     colors = colormaps["viridis"].with_extremes(bad="#DDDDDD")
     shown = np.maximum(errors, low)  # an exact zero takes the lowest colour
@@ -74,9 +91,9 @@ def _draw_heat(ax: Axes, panel: Panel, table: pd.DataFrame) -> None:
     bar = ax.figure.colorbar(image, ax=ax, label=capital(panel.measured_name)).ax
     tick(bar.yaxis, low, high, _MOST_BAR_TICKS)
     bar.tick_params(labelsize=9)
-    counts = MaxNLocator(_MOST_WIDTH_TICKS, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
-    columns = [int(n) - 1 for n in counts.tick_values(0, len(widths)) if 1 <= n <= len(widths)]
-    ax.set_xticks(columns, [str(widths[column]) for column in columns])
+    counts = MaxNLocator(_MOST_SIZE_TICKS, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
+    columns = [int(n) - 1 for n in counts.tick_values(0, len(sizes)) if 1 <= n <= len(sizes)]
+    ax.set_xticks(columns, [str(sizes[column]) for column in columns])
     ax.set_yticks(range(len(grid)), [plain(name, 36, 1) for name in panel.labels])
     ax.grid(False)
-    label(ax, "Width", "", panel.title)
+    label(ax, capital(unit), "", panel.title)

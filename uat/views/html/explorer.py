@@ -1,4 +1,4 @@
-"""The data behind the report's slider: for each curve and width, charts that the browser draws.
+"""The data behind the report's slider: for each curve and size, charts that the browser draws.
 
 A line refers to its arrays by their place in one pool, so what all frames share is stored once.
 """
@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 
 from uat.analysis import samples
 from uat.analysis.charts import Chart, Charts, training_chart
+from uat.analysis.levels import common_level, sizes_of
 from uat.analysis.panels import first_panels, panels_of
-from uat.analysis.wording import count, number
+from uat.analysis.wording import capital, count, number
 from uat.results.results import Curve, Results
 
 # These keep the report to a few megabytes, and its making to a few seconds.
@@ -61,16 +62,17 @@ def explorer_data(results: Results, table_rows: bool = True) -> tuple[dict[str, 
     """The series and their arrays, and sentences on whatever was left out."""
     wanted, left_out = _wanted(results, table_rows)
     widths = min(MOST_WIDTHS, MOST_FRAMES // max(len(wanted), 1))
-    pool, series = _Pool(), []
+    pool, series, level = _Pool(), [], common_level(results.curves)
     for name, curve, output in wanted:
         rows = samples.spread_rows(curve, widths)
         earlier = rows["parameters"].cumsum() - rows["parameters"]
         rows = rows[earlier <= _MOST_PARAMETERS / len(wanted)]
-        if len(rows) < len(curve.best):
-            left_out.append("Not every width is shown here; results.csv has all.")
+        if len(rows) < len(samples.distinct_rows(curve)):
+            left_out.append("Not every size is shown here; results.csv has all.")
         charts = Charts(curve.problem, output, MOST_POINTS)
+        rows = rows.assign(place=sizes_of(curve, rows, level.unit if level else curve.axis))
         frames = [_frame(results, curve, row, charts, pool) for row in rows.itertuples()]
-        series.append({"name": name, "frames": frames})
+        series.append({"name": name, "axis": capital(curve.axis), "frames": frames})
     return {"series": series, "arrays": list(pool.places)}, list(dict.fromkeys(left_out))
 
 
@@ -108,7 +110,7 @@ def _wanted(results: Results, table_rows: bool) -> tuple[list[tuple[str, Curve, 
 
 
 def _frame(results: Results, curve: Curve, row: Any, charts: Charts, pool: _Pool) -> dict[str, Any]:
-    where = {"seed": row.seed, "width": row.width, "curve": curve.id}  # the cheap tests first
+    where = {"seed": row.seed, "budget": row.budget, "curve": curve.id}  # the cheap tests first
     network = results.network(**where)
     shown = [charts.target_map()] if charts.surface else []
     shown += [charts.fit(network), charts.residual(network)]
@@ -116,8 +118,10 @@ def _frame(results: Results, curve: Curve, row: Any, charts: Charts, pool: _Pool
         shown.append(neurons)
     if len(history := results.history(**where)) > 1:
         shown.append(training_chart(history))
+    layers = f" ({row.hidden})" if "-" in row.hidden else ""
     caption = (
-        f"{count(row.neurons, 'neuron')}, {count(row.parameters, 'parameter')}, seed {row.seed}: "
-        f"test RMSE {number(row.test_rmse)}, max error {number(row.max_error)}"
+        f"{count(row.neurons, 'neuron')}{layers}, {count(row.parameters, 'parameter')}, "
+        f"seed {row.seed}: test RMSE {number(row.test_rmse)}, max error {number(row.max_error)}"
     )
-    return {"width": row.width, "caption": caption, "charts": list(map(pool.pack, shown))}
+    packed = list(map(pool.pack, shown))
+    return {"budget": row.budget, "place": row.place, "caption": caption, "charts": packed}

@@ -2,6 +2,7 @@
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const selector = byId("curve"), slider = byId("slider");
+let place; // the size of the frame that is shown, in a unit that all curves share
 
 // The reverse of explorer.py's pool: the highest code stands for a missing value.
 function unpack([low, high, bytes, text]) {
@@ -17,8 +18,9 @@ function withArrays(part) {
 
 function showFrame() {
   const frame = data.series[selector.selectedIndex].frames[slider.valueAsNumber];
-  byId("width").value = frame.width;
-  slider.setAttribute("aria-valuetext", frame.width);
+  place = frame.place;
+  byId("width").value = frame.budget;
+  slider.setAttribute("aria-valuetext", frame.budget);
   byId("about").textContent = frame.caption;
   byId("charts").replaceChildren();
   for (const chart of frame.charts) {
@@ -26,11 +28,12 @@ function showFrame() {
   }
 }
 
-// Another curve opens at the nearest width, so that curves can be compared.
+// Another curve opens at the nearest size, so that curves can be compared.
 function showCurve() {
-  const frames = data.series[selector.selectedIndex].frames;
-  const width = Number(byId("width").value) || frames[Math.floor((frames.length - 1) / 4)].width;
-  const distances = frames.map((frame) => Math.abs(frame.width - width));
+  const { axis, frames } = data.series[selector.selectedIndex];
+  byId("axis").textContent = axis;
+  place ??= frames[Math.floor((frames.length - 1) / 4)].place;
+  const distances = frames.map((frame) => Math.abs(frame.place - place));
   slider.max = frames.length - 1;
   slider.value = distances.indexOf(Math.min(...distances));
   showFrame();
