@@ -174,9 +174,9 @@ def test_a_network_that_survives_float32_trains_on_under_jaxs_defaults():
     assert slopes["params"]["Dense_1"]["bias"] == 9
 
 
-@pytest.mark.parametrize("name", ["a.onnx", "a.c", "a.json", "a"])
+@pytest.mark.parametrize("name", ["a.cpp", "a.json", "a", ".c"])
 def test_no_format_is_written_under_anothers_suffix(name):
-    with pytest.raises(uat.UatError, match=r"\.py"):
+    with pytest.raises(uat.UatError, match=r"\.c, \.onnx, \.py"):
         random_network("tanh").export(name)
     assert not Path(name).exists()
 

@@ -1,7 +1,10 @@
 """Points at which a layer's neurons bend so sharply that samples may straddle the bend."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from uat.models.scaling import Scaling
 from uat.problems.functions.domain import Domain
 from uat.problems.functions.sampling import Points, rim_points
 
@@ -10,7 +13,18 @@ _MOST_STEEP, _BEND_POINTS, _BEND_STEPS = 32, 128, 6
 _BEND_INPUTS = np.linspace(-3, 3, 7)  # within which activations bend
 
 
-def sharp_bends(kernel: np.ndarray, bias: np.ndarray, is_kinked: bool, domain: Domain) -> Points:
+def sharp_bends(
+    kernel: np.ndarray, bias: np.ndarray, is_kinked: bool, domain: Domain, logs: Sequence[int] = ()
+) -> Points:
+    """The layer sees the logarithms of the inputs `logs`."""
+    if not logs:
+        return _on_planes(kernel, bias, is_kinked, domain)
+    seen, ends = Scaling.identity(len(domain), logs), np.array(domain).T
+    x = _on_planes(kernel, bias, is_kinked, tuple(zip(*seen.apply(ends), strict=True)))
+    return seen.undo(x).clip(*ends)  # exp(log(high)) may round to beyond it
+
+
+def _on_planes(kernel: np.ndarray, bias: np.ndarray, is_kinked: bool, domain: Domain) -> Points:
     low, high = np.array(domain).T
     slopes = kernel.T * (high - low)  # on a unit cube
     steepness = np.linalg.norm(slopes, axis=1)

@@ -1,6 +1,6 @@
 """A trained network of any model, evaluated by its Flax module."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +10,7 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from uat.core.checks import UatError
+from uat.models.datasheet import Datasheet
 from uat.models.network import Predictor
 from uat.models.params import Params, Sizes, nested
 from uat.models.scaling import Scaling
@@ -30,7 +31,7 @@ class ModuleNetwork(Predictor):
     activation: str
     x_scaling: Scaling
     y_scaling: Scaling
-    survives_float32: bool = False
+    datasheet: Datasheet = field(default_factory=Datasheet)
 
     @property
     def inputs(self) -> int:
@@ -74,11 +75,12 @@ class ModuleNetwork(Predictor):
 
         self._known_model.check_unchanged(self._sizes)
         module = self._known_model.module(self._sizes, (self.activation,))
-        is_exact = not (allow_float32 or self.survives_float32)
+        is_exact = not (allow_float32 or self.datasheet.survives_float32)
         return exported(module, self.params, is_exact, self.x_scaling, self.y_scaling)
 
     def export(self, path: str | Path) -> Path:
-        raise UatError(f"Only an MLP can be exported, and this is {self}. Use to_flax().")
+        model = f"model={self.model.name}" if self.model else "your own model"
+        raise UatError(f"{path} cannot hold {model}: only an MLP can be exported. Use to_flax().")
 
 
 @lru_cache(maxsize=256)

@@ -4,7 +4,7 @@ That evaluation is a fast path for the Flax module, and is tested against it.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,11 +16,13 @@ from numpy.typing import ArrayLike
 from uat.core.checks import UatError
 from uat.models import activations
 from uat.models.bends import sharp_bends
+from uat.models.datasheet import Datasheet
 from uat.models.params import Layers, Params, Sizes, params_of
 from uat.models.scaling import Scaling
 from uat.problems.functions.domain import Domain
 
 _BLOCK_VALUES = 1 << 15  # hidden values per block of points: they stay in the CPU's cache
+_FAR = 4  # scales from 0: nearer than this, folding a shift in costs less than a digit
 
 
 class Predictor:
@@ -67,27 +69,56 @@ class Network(Predictor):
     output_activation: str = "linear"
     x_scaling: Scaling | None = None
     y_scaling: Scaling | None = None
-    survives_float32: bool = False  # its max error was measured to be the same there
+    datasheet: Datasheet = field(default_factory=Datasheet)
 
     @cached_property
     def layers(self) -> Layers:
-        """The weights with the input scaling folded in, and that of a linear output too."""
+        """The weights with the input scaling folded in, and that of a linear output too.
+
+        Logarithms cannot be folded in: where there are any, these layers take or give them.
+        """
+        return self._layers_about(np.zeros(self.inputs))
+
+    @cached_property
+    def centred_layers(self) -> Layers:
+        """The layers between `centring` and `unfolded_scaling`. These three are the arithmetic
+        of `predict` and of every export."""
+        return self._layers_about(self.centring.shift) if self.centring else self.layers
+
+    @cached_property
+    def centring(self) -> Scaling | None:
+        """What is left to apply to the inputs: logarithms, and the shifts of those far from 0.
+
+        Folded in, such a shift makes each neuron's input a difference of large numbers, with a
+        rounding error of its own that the next layer's weights magnify.
+        """
+        if self.x_scaling is None:
+            return None
+        shift, scale, logs = self.x_scaling.shift, self.x_scaling.scale, self.x_scaling.logs
+        mantissas, exponents = np.frexp(np.where(abs(shift) > _FAR * abs(scale), shift, 0.0))
+        origin = np.ldexp(mantissas.astype(np.float32).astype(float), exponents)  # exact in both
+        return Scaling(origin, np.ones(self.inputs), logs) if logs or origin.any() else None
+
+    @cached_property
+    def unfolded_scaling(self) -> Scaling | None:
+        """What is left to undo: logarithms, and all of the scaling of a nonlinear output."""
+        scaling = self.y_scaling
+        if scaling is None or self.output_activation != "linear":
+            return scaling
+        return Scaling.identity(len(scaling.shift), scaling.logs) if scaling.logs else None
+
+    def _layers_about(self, origin: np.ndarray) -> Layers:
         layers = [(np.asarray(k, float), np.asarray(b, float)) for k, b in self.scaled_layers]
-        if self.x_scaling is not None:
-            kernel = layers[0][0] / self.x_scaling.scale[:, None]
-            layers[0] = kernel, layers[0][1] - self.x_scaling.shift @ kernel
-        if self.y_scaling is not None and self.output_activation == "linear":
-            layers[-1] = layers[-1][0] * self.y_scaling.scale, self.y_scaling.undo(layers[-1][1])
+        if (x := self.x_scaling) is not None:
+            kernel = layers[0][0] / x.scale[:, None]
+            layers[0] = kernel, layers[0][1] - (x.shift - origin) @ kernel
+        if (y := self.y_scaling) is not None and self.output_activation == "linear":
+            layers[-1] = layers[-1][0] * y.scale, layers[-1][1] * y.scale + y.shift
         return layers
 
     @property
-    def unfolded_scaling(self) -> Scaling | None:
-        """What is left to undo after a nonlinear output, where it cannot be folded in."""
-        return None if self.output_activation == "linear" else self.y_scaling
-
-    @property
     def sizes(self) -> Sizes:
-        return (len(self.layers[0][0]), *(len(bias) for _, bias in self.layers))
+        return (self.inputs, *(len(bias) for _, bias in self.scaled_layers))
 
     @property
     def params(self) -> Params:
@@ -96,7 +127,7 @@ class Network(Predictor):
 
     @property
     def inputs(self) -> int:
-        return len(self.layers[0][0])
+        return len(self.scaled_layers[0][0])
 
     @property
     def neurons(self) -> int:
@@ -111,8 +142,8 @@ class Network(Predictor):
         return f"Network({shape}, {activations.display_name(self.activation)})"
 
     def predict(self, x: ArrayLike, dtype: Any = float) -> Float[np.ndarray, "points outputs"]:
-        points = self.as_points(x).astype(dtype, copy=False)
-        *inner, (kernel, bias) = [[np.asarray(a, dtype) for a in layer] for layer in self.layers]
+        points = self._centred(x, dtype)
+        *inner, (kernel, bias) = [[np.asarray(a, dtype) for a in it] for it in self.centred_layers]
         y = np.empty((len(points), len(bias)), dtype)
         block = max(256, _BLOCK_VALUES // max(self.sizes))
         for start in range(0, len(points), block):
@@ -125,7 +156,7 @@ class Network(Predictor):
 
     def hidden(self, x: ArrayLike) -> Float[np.ndarray, "points width"]:
         """The values of the last hidden layer's neurons."""
-        return self._through(self.layers[:-1], self.as_points(x))
+        return self._through(self.centred_layers[:-1], self._centred(x, float))
 
     @np.errstate(all="ignore")
     def contributions(self, x: ArrayLike, output: int = 0) -> Float[np.ndarray, "points width"]:
@@ -133,7 +164,13 @@ class Network(Predictor):
         return parts - parts.mean(axis=0, keepdims=True)
 
     def bends(self, domain: Domain) -> Float[np.ndarray, "points inputs"]:
-        return sharp_bends(*self.layers[0], activations.traits(self.activation).is_kinked, domain)
+        is_kinked = activations.traits(self.activation).is_kinked
+        logs = self.x_scaling.logs if self.x_scaling else ()
+        return sharp_bends(*self.layers[0], is_kinked, domain, logs)
+
+    def _centred(self, x: ArrayLike, dtype: Any) -> np.ndarray:
+        points = self.as_points(x).astype(dtype, copy=False)
+        return self.centring.astype(dtype).apply(points) if self.centring else points
 
     def _through(self, layers: Sequence[Any], values: np.ndarray) -> np.ndarray:
         for kernel, bias in layers:
@@ -156,14 +193,12 @@ class Network(Predictor):
         module = MLP(
             self.sizes[1:-1], self.sizes[-1], Switch((self.activation,)), self.output_activation
         )
-        is_exact = not (allow_float32 or self.survives_float32)
-        return exported(module, self.params, is_exact, None, self.unfolded_scaling)
+        is_exact = not (allow_float32 or self.datasheet.survives_float32)
+        params = params_of(self.centred_layers)
+        return exported(module, params, is_exact, self.centring, self.unfolded_scaling)
 
     def export(self, path: str | Path) -> Path:
-        """Write a Python file that computes this network with NumPy alone."""
-        from uat.models.exports.python import numpy_source
+        """Write a file that computes this network without uat: .c, .onnx or .py, by its suffix."""
+        from uat.models.exports.catalogue import export
 
-        if Path(path).suffix != ".py":
-            raise UatError(f"{path} does not end in .py, and Python is the only format to export.")
-        Path(path).write_text(numpy_source(self), encoding="utf-8")
-        return Path(path)
+        return export(self, path)

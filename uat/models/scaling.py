@@ -1,40 +1,67 @@
-"""The affine map between the user's units and the units that a network trains in."""
+"""The map between the user's units and the units that a network trains in."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
+from uat.core.checks import keep
 
-class Scaling(NamedTuple):
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """Takes the natural logarithm of the columns `logs`, then shifts and scales every column."""
+
     shift: Float[np.ndarray, " columns"]
     scale: Float[np.ndarray, " columns"]
+    logs: Any = ()  # positions, kept as a tuple
+
+    def __post_init__(self) -> None:
+        keep(self, logs=tuple(sorted(set(map(int, self.logs)))))
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        """The arrays that a folder stores, and that make it again."""
+        return iter([self.shift, self.scale, *([np.array(self.logs)] if self.logs else [])])
 
     @classmethod
-    def identity(cls, columns: int) -> "Scaling":
-        return cls(np.zeros(columns), np.ones(columns))
+    def identity(cls, columns: int, logs: Sequence[int] = ()) -> "Scaling":
+        return cls(np.zeros(columns), np.ones(columns), logs)
 
     @classmethod
-    def fit(cls, values: Float[np.ndarray, "points columns"], method: str) -> "Scaling":
-        """standard: mean 0 and deviation 1. minmax: onto [0, 1]. none: unchanged."""
+    def fit(
+        cls, values: Float[np.ndarray, "points columns"], method: str, logs: Sequence[int] = ()
+    ) -> "Scaling":
+        """standard: mean 0 and deviation 1. minmax: onto [0, 1]. none: the logarithms alone."""
+        unscaled = cls.identity(values.shape[1], logs)
         if method == "none":
-            return cls.identity(values.shape[1])
+            return unscaled
+        values = unscaled.apply(values)
         low, span = values.min(axis=0), np.ptp(values, axis=0)
         constant = span == 0
         span = np.where(constant, 1.0, span)
         if method == "minmax":
-            return cls(low, span)
+            return cls(low, span, logs)
         unit = (values - low) / span  # squares of the raw values could overflow
-        return cls(low + span * unit.mean(axis=0), np.where(constant, 1.0, span * unit.std(axis=0)))
+        deviation = np.where(constant, 1.0, span * unit.std(axis=0))
+        return cls(low + span * unit.mean(axis=0), deviation, logs)
 
     def inverse(self) -> "Scaling":
+        """Of the shift and the scale alone."""
         return Scaling(-self.shift / self.scale, 1 / self.scale)
 
     def astype(self, dtype: Any) -> "Scaling":
-        return Scaling(self.shift.astype(dtype), self.scale.astype(dtype))
+        return Scaling(self.shift.astype(dtype), self.scale.astype(dtype), self.logs)
 
     def apply(self, values: np.ndarray) -> np.ndarray:
-        return (values - self.shift) / self.scale
+        return (self._on_logs(np.log, values) - self.shift) / self.scale
 
     def undo(self, values: np.ndarray) -> np.ndarray:
-        return values * self.scale + self.shift
+        return self._on_logs(np.exp, values * self.scale + self.shift)
+
+    def _on_logs(self, function: Callable[[Any], Any], values: np.ndarray) -> np.ndarray:
+        if self.logs:
+            values = 1.0 * values  # a copy, and no longer of integers
+            values[..., self.logs] = function(values[..., self.logs])
+        return values

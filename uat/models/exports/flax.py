@@ -12,7 +12,7 @@ from uat.core.checks import UatError
 from uat.models.params import Params, nested
 from uat.models.scaling import Scaling
 
-Affine = tuple[tuple[float, ...], ...] | None  # shifts and scales, hashable as jit needs them
+Fixed = tuple[tuple[Any, ...], ...] | None  # shifts, scales and logs, hashable as jit needs them
 
 
 class Exported(nn.Module):
@@ -20,8 +20,8 @@ class Exported(nn.Module):
 
     body: nn.Module
     needs_float64: bool
-    x_scaling: Affine
-    y_scaling: Affine
+    x_scaling: Fixed
+    y_scaling: Fixed
 
     def setup(self) -> None:
         nn.share_scope(self, self.body)
@@ -41,18 +41,28 @@ class Exported(nn.Module):
 
     def _forward(self, x: Array) -> Array:
         if self.x_scaling:
-            shift, scale = jnp.array(self.x_scaling)[:, None]
-            x = (x - shift) / scale
+            shift, scale = jnp.array(self.x_scaling[:2])[:, None]
+            x = (_on_columns(jnp.log, x, self.x_scaling[2]) - shift) / scale
         with jax.default_matmul_precision("highest"):  # GPUs would round float32 products to TF32
             y = self.body(x)
         if self.y_scaling:
-            shift, scale = jnp.array(self.y_scaling)[:, None]
-            y = y * scale + shift
+            shift, scale = jnp.array(self.y_scaling[:2])[:, None]
+            y = _on_columns(jnp.exp, y * scale + shift, self.y_scaling[2])
         return y
+
+
+def _on_columns(function: Any, values: Array, columns: tuple[int, ...]) -> Array:
+    return values.at[..., columns].set(function(values[..., columns])) if columns else values
 
 
 def exported(
     body: nn.Module, params: Params, needs_float64: bool, *scalings: Scaling | None
 ) -> tuple[Exported, dict[str, Any]]:
-    x, y = (it and tuple(tuple(part.tolist()) for part in it) for it in scalings)
+    x, y = map(_fixed, scalings)
     return Exported(body, needs_float64, x, y), {"params": nested(params)}
+
+
+def _fixed(scaling: Scaling | None) -> Fixed:
+    if scaling is None:
+        return None
+    return tuple(scaling.shift.tolist()), tuple(scaling.scale.tolist()), tuple(scaling.logs)

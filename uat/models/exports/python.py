@@ -2,55 +2,89 @@
 
 import inspect
 from pprint import pformat
+from textwrap import indent
 
-from uat.core.checks import UatError
-from uat.models.activations import BUILT_IN, display_name
+import numpy as np
+
+from uat.models.activations import BUILT_IN
+from uat.models.exports.base import (
+    Activate,
+    Dense,
+    Exporter,
+    OnColumns,
+    Scale,
+    Shift,
+    Step,
+    description,
+    steps,
+)
 from uat.models.network import Network
 
-_TEMPLATE = '''"""A {shape} {activation} network, exported by uat. Call network(x)."""
+_TEMPLATE = '''"""Call network(x).
+
+{description}
+"""
 
 import math
 
 import numpy as np
 
-erf = np.vectorize(math.erf, otypes=[float])
-
+DTYPE = np.{dtype}
 INPUTS = {inputs}
-# (kernel (in, out), bias (out,)) for each layer
-LAYERS = {layers}
+{constants}
+
+
+def erf(z):
+    return np.vectorize(math.erf, otypes=[DTYPE])(z)
 
 
 {functions}
 
+@np.errstate(over="ignore")  # a saturated sigmoid is 1 / inf
 def network(x):
     """(n,) or (n, inputs) in; (n,) out for one output, else (n, outputs)."""
-    values = np.asarray(x, float)
+    values = np.array(x, DTYPE)
     if values.ndim < 2 and INPUTS == 1:
         values = values.reshape(-1, 1)
     if values.ndim != 2 or values.shape[1] != INPUTS:
         raise ValueError(f"x has shape {{values.shape}}, but this network takes (n, {{INPUTS}}).")
-    for kernel, bias in LAYERS[:-1]:
-        values = {activation}(values @ np.array(kernel) + bias)
-    kernel, bias = LAYERS[-1]
-    y = {output_activation}(values @ np.array(kernel) + bias){rescale}
-    return y[:, 0] if y.shape[1] == 1 else y
+{body}
+    return values[:, 0] if values.shape[1] == 1 else values
 '''
 
 
-def numpy_source(network: Network) -> str:
-    if network.activation not in BUILT_IN:
-        raise UatError(
-            f"{display_name(network.activation)} is your own activation, so it has no NumPy form "
-            "to export. Use network.layers or network.to_flax()."
-        )
-    names = dict.fromkeys([network.activation, network.output_activation])
-    scaling = network.unfolded_scaling
+def _render(network: Network, _: str) -> bytes:
+    constants: list[str] = []
+
+    def constant(role: str, array: np.ndarray) -> str:
+        name = f"{role}_{sum(text.startswith(role) for text in constants)}"
+        numbers = indent(pformat(array.tolist(), compact=True, width=95), "    ")
+        constants.append(f"{name} = np.array(\n{numbers},\n    DTYPE,\n)")
+        return name
+
+    def statement(step: Step) -> str:
+        match step:
+            case Dense(kernel, bias):
+                return f"values = values @ {constant('KERNEL', kernel)} + {constant('BIAS', bias)}"
+            case Activate(name):
+                return f"values = {name}(values)"
+            case Shift(addends):
+                return f"values += {constant('SHIFT', addends)}"
+            case Scale(factors):
+                return f"values *= {constant('SCALE', factors)}"
+            case OnColumns(function, columns):
+                return f"values[:, {list(columns)}] = np.{function}(values[:, {list(columns)}])"
+
+    body = "\n".join(map(statement, steps(network)))
+    used = dict.fromkeys(step.name for step in steps(network) if isinstance(step, Activate))
     return _TEMPLATE.format(
-        shape="-".join(map(str, network.sizes)),
-        inputs=network.sizes[0],
-        activation=network.activation,
-        output_activation=network.output_activation,
-        layers=pformat([(k.tolist(), b.tolist()) for k, b in network.layers], compact=True),
-        functions="\n\n".join(inspect.getsource(BUILT_IN[name].function) for name in names),
-        rescale=f" * {scaling.scale.tolist()} + {scaling.shift.tolist()}" if scaling else "",
-    )
+        description="\n".join(description(network)).replace("\\", "\\\\").replace('"', '\\"'),
+        dtype=network.datasheet.dtype,
+        inputs=network.inputs,
+        constants="\n".join(constants),
+        functions="\n\n".join(inspect.getsource(BUILT_IN[name].function) for name in used),
+        body=indent(body, "    "),
+    ).encode()
+
+
+EXPORTER = Exporter(BUILT_IN, _render)
