@@ -17,6 +17,7 @@ COMMANDS = {
     "sweep": "Train a grid of networks and draw error against neurons.",
     "study": "Run a bundled study or your own, or list the bundled ones.",
     "report": "Draw the figures and the report of stored sweeps, with no training.",
+    "export": "Write a stored network as C, ONNX or NumPy.",
     "publish": "Upload a stored sweep to Weights & Biases, with a dashboard.",
 }
 TRAINING_THREAD = "uat-training"
