@@ -12,6 +12,7 @@ from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
 from uat.models.activations import Function, register
 from uat.models.catalogue import offer
+from uat.models.datasheet import Datasheet
 from uat.models.network import Network
 from uat.problems.build import PROBLEM_OPTIONS, problem_from_python
 from uat.results import results as stored
@@ -115,7 +116,8 @@ def polish(network: Network, target: Any, y: Any = None, **options: Any) -> Netw
     ):
         end.result()
     best, errors = min(((it, job.errors(it)) for it in found), key=lambda pair: job.score(*pair))
-    return replace(best, survives_float32=errors.survives_float32)
+    names, domain = (job.problem.input_names, job.problem.output_names), job.problem.domain
+    return replace(best, datasheet=Datasheet.of(job.settings, *names, domain, errors))
 
 
 def load(

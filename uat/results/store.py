@@ -19,6 +19,7 @@ from uat.core.checks import UatError
 from uat.core.grid import Grid
 from uat.jobs.job import Job, Trained, fingerprint, later_defaults
 from uat.models.catalogue import stored_model
+from uat.models.datasheet import Datasheet
 from uat.models.module_network import ModuleNetwork
 from uat.models.scaling import Scaling
 from uat.problems.functions.formula import Formula
@@ -199,12 +200,15 @@ class StoredJob:
         return read_network(batch, index, len(about["input_names"]), len(about["output_names"]))
 
     def network(self, trained: Trained) -> Any:
-        x, y = (Scaling(*map(np.array, self.description[f"{axis}_scaling"])) for axis in "xy")
+        about = self.description
+        x, y = (Scaling(*map(np.array, about[f"{axis}_scaling"])) for axis in "xy")
         sizes = (len(x.scale), *trained.hidden, len(y.scale))
         parts = trained.params, sizes, trained.key.activation
         model = stored_model(self.settings, sizes[0], sizes[-1])
         network: Any = model.network(*parts, (x, y)) if model else ModuleNetwork(None, *parts, x, y)
-        return replace(network, survives_float32=trained.errors.survives_float32)
+        names, domain = (about["input_names"], about["output_names"]), about["domain"]
+        datasheet = Datasheet.of(self.settings, *names, domain, trained.errors)
+        return replace(network, datasheet=datasheet)
 
 
 def _describe(job: Job) -> dict[str, Any]:
