@@ -41,6 +41,13 @@ def test_examples_paste_into_the_shell(shell, capsys):
     assert finish(start(*shell, "-c", script)).splitlines() == words
 
 
+def test_each_value_of_a_constant_makes_a_job(configs):
+    formula = "target=runge", "target.expr=sin(k*t)", "target.domain={t:[0,pi]}"
+    plans = checked_plans(configs(*formula, "target.params.k=1..2,2.0,0.5"))
+    assert [plan.job.settings["target.params.k"] for plan in plans] == [1, 2, 0.5]
+    assert plans[2].job.problem.train.y[-1] == pytest.approx(1)
+
+
 def test_the_examples_of_sweeps_are_valid(capsys, configs):
     write("days.csv", "MinTemp,MaxTemp\n" + "".join(f"{i},{i * i}\n" for i in range(30)))
     manual = (CHECKOUT / "docs" / "command-line.md").read_text()

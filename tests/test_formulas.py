@@ -1,4 +1,5 @@
 import math
+import random
 import re
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from uat import UatError
+from uat import UatError, load, sweep
 from uat.problems.build import problem_from_python
 from uat.problems.functions.formula import MAX_NESTING, Formula
 from uat.problems.functions.vocabulary import FUNCTIONS
@@ -92,6 +93,30 @@ def test_any_text_is_evaluated_or_refused_with_a_message(text):
         ("x1 +\n x3", X + Z),
         ("erf(x)", [math.erf(x) for x in X]),
         ("sec(x)^2 - tan(x)^2", 1),
+        ("2x+1", 2 * X + 1),
+        ("3(x+1) - 2 x y", 3 * (X + 1) - 2 * X * Y),
+        ("(x+1)(x-1) + x(1-x)", X - 1),
+        ("(1/2)x + 2x/4 - 2x^2", X - 2 * X**2),
+        ("2πx + 2e^x + 2e-1x", 2 * np.pi * X + 2 * np.exp(X) + X / 5),
+        ("2sin(x)cos(x)", np.sin(2 * X)),
+        ("x^2 sin(x)", X**2 * np.sin(X)),
+        ("3x²y + x⁻¹ + x¹⁰", 3 * X**2 * Y + 1 / X + X**10),
+        ("y = x^2", X**2),
+        ("f(v, u) = u - 2v", Y - 2 * X),
+        ("np.sin(x) + math.pi + scipy.special.expit(0)", np.sin(X) + np.pi + 0.5),
+        ("x.^2 .* y./2.", X**2 * Y / 2),
+        ("1 if x > 0 else 1_000", np.where(X > 0, 1, 1000)),
+        ("sinc(x)", np.sin(np.pi * X) / (np.pi * X)),
+        ("erfinv(erf(x))", X),
+        ("lgamma(x)", [math.lgamma(x) for x in X]),
+        ("exp(-t)*cos(t)", np.exp(-X) * np.cos(X)),
+        ("t(1-t)", X * (1 - X)),
+        ("2theta", 2 * X),
+        ("1/lambda", 1 / X),
+        ("X - 2Y", X - 2 * Y),
+        ("x_2 - 2x_1", Y - 2 * X),
+        ("x1 - 2x0", Y - 2 * X),
+        ("x₂ - x₁", Y - X),
     ],
 )
 def test_notation(text, expected):
@@ -112,18 +137,33 @@ def test_every_function_acts_point_by_point():
 @pytest.mark.parametrize(
     ("text", "advice"),
     [
-        ("2x", "2*x"),
-        ("2(x+1)", "2*x"),
-        ("x(x+1)", "2*x"),
-        ("np.sin(x)", "write plain sin"),
-        ("math.pi", "write plain pi"),
+        ("1/2x", "1/(2*x) or as (1/2)*x"),
+        ("1/2 x", "1/(2*x)"),
+        ("x/(x+1)(x+2)", "1/(2*x)"),
+        ("e^-2x", "e^(2*x)"),
+        ("sin^2(x)", "sin(x)^2"),
+        ("sin x", "sin(x)"),
+        ("x(1) + x(2)", "lacks an operator after x"),
+        (r"\frac{1}{1+x}", "as 1/x"),
+        ("e^{-x}", "exp(-x)"),
+        ("Sin[x]", "as sin(x)"),
+        ("x!", "gamma(x+1)"),
+        ("1 000*x", "not a formula"),
+        ("x @ x", "contains @"),
+        ("sinx", "write sin(x)"),
+        ("2*cos2t", "write cos(x)"),
+        ("xexpx", "write exp(x)"),
+        ("2xy", "x*y"),
+        ("sin(pix)", "pi*x"),
+        ("sin(k*x)", "target.params.k=2"),
+        ("u*v", "target.domain={u:[0,1],v:[0,1]}"),
+        ("y = x*y", "both sides"),
         ("sine(x)", "nearest is sin"),
-        ("sin(t)", "uses t, which is not known"),
         ("sin", "write sin(x)"),
         ("sin(x, y)", "takes 1"),
         ("piecewise(x>0, 1, x<0, 2)", "takes 3, 5, 7"),
         ("sin(x", "1 opening and 0 closing"),
-        ("y = x^2", "right-hand side"),
+        ("x^2 + y^2 = 1", "right-hand side"),
         ("|x|", "abs(x)"),
         ("x>0 & x<1", "parentheses"),
         ("x + x2", "mixes"),
@@ -194,3 +234,72 @@ def test_a_comma_between_digits_parts_only_arguments_and_bracketed_outputs():
         problem_from_python("π + 0,5*x")
     formulas = ("0, 5*x", "[0,5*x]", "max(0,5*x)")
     assert [problem_from_python(formula).outputs for formula in formulas] == [2, 2, 1]
+
+
+def test_fuzzed_formulas_give_values_or_a_refusal():
+    words = [
+        *"xyte120.,+-*/^%()()[]{}<>=&|!_ '#@:;\\\0\n²⁻π√µ½٣＃",
+        "sin(",
+        "max(",
+        "np.",
+        "lambda",
+    ]
+    words += ["**", " if ", " else ", " not ", "1e400", "k", "gamma", "f(x)=", "x_1", "\ud800"]
+    rng, accepted = random.Random(0), 0
+    for _ in range(6000):
+        text = "".join(rng.choices(words, k=rng.randint(1, 7)))
+        try:
+            formula = Formula(text, names=rng.choice([(), ("t", "x", "y")]), params={"k": -2})
+        except UatError:
+            continue
+        accepted += 1
+        assert formula(POINTS).shape == (len(POINTS), len(formula.outputs)), text
+    assert accepted > 100
+
+
+def test_a_domain_names_the_inputs_in_their_order():
+    domain = {"r": (1, 2), "Re": (10, "2*10"), "e": (3, 4), "gamma": (5, 6), "unused": (0, 1)}
+    problem = problem_from_python("Re/r + e*gamma^2 + gamma(3)", domain=domain, points=16)
+    r, reynolds, e, gamma, _ = problem.train.x.T
+    assert problem.input_names == tuple(domain) and problem.domain[1] == (10, 20)
+    np.testing.assert_allclose(problem.train.y[:, 0], reynolds / r + e * gamma**2 + 2)
+
+
+def test_constants_are_numbers_wherever_they_stand():
+    params = {"k": -2.0, "L": "2*pi", "tau": 0.5, "lambda": 3}
+    problem = problem_from_python("k^2 x/L + lambda(x+tau)", domain=(0, "L"), params=params)
+    x, y = problem.train
+    np.testing.assert_allclose(y, 4 * x / (2 * np.pi) + 3 * (x + 0.5))
+    assert x.max() == 2 * np.pi and repr(problem.settings["target.params.k"]) == "-2"
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("t*u", {"domain": {"t": (0, 1)}}, "u, which is not among its inputs (t)"),
+        ("t", {"domain": {"t": 1}}, "not a domain"),
+        ("t", {"domain": {}}, "give a pair for each"),
+        ("t", {"domain": {"t": (0, 1), "a b": (0, 1)}}, "the name 'a b'"),
+        ("t", {"domain": [(0, 1), (0, 1)]}, "has 1 input(s), and the domain 2"),
+        ("x", {"params": {"k": 1}}, "target.params.k is not used"),
+        ("k", {"params": {"k": 1}, "domain": {"k": (0, 1)}}, "also an input"),
+        ("k*x", {"params": {"k": [1, 2]}}, "not one finite number"),
+        ("k*x", {"params": 3}, "target.params.k=2"),
+        ("x/k", {"params": {"k": 0}}, "with k=0"),
+    ],
+)
+def test_names_that_do_not_fit_are_refused(text, options, message):
+    with pytest.raises(UatError, match=re.escape(message)):
+        problem_from_python(text, **options)
+
+
+def test_a_guess_at_a_word_is_told():
+    notes = " ".join(problem_from_python("sinc(speed/tau)", domain=(0, 1)).notes)
+    assert all(f"{word} is" in notes for word in ("speed", "tau", "sinc(x)"))
+
+
+def test_a_stored_sweep_rebuilds_its_formula():
+    options = {"domain": {"y": (0, 1), "θ": (2, 3)}, "params": {"k": 0.5}, "points": 16}
+    sweep("k θ - y", **options, width=1, optimizer="sgd", steps=1, out="s", report=False)
+    problem = load("s").curves[0].job.problem
+    np.testing.assert_array_equal(problem.function(POINTS[:, :2])[:, 0], 0.5 * Y - X)

@@ -78,6 +78,8 @@ def test_bad_domains_are_refused(domain):
         (lambda x: 1j * x, {}, "complex"),
         (lambda x: None, {}, "real numbers"),
         (lambda x: x.missing, {}, "AttributeError"),
+        (lambda p: p[:, 0] * p[:, 1], {"domain": (0, 1)}, "reads 2 inputs, and its domain has 1"),
+        (lambda p: p[0] * p[2], {"domain": SQUARE}, "reads 3 inputs, and its domain has 2"),
         (math.log, {"domain": (-1, 1)}, "failed at -"),
     ],
 )
@@ -218,6 +220,12 @@ def test_every_style_of_callable_gives_the_same_column(function):
 def test_callables_of_two_inputs_and_two_outputs(function):
     x, y = build(function, domain=[(0, 1), (2, 3)], points=2).train
     np.testing.assert_array_equal(y, np.c_[x.prod(axis=1), [1, 1]])
+
+
+def test_a_callable_gets_inputs_and_constants_by_name():
+    problem = build(lambda r, k, t: k * r - t, domain={"t": (0, 1), "r": (2, 3)}, params={"k": 5})
+    assert problem.input_names == ("t", "r")
+    np.testing.assert_allclose(problem.train.y[:, 0], problem.train.x @ [-1, 5])
 
 
 def test_a_constant_callable():

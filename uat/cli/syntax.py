@@ -27,7 +27,8 @@ _DEEPEST_LIST = 5  # more than any key takes; it bounds the recursion on a row o
 
 
 def is_text(key: str) -> bool:
-    return key.rpartition(".")[2] in (*_FORMULAS, *_COLUMNS, *_NAMES, *_VERBATIM)
+    group, _, leaf = key.rpartition(".")
+    return group != "target.params" and leaf in (*_FORMULAS, *_COLUMNS, *_NAMES, *_VERBATIM)
 
 
 def swept_values(key: str, text: str, limit: int, options: Sequence[str] = ()) -> list[Any]:
@@ -98,6 +99,10 @@ def _element(text: str, depth: int = 0) -> Any:
         return override.value()
     if depth < _DEEPEST_LIST and (inner := _inside(text, "[", "]")) is not None:
         return [_element(piece, depth + 1) for piece in _split(inner)]
+    if depth < _DEEPEST_LIST and (inner := _inside(text, "{", "}")) is not None:
+        items = [piece.partition(":") for piece in _split(inner)]
+        if all(colon for _, colon, _ in items):
+            return {str(_unquote(k.strip())): _element(v.strip(), depth + 1) for k, _, v in items}
     return text
 
 

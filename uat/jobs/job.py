@@ -4,7 +4,7 @@ import hashlib
 import json
 from bisect import bisect_right
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import MISSING, dataclass, fields, replace
 from functools import cache, cached_property
 from importlib.metadata import version
 from typing import Any, NamedTuple
@@ -76,7 +76,7 @@ def later_defaults(settings: dict[str, Any]) -> dict[str, Any]:
         prefix + field.name: field.default
         for prefix, kind in kinds.items()
         for field in fields(kind)
-        if field.name not in _FIRST_SETTINGS[prefix].split()
+        if field.name not in _FIRST_SETTINGS[prefix].split() and field.default is not MISSING
     }
 
 

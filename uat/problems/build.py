@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,16 @@ import pandas as pd
 
 from uat.core.checks import UatError, choice, decimal_comma, suggestion
 from uat.core.presets import presets
-from uat.problems.functions.callables import on_arrays, required_arguments
-from uat.problems.functions.domain import Domain, domain_text, parse_domain
-from uat.problems.functions.formula import Formula, input_names
+from uat.problems.functions.callables import by_name, on_arrays, required_arguments
+from uat.problems.functions.domain import (
+    Domain,
+    domain_names,
+    domain_text,
+    parse_domain,
+    parse_params,
+)
+from uat.problems.functions.formula import PARAMS, Formula
+from uat.problems.functions.names import input_names
 from uat.problems.functions.sampled import sampled_problem
 from uat.problems.problem import Problem
 from uat.problems.settings import DEFAULT_DOMAIN, DEFAULT_TARGET, Sampled, Tabular, Target
@@ -20,7 +28,7 @@ from uat.problems.tables.arrays import array_columns, frame_columns
 from uat.problems.tables.columns import table_problem
 from uat.problems.tables.files import file_columns
 
-_FUNCTION_OPTIONS = ("domain", "points", "noise")
+_FUNCTION_OPTIONS = ("domain", "params", "points", "noise")
 _TABLE_OPTIONS = ("path", "x", "val_fraction", "test_fraction", "decimal", "missing", "sheet")
 PROBLEM_OPTIONS = ("name", "dataset", "data_seed", *_FUNCTION_OPTIONS, *_TABLE_OPTIONS)
 
@@ -62,8 +70,8 @@ def problem_from_python(target: Any = None, y: Any = None, **options: Any) -> Pr
         raise UatError(f"dataset={preset} does not apply to {kind}: leave one of the two out.")
     if is_function:
         _refuse_others(options, _FUNCTION_OPTIONS, "a function")
-        domain = options.pop("domain", None)
-        problem = _from_function(target, domain, Sampled(**node | options))
+        given = {key: options.pop(key) for key in options.keys() & {"domain", "params"}}
+        problem = _from_function(target, given, Sampled(**node | options))
     else:
         _refuse_others(options, ("y", *_TABLE_OPTIONS), "a table")
         problem = _from_data(Path(target) if is_path else target, node | options)
@@ -89,43 +97,59 @@ def _refuse_others(options: Mapping[str, Any], allowed: tuple[str, ...], kind: s
         raise UatError(f"{key}= does not apply to {kind}: leave it out.{others}")
 
 
-def _from_function(target: Any, domain: Any, dataset: Sampled) -> Problem:
+def _from_function(target: Any, given: dict[str, Any], dataset: Sampled) -> Problem:
     if callable(target):
-        return _from_callable(target, domain, dataset)
+        return _from_callable(target, given.get("domain"), given.get("params", {}), dataset)
     text = DEFAULT_TARGET if target is None else str(target)
-    if text.isidentifier() and len(text) > 3:  # longer than any input or constant
+    # A longer word on its own is a preset's name, unless the domain says otherwise.
+    if text.isidentifier() and len(text) > 3 and text not in domain_names(given.get("domain")):
         choice("target", text, presets("target"))
-    node = presets("target").get(text, {"expr": text})
-    return _from_formula(Target(**node | ({} if domain is None else {"domain": domain})), dataset)
+    return _from_formula(Target(**presets("target").get(text, {"expr": text}) | given), dataset)
 
 
 def _from_formula(target: Target, dataset: Sampled) -> Problem:
-    formula = Formula(target.expr)
+    named, params = domain_names(target.domain), parse_params(target.params)
+    formula = Formula(target.expr, names=named, params=params)
     if formula.has_comma_between_digits:
         raise decimal_comma(target.expr)
-    domain, notes = _domain(target.domain, formula.inputs)
+    for name in params:
+        if name in named or name not in formula.words:
+            cause = "is also an input, in target.domain" if name in named else "is not used"
+            raise UatError(f"{formula.subject}: {PARAMS}{name} {cause}. Leave it out.")
+    domain, notes = _domain(target.domain, formula.inputs, params)
     # A preset's name stands for its formula, and for no other.
     preset = presets("target").get(target.name, {"expr": target.expr})
     label = str(target.name) if preset.get("expr") == target.expr else target.expr
-    settings = {"target": label, "target.expr": target.expr}
-    names = formula.input_names(len(domain))
-    return sampled_problem(formula, domain, dataset, names, settings, formula.subject, notes)
+    settings = {"target": label, "target.expr": target.expr} | _settings(domain, named, params)
+    subject = formula.subject + "".join(f", with {k}={v:g}," for k, v in params.items())
+    names, notes = formula.input_names(len(domain)), formula.notes + notes
+    return sampled_problem(formula, domain, dataset, names, settings, subject, notes)
 
 
-def _from_callable(target: Callable[..., Any], given_domain: Any, dataset: Sampled) -> Problem:
+def _from_callable(
+    target: Callable[..., Any], given_domain: Any, given_params: Any, dataset: Sampled
+) -> Problem:
     label = getattr(target, "__name__", type(target).__name__).replace("<lambda>", "function")
     subject = f"The target ({label})"
-    domain, notes = _domain(given_domain, required_arguments(target) or 1)
-    function = on_arrays(target, domain, subject)
-    names = input_names(len(domain))
-    return sampled_problem(function, domain, dataset, names, {"target": label}, subject, notes)
+    named, params = domain_names(given_domain), parse_params(given_params)
+    target = by_name(partial(target, **params) if params else target, named)
+    domain, notes = _domain(given_domain, required_arguments(target) or 1, params)
+    settings = {"target": label} | _settings(domain, named, params)
+    function, names = on_arrays(target, domain, subject), named or input_names(len(domain))
+    return sampled_problem(function, domain, dataset, names, settings, subject, notes)
 
 
-def _domain(given: Any, inputs: int) -> tuple[Domain, tuple[str, ...]]:
+def _domain(given: Any, inputs: int, params: dict[str, float]) -> tuple[Domain, tuple[str, ...]]:
     if given is not None:
-        return parse_domain(given, inputs), ()
+        return parse_domain(given, inputs, params), ()
     domain = parse_domain(DEFAULT_DOMAIN, inputs)
     return domain, (f"No domain was given, so it is {domain_text(domain)}.",)
+
+
+def _settings(domain: Domain, named: tuple[str, ...], params: dict[str, float]) -> dict[str, Any]:
+    """Formula.from_settings reads these back."""
+    constants = {PARAMS + name: value for name, value in params.items()}
+    return {"target.domain": domain_text(domain, named), **constants}
 
 
 def _from_data(data: Any, node: dict[str, Any]) -> Problem:

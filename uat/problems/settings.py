@@ -4,7 +4,7 @@ Only the standard library is imported, so that --help stays quick.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from uat.core.checks import MAX_SEED, UatError, choice, keep, number, whole
@@ -23,11 +23,12 @@ MAX_MAGNITUDE = 1e300  # differences of such numbers are still finite
 
 @dataclass(frozen=True)
 class Target:
-    """A formula on a domain. Both are checked when they are parsed."""
+    """A formula on a domain. `params` are its constants. All are checked when they are parsed."""
 
     name: str = "formula"
     expr: Any = None
     domain: Any = None
+    params: Any = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.expr is None:

@@ -175,7 +175,7 @@ class StoredJob:
             {k: v for k, v in settings.items() if k.startswith(("target", "dataset"))},
             about["domain"] and tuple(map(tuple, about["domain"])),
             tuple(about["notes"]),
-            Formula(settings["target.expr"]) if "target.expr" in settings else None,
+            Formula.from_settings(settings) if "target.expr" in settings else None,
             Landmarks(**read_arrays(self._landmarks, Landmarks._fields)) if has_landmarks else None,
         )
 

@@ -133,7 +133,7 @@ def mse(curve: Curve, split: str) -> pd.Series:
 
 def function_of(problem: Problem) -> Function:
     """The formula behind a problem of one output, on arrays of any shape."""
-    formula = Formula(problem.settings["target.expr"])
+    formula = Formula.from_settings(problem.settings)
 
     def function(*inputs: np.ndarray) -> np.ndarray:
         points = np.stack(inputs, axis=-1)

@@ -4,7 +4,7 @@ import inspect
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 from itertools import product
 from typing import Any
@@ -19,6 +19,7 @@ ArrayFunction = Callable[[np.ndarray], np.ndarray]
 
 # More points than there can be inputs or outputs, so that no axis passes for another.
 _PROBES = MAX_COLUMNS + 3
+_MORE_INPUTS = 16  # are tried on a function that fails, to say why it does
 
 
 def required_arguments(function: Callable[..., Any]) -> int | None:
@@ -31,6 +32,18 @@ def required_arguments(function: Callable[..., Any]) -> int | None:
         return None
     positional = (p for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD)
     return sum(p.default is p.empty for p in positional) or None
+
+
+def by_name(function: Callable[..., Any], names: tuple[str, ...]) -> Callable[..., Any]:
+    """If `names` are those of its arguments, it gets each by name, whatever their order."""
+    try:
+        signature = inspect.signature(function)
+        signature.bind(**dict.fromkeys(names))
+    except (TypeError, ValueError):
+        return function
+    if len(names) < 2 or not signature.parameters.keys() >= set(names):
+        return function
+    return lambda *inputs: function(**dict(zip(names, inputs, strict=True)))
 
 
 def on_arrays(function: Callable[..., Any], domain: Domain, subject: str) -> ArrayFunction:
@@ -62,7 +75,22 @@ def on_arrays(function: Callable[..., Any], domain: Domain, subject: str) -> Arr
                 "other points. Make it a function of one point; noise= adds noise."
             )
         return partial(_guarded, way, subject, threading.Lock())
+    if arguments == 1 and (wanted := _inputs_wanted(function, x)):
+        raise UatError(
+            f"{subject} reads {wanted} inputs, and its domain has {inputs}: give a pair for each "
+            f"input, as in domain=[(0, 1)] * {wanted}."
+        )
     raise _failure(subject, failures[-len(spreads)]) from failures[-len(spreads)]
+
+
+def _inputs_wanted(function: Callable[..., Any], x: np.ndarray) -> int | None:
+    """The least number of inputs, above that of `x`, with which it works."""
+    ways = partial(_at_once, function, False, False), partial(_one_by_one, function, False)
+    for more, way in product(range(1, _MORE_INPUTS), ways):
+        with suppress(Exception):
+            _in_float64(way, np.pad(x, ((0, 0), (0, more)), "wrap"))
+            return x.shape[1] + more
+    return None
 
 
 def _failure(subject: str, error: Exception) -> UatError:

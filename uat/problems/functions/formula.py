@@ -3,6 +3,7 @@
 import ast
 import re
 import warnings
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from functools import reduce
 from typing import Any, NoReturn
@@ -12,32 +13,24 @@ from jaxtyping import Float
 from simpleeval import SimpleEval
 
 from uat.core.checks import UatError
+from uat.problems.functions.names import LETTERS, Names, input_names, series_of, slip_in
+from uat.problems.functions.spelling import (
+    ESCAPED_LAMBDA,
+    LAMBDA,
+    UNWRITTEN_TIMES,
+    plain_name,
+    respell,
+    syntax_advice,
+)
 from uat.problems.functions.vocabulary import CONSTANTS, FUNCTIONS, OPERATORS, where
 from uat.problems.settings import MAX_COLUMNS
 
 MAX_CHARACTERS = 10_000
 MAX_NESTING = 200
 
-# ^ is replaced in the text, since as Python's operator it would bind more loosely than +.
-_SPELLINGS = str.maketrans(
-    {"^": "**", "−": "-", "×": "*", "·": "*", "÷": "/", "≤": "<=", "≥": ">="}
-)
+PARAMS = "target.params."  # before a constant's name, in a problem's settings
+
 _STRUCTURE = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp)
-_LETTERS = ("x", "y", "z")
-_WRITE_PRODUCTS = "Write every product with *, as in 2*x*(x+1)"
-
-
-def input_names(inputs: int) -> tuple[str, ...]:
-    return _LETTERS[:inputs] if inputs <= len(_LETTERS) else _numbered(inputs)
-
-
-def _numbered(inputs: int) -> tuple[str, ...]:
-    return tuple(f"x{i + 1}" for i in range(inputs))
-
-
-_COLUMN_OF = {
-    name: i for names in (_LETTERS, _numbered(MAX_COLUMNS)) for i, name in enumerate(names)
-}
 
 
 class _ArrayEval(SimpleEval):
@@ -59,35 +52,69 @@ class _ArrayEval(SimpleEval):
 
 
 class Formula:
-    """Commas separate outputs. `key` is the setting that messages name."""
+    """Commas separate outputs. `key` is the setting that messages name.
 
-    def __init__(self, text: str, key: str = "target.expr") -> None:
-        self.text = text
+    `names` are the inputs in their order; by default they follow from the text. `outputs` are
+    Python's trees, with every * written and `params` replaced by their numbers. A name in them is
+    an input if it is among `variables`, and else one of CONSTANTS.
+    """
+
+    def __init__(
+        self,
+        text: str,
+        key: str = "target.expr",
+        names: Sequence[str] = (),
+        params: Mapping[str, float] | None = None,
+    ) -> None:
+        self.text, self.params = text, dict(params or {})
         self.subject = f"{key}={text:.60}{'...' * (len(text) > 60)}"
         self.variables: set[str] = set()
+        self._names = tuple(names)
         root = self._parse()
         self.outputs = root.elts if isinstance(root, ast.Tuple | ast.List) else [root]
         if not 1 <= len(self.outputs) <= MAX_COLUMNS:
             self._refuse(f"has {len(self.outputs)} outputs: give 1 to {MAX_COLUMNS}")
         self.has_comma_between_digits = isinstance(root, ast.Tuple) and any(
-            re.fullmatch(rb"\d,\d", self._source.encode()[right.col_offset - 2 :][:3])
+            re.fullmatch(rb"\d,\d", self._source[right.col_offset - 2 :][:3])
             for right in root.elts[1:]
         )
         for output in self.outputs:
             self._check(output, depth=0)
-        self.is_numbered = bool(self.variables - set(_LETTERS))
-        if self.is_numbered and self.variables & set(_LETTERS):
-            self._refuse("mixes two ways to name inputs: use x, y, z or x1, x2, x3, ...")
-        self.inputs = 1 + max((_COLUMN_OF[name] for name in self.variables), default=0)
+        self._series = self._names or series_of(self.variables) or self._refuse_unordered()
+        self.columns = {name: self._series.index(name) for name in self.variables}
+        self.inputs = len(self._names) or 1 + max(self.columns.values(), default=0)
 
-    def input_names(self, inputs: int) -> tuple[str, ...]:
-        return _numbered(inputs) if self.is_numbered else input_names(inputs)
+    @classmethod
+    def from_settings(cls, settings: Mapping[str, Any]) -> "Formula":
+        """The formula of a problem or of a stored job."""
+        names = re.findall(r"[{,]([^{,:]+):", settings["target.domain"])
+        params = {k.removeprefix(PARAMS): v for k, v in settings.items() if k.startswith(PARAMS)}
+        return cls(settings["target.expr"], names=names, params=params)
+
+    def input_names(self, inputs: int) -> Names:
+        """A domain may have more inputs than the formula uses."""
+        if self._series == LETTERS:
+            return input_names(inputs)
+        if inputs > len(self._series):
+            self._refuse(f"has {self.inputs} input(s), and the domain {inputs}: give a pair each")
+        return self._series[:inputs]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """How words were read that their writer may have meant otherwise."""
+        guessed = [] if self._names else sorted(self.variables)
+        notes = [f"{n} is taken for the input." for n in guessed if re.match(r"[^\W\d_]{2}", n)]
+        if "tau" in self.words - {*self._names, *self.params}:
+            notes.append("tau is 2*pi; target.params.tau gives it another value.")
+        if b"sinc(" in self._source:
+            notes.append("sinc(x) is sin(pi*x)/(pi*x), as in NumPy.")
+        return tuple(notes)
 
     def __call__(
         self, x: Float[np.ndarray, "points inputs"]
     ) -> Float[np.ndarray, "points outputs"]:
         functions = {name: function for name, (function, _) in FUNCTIONS.items()}
-        columns = {name: x[:, _COLUMN_OF[name]] for name in self.variables}
+        columns = {name: x[:, column] for name, column in self.columns.items()}
         evaluator = _ArrayEval(OPERATORS, functions, CONSTANTS | columns)
         with np.errstate(all="ignore"):
             values = [evaluator.eval(self.text, output) for output in self.outputs]
@@ -102,15 +129,29 @@ class Formula:
             "one. Simplify it, or group the terms in parentheses"
         )
 
+    def _refuse_unordered(self) -> NoReturn:
+        first, second, *_ = names = sorted(self.variables, key=lambda name: (name in LETTERS, name))
+        self._refuse(
+            f"mixes the names {', '.join(names):.60}. Name the inputs in their order, as in "
+            f"target.domain={{{first:.30}:[0,1],{second:.30}:[0,1]}}, and give each constant a "
+            f"value, as in {PARAMS}{first:.30}=2"
+        )
+
     def _parse(self) -> ast.expr:
         if len(self.text) > MAX_CHARACTERS:
             self._refuse(
                 f"has {len(self.text):,} characters, and the limit is {MAX_CHARACTERS:,}. "
                 "Pass a Python function to uat.sweep instead"
             )
-        source = self._source = " ".join(self.text.translate(_SPELLINGS).split())
-        if "#" in source:  # Python would silently drop the rest
-            self._refuse("contains #, which has no meaning in a formula: remove it")
+        values = (*self._names, *LETTERS, "pi", "π")
+        source, self.words, result, arguments = respell(self.text, values, self.params)
+        self._source = source.encode(errors="replace")  # the tree counts bytes
+        self._names = self._names or tuple(name for name in arguments if name not in self.params)
+        for sign in ("#", UNWRITTEN_TIMES):  # at #, Python would silently drop the rest
+            if sign in plain_name(self.text):
+                self._refuse(f"contains {sign}, which has no meaning in a formula: remove it")
+        if result in self.words:
+            self._refuse(f"has {result:.30} on both sides: solve for it, or compare with ==")
         try:
             with warnings.catch_warnings(action="ignore"):
                 return ast.parse(source, mode="eval").body
@@ -119,7 +160,7 @@ class Formula:
         except (SyntaxError, ValueError) as error:
             if "too many nested" in str(error):
                 self._refuse_nesting()
-            self._refuse(f"is not a formula. {_syntax_advice(source)}")
+            self._refuse(f"is not a formula. {syntax_advice(source)}")
 
     def _check(self, node: ast.AST, depth: int) -> None:
         if depth > MAX_NESTING:
@@ -130,16 +171,25 @@ class Formula:
                 if value > float(np.finfo(float).max):
                     self._refuse("has a number too large for float64: rescale it")
             case ast.Name(id=name):
-                self._check_variable(name)
+                node.id = LAMBDA if name == ESCAPED_LAMBDA else name
+                self._check_variable(node.id)
             case ast.Call(func=ast.Name(id=name), keywords=[]):
                 self._check_call(name, len(node.args))
                 children = node.args
-            case ast.Call(func=ast.Constant() | ast.BinOp() | ast.UnaryOp()):
-                self._refuse(f"lacks an operator before a parenthesis. {_WRITE_PRODUCTS}")
-            case ast.Call(func=ast.Attribute() as attribute):
-                children = [attribute]
-            case ast.Attribute(value=ast.Name(), attr=name) if name in FUNCTIONS | CONSTANTS:
-                self._refuse(f"uses a module: write plain {name}, with nothing before it")
+            case ast.Set():
+                self._refuse(f"has braces. {syntax_advice(self.text)}")
+            case ast.Subscript():
+                self._refuse("has square brackets: write Sin[x] as sin(x), and x[1] as x1")
+            case ast.BinOp(op=ast.MatMult(), left=left, right=right):
+                if isinstance(left, ast.BinOp) and self._runs_into_product(left):
+                    self._refuse("is ambiguous: write 1/2x as 1/(2*x) or as (1/2)*x")
+                node.op, children = ast.Mult(), [left, right]
+            case ast.BinOp(op=ast.Pow(), left=ast.Name(id=name)) if (
+                name in FUNCTIONS and name not in self._names
+            ):
+                self._refuse(f"raises {name} to a power: write {name}(x)^2")
+            case ast.BinOp(op=ast.Pow()) if self._after(node).startswith(UNWRITTEN_TIMES):
+                self._refuse("is ambiguous: write e^2x as e^(2*x) or as e^2*x")
             case ast.BinOp(op=ast.BitAnd() | ast.BitOr()) if not (
                 _is_condition(node.left) and _is_condition(node.right)
             ):
@@ -154,20 +204,36 @@ class Formula:
         for child in children:
             self._check(child, depth + 1)
 
+    def _after(self, node: ast.expr) -> str:
+        return self._source[node.end_col_offset :][:2].decode(errors="ignore")
+
+    def _runs_into_product(self, node: ast.BinOp) -> bool:
+        """Whether it is a division with no parentheses between it and the next factor."""
+        divides = isinstance(node.op, ast.Div | ast.FloorDiv | ast.Mod)
+        return divides and self._after(node).lstrip().startswith(UNWRITTEN_TIMES)
+
     def _check_variable(self, name: str) -> None:
-        if name in _COLUMN_OF:
+        if name in self._names:
             self.variables.add(name)
         elif name in FUNCTIONS:
-            self._refuse(f"uses {name} without an argument: write {name}(x)")
-        elif name not in CONSTANTS:
+            self._refuse(f"uses {name} without an argument: write {name}(x). {_declare(name)}")
+        elif name in CONSTANTS:
+            return
+        elif self._names:
             self._refuse(
-                f"uses {name:.30}, which is not known. The inputs are x, y, z or x1 to "
-                f"x{MAX_COLUMNS}, the constants are pi, e and tau, and a product needs its *"
+                f"uses {name:.30}, which is not among its inputs ({', '.join(self._names):.60}). "
+                f"Add it to target.domain, set {PARAMS}{name:.30}, or write a product with its *"
             )
+        elif meant := slip_in(name):
+            self._refuse(
+                f"uses {name:.30}, which looks like a slip: write {meant}. {_declare(name)}"
+            )
+        else:
+            self.variables.add(name)
 
     def _check_call(self, name: str, arguments: int) -> None:
-        if name in _COLUMN_OF or name in CONSTANTS:
-            self._refuse(f"lacks an operator after {name}. {_WRITE_PRODUCTS}")
+        if name not in FUNCTIONS and name in {*self._names, *self.params, *LETTERS, *CONSTANTS}:
+            self._refuse(f"lacks an operator after {name:.30}: write a product with *, as in x*(2)")
         if name not in FUNCTIONS:
             close = get_close_matches(name.lower(), FUNCTIONS, n=1)
             advice = f"The nearest is {close[0]}" if close else f"Use {', '.join(FUNCTIONS)}"
@@ -188,11 +254,5 @@ def _is_condition(node: ast.AST) -> bool:
     return False
 
 
-def _syntax_advice(source: str) -> str:
-    if source.count("(") != source.count(")"):
-        return f"It has {source.count('(')} opening and {source.count(')')} closing parentheses"
-    if re.search(r"(?<![<>=!])=(?!=)", source):
-        return "Give only the right-hand side, and compare with =="
-    if "|" in source:
-        return "Write |x| as abs(x)"
-    return f"{_WRITE_PRODUCTS}, powers as x^2 and functions as sin(x)"
+def _declare(name: str) -> str:
+    return f"If it is an input, say so with target.domain={{{name:.30}:[0,1]}}"

@@ -73,7 +73,6 @@ def sampled_problem(
     )
     settings = {
         **target_settings,
-        "target.domain": domain_text(domain),
         "dataset": dataset.name,
         "dataset.spacing": dataset.spacing,
         "dataset.points": points,
@@ -102,5 +101,6 @@ def _looks_like_float32(y: np.ndarray) -> bool:
 
 
 def _output_names(input_names: tuple[str, ...], outputs: int) -> tuple[str, ...]:
-    letter = "f" if "y" in input_names else "y"
+    taken = {name.rstrip("0123456789") for name in input_names}
+    letter = next((letter for letter in ("y", "f") if letter not in taken), "output")
     return (letter,) if outputs == 1 else tuple(f"{letter}{i + 1}" for i in range(outputs))

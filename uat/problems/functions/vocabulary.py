@@ -31,11 +31,12 @@ _NUMPY = (
     *("sin", "cos", "tan", "sinh", "cosh", "tanh", "exp", "expm1", "log", "log2", "log10", "log1p"),
     *("asin", "acos", "atan", "asinh", "acosh", "atanh"),
     *("arcsin", "arccos", "arctan", "arcsinh", "arccosh", "arctanh"),
-    *("sqrt", "cbrt", "square", "abs", "sign", "floor", "ceil", "round"),
+    *("sqrt", "cbrt", "square", "abs", "sign", "floor", "ceil", "round", "sinc"),
 )
 _UNARY: dict[str, Operation] = {
     **{name: getattr(np, name) for name in _NUMPY},
-    **{name: _special(name) for name in ("erf", "erfc", "gamma", "j0", "j1")},
+    **{name: _special(name) for name in ("erf", "erfc", "erfinv", "gamma", "j0", "j1")},
+    "lgamma": _special("gammaln"),
     "ln": np.log,
     "cot": lambda x: 1 / np.tan(x),
     "sec": lambda x: 1 / np.cos(x),
@@ -57,6 +58,14 @@ FUNCTIONS: dict[str, tuple[Operation, range]] = {
     "clip": (np.clip, range(3, 4)),
     "where": (where, range(3, 4)),
     "piecewise": (_piecewise, range(3, 1000, 2)),
+}
+
+SYNONYMS = {
+    "absolute": "abs",
+    "fabs": "abs",
+    "sgn": "sign",
+    "expit": "sigmoid",
+    "gammaln": "lgamma",
 }
 
 CONSTANTS = {"pi": np.pi, "π": np.pi, "e": np.e, "tau": 2 * np.pi}
