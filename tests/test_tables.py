@@ -1,4 +1,6 @@
+import random
 import re
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -76,6 +78,14 @@ SAVED = {
     "line break in a cell": CLEAN.replace("light rain", '"light,\nrain"'),
     "total": CLEAN + "Total,30.65,1094.7,\nAverage,3.065,109.47,\n",
     "subtotal": below_header("Subtotal,1,2,"),
+    "stray quote": CLEAN.replace("6.1,light", '6.1,"light'),
+    "odd quote in a comment": below_header('# see,"the log').replace("light rain", '"rain"'),
+    "quoted label": CLEAN.replace("2012-01-12", '"#3"'),
+    "names in a title": "MaxTemp and MinTemp daily\n"
+    + CLEAN.replace("light ", "").replace(",", " "),
+    "spaces and a tab": CLEAN.replace(",light rain", '\t"light rain"').replace(",", "  "),
+    "after another table": "n,volts\n" + "1,2\n" * 500 + "\n" + CLEAN,
+    "before another table": CLEAN + "\nn,volts,amps\n" + "1,2,3\n" * 50,
     "footnote": CLEAN + "\nSource: NOAA\n",
 }
 
@@ -98,9 +108,9 @@ def test_what_pandas_writes_is_read_back(rows, marks, encoding, title):
     text = pd.DataFrame(rows, columns=["é", "b"]).to_csv(
         sep=marks[0], decimal=marks[1], index=False
     )
-    assert rows_of(read((title + text).encode(encoding), x="é", y="b", missing="NA")) == list(
-        map(list, rows)
-    )
+    assert rows_of(
+        read((title + text).encode(encoding), x="é", y="b", keep=np.ravel(rows))
+    ) == list(map(list, rows))
 
 
 def test_a_workbook_is_read_from_the_sheet_with_the_columns():
@@ -143,8 +153,8 @@ def test_a_label_that_is_a_category_is_not_a_total():
         (SAVED["title"], {"x": None, "y": None}, "Its columns are: Day, MinTemp"),
         (CLEAN, {"x": "maxtemp"}, "MaxTemp twice"),
         (CLEAN.replace("Sky", "MinTemp"), {}, "2 columns named MinTemp"),
-        ("1,2\n3,4\n5,6\n", {}, "add a row of names"),
-        ("a,b\n1,2\n3,4\n5,6\n", {"x": 1, "y": 2}, "no column 1"),
+        ("1,2\n3,4\n5,6\n", {}, "Positions serve too"),
+        ("a,b\n1,2\n3,4\n5,6\n", {"x": 1, "y": 3}, "no column 3"),
         ("", {}, "is empty"),
         ("MinTemp,MaxTemp\n", {}, "no rows of data"),
         ("MinTemp,MaxTemp\n1,\n2,\n", {}, "No row has a number"),
@@ -155,10 +165,15 @@ def test_a_label_that_is_a_category_is_not_a_total():
         (SEMICOLONS.replace("-1,1", "-1.1"), {}, "row 4: MinTemp is '-1.1'"),
         (CLEAN.replace("-1.1", "inf"), {}, "row 4: MinTemp is 'inf'"),
         (CLEAN.replace("-1.1", "1e999"), {}, "row 4: MinTemp is inf"),
-        (CLEAN, {"x": "Day"}, "row 2: Day is '2012-01-10'"),
+        (CLEAN, {"y": "Day"}, "row 2: Day is '2012-01-10'"),
+        ("1,2\n3,4\n\na,b\n" + "5,6\n" * 9, {"x": 1, "y": 2}, "a longer table after row 2"),
+        (CLEAN, {"y": "Sky"}, "row 2: Sky is 'light rain'"),
+        (CLEAN, {"x": 2, "y": 4}, "no numbers in column 4"),
+        (CLEAN.replace("01-12", "02-30"), {"x": "Day"}, "row 4: Day is '2012-02-30'"),
+        (CLEAN.replace("2012-01-12", "soon"), {"x": "Day"}, "row 4: Day is 'soon'"),
+        (CLEAN.replace("2012-01-", "no"), {"x": "Day"}, "too many for categories"),
         (CLEAN.replace("-1.1", "-1,1"), {}, "row 4 has 5 cells and the header has 4"),
         (SAVED["aligned"].replace("-1.1", ""), {}, "row 4 has 3 cells"),
-        (CLEAN.replace("6.1,light", '6.1,"light'), {}, "row 4 cannot be split"),
         (CLEAN.replace("-1.1", "-9999"), {}, "dataset.missing=-9999"),
         (b"\xd0\xcf\x11\xe0\0\0\0", {}, "save it as CSV"),
         (b"PK\x03\x04 cut short", {}, "save it as CSV"),
@@ -212,7 +227,7 @@ def test_three_decimals_need_no_question_where_the_file_settles_them():
 
 def test_named_placeholders_are_dropped_or_kept():
     assert_clean(read(below_header("a,-9999.0,1,\nb,M,1,"), missing=[-9999, "M"]))
-    assert read(below_header("a,-9999,1,"), missing="NA").train.x[0] == -9999
+    assert read(below_header("a,-9999,1,"), keep=-9999).train.x[0] == -9999
 
 
 def test_names_stay_text_and_an_exact_name_wins():
@@ -406,3 +421,155 @@ def test_chance_is_no_excuse_for_a_pasted_table():
         problem = build(rows[:, :-1], rows[:, -1])
         train, test = (set(map(tuple, np.hstack(part))) for part in (problem.train, problem.test))
         assert not train & test
+
+
+BY_POSITION = {
+    "no header": CLEAN.split("\n", 1)[1],
+    "decimal commas between spaces": SEMICOLONS.replace("light ", "").replace(";", " "),
+    "a report": "Fit of 2 columns\n b1 = 10 1 0.5\n\nData: d lo hi sky\n"
+    + SAVED["aligned"].split("\n", 1)[1],
+    "a partial header": "#   low  high\n" + SAVED["aligned"].split("\n", 1)[1],
+}
+
+
+@pytest.mark.parametrize("form", [*BY_POSITION, *(form for form in SAVED if "table" not in form)])
+def test_columns_by_position_give_the_clean_numbers(form):
+    assert_clean(read((SAVED | BY_POSITION)[form], 2, 3))
+
+
+def test_positions_take_their_names_from_a_header_that_fits():
+    assert read(CLEAN, 2, "MaxTemp").settings["target"] == "MinTemp → MaxTemp"
+    assert read(SAVED["units row"], 2, 3).settings["target"] == "MinTemp → MaxTemp"
+    assert read(BY_POSITION["a report"], 2, 3).settings["target"] == "column 2 → column 3"
+    assert rows_of(read("t,2019,2020\n1,2,3\n4,5,6\n", 2020, "t")) == [[3, 1], [6, 4]]
+
+
+def test_what_is_skipped_is_told():
+    note = read("Seattle\n" + SAVED["units row"] + "Total,1,2,\nSource: NOAA\n").notes[0]
+    assert note.startswith("Read rows 4 to 13. Skipped 4 ") and note.endswith(": 1, 3, 14, 15.")
+
+
+def test_binary_files_give_the_clean_numbers():
+    frame, pairs = pd.DataFrame(ROWS, columns=HEADER), np.c_[LOW, HIGH]
+    frame.set_index("MinTemp").to_parquet("a.parquet")
+    np.save("a.npy", pairs)
+    np.save("fields.npy", frame[HEADER[1:3]].to_records(index=False))
+    np.savez("lone.npz", pairs)
+    np.savez("named.npz", low=pairs[:, :1], high=HIGH, other=[1, 2])
+    frame.to_excel("a.xlsx", startcol=1, startrow=2, index=False)
+    for path, x, y in [
+        ("a.parquet", "MinTemp", "MaxTemp"),
+        ("a.npy", 1, 2),
+        ("fields.npy", "MinTemp", 2),
+        ("lone.npz", 1, 2),
+        ("named.npz", "low", "high"),
+        ("a.xlsx", 3, 4),
+    ]:
+        assert_clean(build(path, x=x, y=y, **ALL_ROWS))
+        Path(f"cut_{path}").write_bytes(Path(path).read_bytes()[:-40])
+        with pytest.raises(UatError, match=f"cut_{path} is not a table"):
+            build(f"cut_{path}", x=x, y=y)
+    with pytest.raises(UatError, match=r"\[2, 10\] rows"):
+        build("named.npz", x="low", y="other")
+    np.save("objects.npy", pairs.astype(object))
+    with pytest.raises(UatError, match="allow_pickle"):
+        build("objects.npy", x=1, y=2)
+
+
+TIMES = [datetime(2031, 3, 4) + timedelta(days=5 * n) for n in range(10)]
+DAYS = [(time - datetime(1970, 1, 1)).days for time in TIMES]
+
+
+@pytest.mark.parametrize(
+    ("form", "hours"),
+    [
+        *((form, 0) for form in ("%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y")),
+        *((form, 0) for form in ("%d %b %Y", "%B %d, %Y", "%d-%b-%y", "%a, %d %b %Y")),
+        ("%Y-%m-%dT08:00:00+02:00", 6),
+        ("%m/%d/%Y 6:00 PM", 18),
+    ],
+)
+def test_dates_are_days_since_1970(form, hours):
+    frame = pd.DataFrame({"day": [time.strftime(form) for time in TIMES], "level": LOW})
+    problem = read(frame.to_csv(index=False), "day", "level")
+    assert rows_of(problem) == np.c_[np.add(DAYS, hours / 24), LOW].tolist()
+    assert problem.time_inputs == ("day",)
+
+
+def test_dates_of_frames_and_workbooks_and_in_a_stored_job():
+    frame = pd.DataFrame({"day": TIMES, "level": LOW})
+    frame.to_excel("a.xlsx")
+    for data in (frame, frame.set_index("day"), "a.xlsx"):
+        assert build(data, x="day", y="level", **ALL_ROWS).train.x[:, 0].tolist() == DAYS
+    times = np.array([*TIMES, None], "datetime64[ns]")
+    results = sweep(times, [*LOW, 1], width=1, optimizer="sgd", steps=1, report=False)
+    assert results.curves[0].job.problem.time_inputs == ("x",)
+
+
+def test_the_order_of_day_and_month_is_never_guessed():
+    text = "day,level\n03/04/1970,1\n04/04/1970,2\n"
+    with pytest.raises(UatError, match=r"row 2: .* ambiguous"):
+        read(text, 1, 2)
+    assert read(text, 1, 2, dates="day_first").train.x[0] == 31 + 28 + 31 + 2
+    assert read(text, 1, 2, dates="month_first").train.x[0] == 31 + 28 + 3
+    with pytest.raises(UatError, match="row 5"):
+        read(text + "13/04/1970,3\n04/14/1970,4\n", 1, 2)
+
+
+def test_the_last_rows_can_be_held_out():
+    problem = build(TIMES, LOW, split="last", test_fraction=0.3)
+    parts = [part.x[:, 0].tolist() for part in (problem.train, problem.val, problem.test)]
+    assert parts == [DAYS[:5], DAYS[5:7], DAYS[7:]]
+    assert "not the latest" in build(TIMES[::-1], LOW, split="last").notes[-1]
+
+
+def test_each_category_is_an_input():
+    text = "v,road,noise\n1,Wet,5\n2,none,6\n3, wet,7\n4,NA,8\n5,none,9\n6,wet,4\n"
+    problem = read(text, ["road", "v"], "noise", missing=0)
+    assert problem.input_names == ("road=none", "road=wet", "v")
+    assert problem.train.x.tolist() == [[0, 1, 1], [1, 0, 2], [0, 1, 3], [1, 0, 5], [0, 1, 6]]
+
+
+@pytest.mark.parametrize(("level", "rows"), [(75, slice(50, None)), (-10, slice(20))])
+def test_the_plateau_of_a_step_is_no_placeholder(level, rows):
+    x, y = readings(level, rows)
+    assert level in build(x, y).train.y
+    for dead_sensor in (-9999, -2000, 255):
+        with pytest.raises(UatError, match=f"missing={dead_sensor}"):
+            build(*readings(dead_sensor, rows))
+
+
+def test_keeping_one_value_does_not_hide_a_placeholder():
+    x, y = readings(-999, [1, 2])
+    x[[5, 6]] = 9999
+    for options in ({"missing": "NA"}, {}):
+        with pytest.raises(UatError, match="y is -999"):
+            build(x, y, keep=9999, **options)
+
+
+def test_fuzzed_files_give_a_problem_or_a_refusal():
+    words = [
+        *',;\t |"#%\n\n\n-.',
+        "a",
+        "b",
+        "1",
+        "2.5",
+        "NA",
+        "Total",
+        "3/4/31",
+        "2031-01-02",
+        "°C",
+    ]
+    rng, accepted = random.Random(0), 0
+    for _ in range(1500):
+        pieces = list("a,b\n1,2\n3,4\n5,6\n")
+        for _ in range(rng.randint(1, 6)):
+            pieces[rng.randrange(len(pieces))] = "".join(rng.choices(words, k=rng.randint(0, 2)))
+        try:
+            problem = read("".join(pieces), *rng.choice([("a", "b"), (1, 2), (2, "a")]))
+        except UatError as error:
+            assert "not a table" not in str(error)
+            continue
+        accepted += 1
+        assert np.isfinite(np.hstack(problem.train)).all()
+    assert accepted > 100

@@ -1,3 +1,3 @@
-# Your own table, as text or xlsx: dataset=csv dataset.path=days.csv dataset.x=MinTemp dataset.y=MaxTemp
+# Your own table, as text, a workbook, Parquet or NumPy: dataset=csv dataset.path=days.csv dataset.x=MinTemp dataset.y=MaxTemp
 name: csv
 path: null

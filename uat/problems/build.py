@@ -1,6 +1,7 @@
 """The two ways in: the command line's config, and the arguments of uat.sweep."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
 from functools import partial
@@ -29,10 +30,10 @@ from uat.problems.tables.columns import table_problem
 from uat.problems.tables.files import file_columns
 
 _FUNCTION_OPTIONS = ("domain", "params", "points", "noise")
-_TABLE_OPTIONS = ("path", "x", "val_fraction", "test_fraction", "decimal", "missing", "sheet")
+_TABLE_OPTIONS = tuple(f.name for f in fields(Tabular) if f.name not in ("name", "y", "seed"))
 PROBLEM_OPTIONS = ("name", "dataset", "data_seed", *_FUNCTION_OPTIONS, *_TABLE_OPTIONS)
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xlsm", ".xls")
+_TABLE_PATH = re.compile(r"\.(csv|tsv|txt|dat|xls[xmb]?|ods|parquet|np[yz])$", re.IGNORECASE)
 
 
 def problem_from_config(target: Mapping[str, Any], dataset: Mapping[str, Any]) -> Problem:
@@ -59,7 +60,7 @@ def problem_from_python(target: Any = None, y: Any = None, **options: Any) -> Pr
         node = {**node, "seed": options.pop("data_seed")}
 
     is_path = isinstance(target, os.PathLike) or (
-        isinstance(target, str) and (target.lower().endswith(_TABLE_SUFFIXES) or "x" in options)
+        isinstance(target, str) and (_TABLE_PATH.search(target) or "x" in options)
     )
     if target is None:
         is_function = preset not in tables and not options.keys() & {"path", "x"}

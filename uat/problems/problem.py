@@ -61,6 +61,8 @@ class Problem:
     # None for a table, and for a Python callable whose problem was read from a folder.
     function: ArrayFunction | None = None
     stored_landmarks: Landmarks | None = None
+    # The names of the inputs that are dates, in days since 1970-01-01 (UTC).
+    time_inputs: tuple[str, ...] = ()
 
     @property
     def inputs(self) -> int:

@@ -18,6 +18,7 @@ MAX_POINTS = 1_000_000
 MAX_ROWS = 2_000_000
 MAX_COLUMNS = 100  # inputs, and also outputs
 MAX_VALUES = 20_000_000  # points or rows, times inputs and outputs
+MAX_BYTES = 500_000_000  # of a file
 MAX_MAGNITUDE = 1e300  # differences of such numbers are still finite
 
 
@@ -64,7 +65,7 @@ class Sampled:
 
 @dataclass(frozen=True)
 class Tabular:
-    """Rows of a table. `x` and `y` each name a column, or several."""
+    """Rows of a table. `x` and `y` each give a column or several, by name or by position from 1."""
 
     name: str = "csv"
     path: Any = None
@@ -76,14 +77,20 @@ class Tabular:
     decimal: str = "auto"
     missing: Any = None  # what stands for "no value", such as -9999
     sheet: Any = None  # None: the workbook's first sheet that has the columns
+    keep: Any = None  # values that look as if they stood for "no value", and are real
+    dates: str = "auto"
+    split: str = "random"
 
     def __post_init__(self) -> None:
         choice("dataset.decimal", self.decimal, ("auto", "point", "comma"))
+        choice("dataset.dates", self.dates, ("auto", "day_first", "month_first"))
+        choice("dataset.split", self.split, ("random", "last"))
         keep(
             self,
             x=_texts("dataset.x", self.x),
             y=_texts("dataset.y", self.y),
             missing=_texts("dataset.missing", self.missing),
+            keep=_texts("dataset.keep", self.keep),
             val_fraction=number("dataset.val_fraction", self.val_fraction, 0, 1),
             test_fraction=number("dataset.test_fraction", self.test_fraction, 0, 1),
             seed=whole("dataset.seed", self.seed, 0, MAX_SEED),

@@ -177,6 +177,7 @@ class StoredJob:
             tuple(about["notes"]),
             Formula.from_settings(settings) if "target.expr" in settings else None,
             Landmarks(**read_arrays(self._landmarks, Landmarks._fields)) if has_landmarks else None,
+            tuple(about.get("time_inputs", ())),
         )
 
     def request(self, grid: Grid) -> Request:
@@ -219,6 +220,7 @@ def _describe(job: Job) -> dict[str, Any]:
         "settings": job.settings,
         "input_names": problem.input_names,
         "output_names": problem.output_names,
+        "time_inputs": problem.time_inputs,
         "domain": problem.domain,
         "training_points": len(problem.train.x),
         "notes": problem.notes,

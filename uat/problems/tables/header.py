@@ -1,4 +1,4 @@
-"""Finds the named columns among a header's cells."""
+"""Finds the wanted columns, by their names among a header's cells or by their positions."""
 
 import re
 import unicodedata
@@ -7,13 +7,15 @@ from difflib import get_close_matches
 from typing import Any
 
 from uat.core.checks import UatError
-from uat.problems.settings import Tabular
-
-_LISTED = 40
+from uat.problems.settings import MAX_COLUMNS, Tabular
 
 
 class MissingColumnError(UatError):
-    closeness: tuple[int, int] = (0, 0)  # which of several sheets is worth a message
+    closeness = (MAX_COLUMNS, True)  # which of several sheets or delimiters is worth a message
+
+
+def _text(cell: Any) -> str:
+    return " ".join(cell.split()) if isinstance(cell, str) else str(cell).removesuffix(".0")
 
 
 def _plain(name: str) -> str:
@@ -24,38 +26,49 @@ def _without_unit(name: str) -> str:
     return re.sub(r"(?<=.)[(\[][^(\[]*[)\]]$", "", _plain(name))
 
 
-def matches(name: str, header: Sequence[Any]) -> list[int]:
+def _matches(name: str, header: Sequence[Any]) -> list[int]:
     """The exact name wins. Failing that, case and spacing are ignored, and then a (unit)."""
-    for wanted, form in ((name, str.strip), (_plain(name), _plain), (_plain(name), _without_unit)):
-        if found := [i for i, cell in enumerate(header) if wanted and form(str(cell)) == wanted]:
+    for wanted, form in ((_text(name), str), (_plain(name), _plain), (_plain(name), _without_unit)):
+        if found := [i for i, cell in enumerate(header) if wanted and form(_text(cell)) == wanted]:
             return found
     return []
 
 
+def index_of(position: str, width: int) -> int | None:
+    is_valid = re.fullmatch(r"[1-9]\d{0,5}", position) and int(position) <= width
+    return int(position) - 1 if is_valid else None
+
+
+def label(header: Sequence[Any], index: int) -> str:
+    return _text(header[index]) or f"column {index + 1}"
+
+
+def count_names(row: Sequence[Any], table: Tabular) -> int:
+    names = [name for name in table.x + table.y if not name.isdecimal()] or table.x + table.y
+    joined = _plain(" ".join(map(str, row)))  # rules out most rows, and quickly
+    return sum(_plain(name) in joined and bool(_matches(name, row)) for name in names)
+
+
 def locate(header: Sequence[Any], table: Tabular, source: str) -> list[int]:
-    """The positions of the inputs, then of the outputs."""
-    names = [" ".join(str(cell).split())[:60] for cell in header if str(cell).strip()]
-    listing = ", ".join(names[:_LISTED]) + ", ..." * (len(names) > _LISTED)
-    found = [matches(name, header) for name in table.x + table.y]
-    cause = None if table.x and table.y else "needs both dataset.x and dataset.y to name columns."
-    for name, positions in zip(table.x + table.y, found, strict=True):
-        if len(positions) > 1:
-            raise UatError(f"{source} has {len(positions)} columns named {name}: rename one.")
-        if not positions and not cause:
-            close = get_close_matches(name, names, n=1)
-            cause = f"has no column {name:.60}." + (f" Did you mean {close[0]}?" if close else "")
-    if cause:
-        advice = f"Its columns are: {listing}."
-        if not names:
-            cause, advice = "is empty:", "give a table with a header row and rows of numbers."
-        elif not any(re.search(r"[^\W\deE]", name) for name in names):
-            advice = f"Its first row is {listing}: if that is data, add a row of names above it."
-        error = MissingColumnError(f"{source} {cause} {advice}")
-        error.closeness = (sum(map(bool, found)), len(names))
-        raise error
-    columns = [position for (position,) in found]
-    for position in {c for c in columns if columns.count(c) > 1}:
-        raise UatError(
-            f"dataset.x and dataset.y name the column {header[position]} twice: name each once."
-        )
-    return columns
+    """The indices of the inputs, then of the outputs. Numbers are names only if all of them are."""
+    wanted, found = table.x + table.y, list[Any]()
+    are_positions = not all(_matches(name, header) for name in wanted if name.isdecimal())
+    for name in wanted:
+        index = index_of(name, len(header)) if are_positions else None
+        matches = _matches(name, header) if index is None else [index]
+        if len(matches) > 1:
+            raise UatError(f"{source} has {len(matches)} columns named {name}: give a position.")
+        if matches and matches[0] in found:
+            raise UatError(f"dataset.x and dataset.y name {label(header, matches[0])} twice.")
+        found.append(matches[0] if matches else None)
+    if table.x and table.y and None not in found:
+        return found
+    names = [label(header, index)[:60] for index in range(len(header))]
+    cause = "needs both dataset.x and dataset.y."
+    if None in found:
+        close = get_close_matches(name := wanted[found.index(None)], names, n=1)
+        cause = f"has no column {name:.60}." + "".join(f" Did you mean {it}?" for it in close)
+    advice = f"Its columns are: {', '.join(names):.800}. Positions serve too, as in dataset.x=1."
+    error = MissingColumnError(f"{source} {cause} {advice}" if names else f"{source} is empty.")
+    error.closeness = len(found) - found.count(None), len(names) > 1
+    raise error

@@ -39,6 +39,7 @@ def split(originals: Numbers, table: Tabular) -> tuple[Numbers, Numbers, Numbers
     """Row numbers for training, validation and testing. Copies follow their original. The test
     rows are drawn first, so that they do not depend on `val_fraction`."""
     order = np.random.default_rng(table.seed).permutation(len(originals))
+    order = np.arange(len(originals))[::-1] if table.split == "last" else order
     order = order[originals[order] == order]
     tests, vals = (
         max(1, round(fraction * len(order))) if fraction else 0
