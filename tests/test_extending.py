@@ -8,6 +8,9 @@ from pathlib import Path
 import pytest
 from commands import CHECKOUT, table, uat, write  # noqa: F401
 
+from uat import UatError
+from uat.models.activations import register
+
 PAGE = (CHECKOUT / "docs" / "extending.md").read_text().partition("## A study")[0]
 BLOCKS = re.findall(r"```python\n(.*?)```", PAGE, re.S)
 FILES = {block.split()[1]: block for block in BLOCKS if block.startswith("# ")}
@@ -70,3 +73,9 @@ def test_presets_name_a_model_and_a_chain_of_optax(uat):  # noqa: F811
 def test_a_mistake_is_named(uat, words, message):  # noqa: F811
     assert message in uat("sweep", *words, "out=a", refused=True)
     assert not Path("a").exists()
+
+
+def test_silu_is_swish_and_an_activation_takes_one_argument():
+    assert register("silu") == "swish"
+    with pytest.raises(UatError, match="takes 2 arguments"):
+        register(lambda z, slope: slope * z)

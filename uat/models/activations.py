@@ -132,11 +132,13 @@ BUILT_IN = {activation.function.__name__: activation for activation in (*_KERAS,
 # the function's values, so an edited function never inherits the old one's results. Each is kept
 # as it was when it was given, whatever becomes of the globals that it reads.
 CUSTOM: dict[str, Function] = {}
+_SYNONYMS = {"silu": "swish"}
 
 
 def register(activation: str | Function) -> str:
     """The key under which a built-in's name or a user's function is trained and stored."""
     if not callable(activation):
+        activation = _SYNONYMS.get(str(activation), activation)
         return activation if activation in CUSTOM else choice("activation", activation, BUILT_IN)
     from uat.models.custom import snapshot
 

@@ -10,6 +10,7 @@ from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
 
 from uat.core.checks import UatError
 from uat.models.activations import Function
+from uat.problems.functions.callables import required_arguments
 
 _PROBE = np.sinh(np.linspace(-5, 5, 202)).reshape(2, -1)
 _SMALLEST_PROGRAM = 4096  # values
@@ -17,6 +18,11 @@ _SMALLEST_PROGRAM = 4096  # values
 
 def snapshot(activation: Function, name: str) -> tuple[Function, str]:
     """A copy that no later change to the globals that it reads can reach, and its fingerprint."""
+    if (arguments := required_arguments(activation) or 1) > 1:
+        raise UatError(
+            f"activation={name} takes {arguments} arguments, and an activation gets one. Fix the "
+            "others, as in lambda z: f(z, 0.2)."
+        )
     try:
         with jax.enable_x64():
             # JAX remembers how it traced a function, so it is given a new one each time.
