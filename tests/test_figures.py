@@ -339,3 +339,11 @@ def test_a_latex_table_has_booktabs_rules_and_no_sign_that_pdflatex_refuses():
         r"\toprule", r"a\_b & a\_b \\", r"\midrule", r"2$\times$$\pi$ & $\geq$12 \\",
         r"\bottomrule", r"\end{tabular}", r"\end{table}",
     ]  # fmt: skip
+
+
+def test_dates_get_a_time_axis():
+    days = pd.date_range("2031-01-01", "2034-12-01", freq="MS")
+    results = uat.sweep(days, np.arange(48.0), width=1, optimizer="sgd", steps=1, report=False)
+    figure = fit_figures.fits_by_width(results, results.curves[0]).figure
+    FigureCanvasAgg(figure).draw()
+    assert {"2032", "2033", "2034"} <= set(ticks(figure.axes[0].xaxis))

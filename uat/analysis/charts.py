@@ -55,6 +55,7 @@ class Chart:
     y_name: str = "y"
     log: str = ""
     cells: Cells | None = field(default=None, kw_only=True)
+    x_is_time: bool = field(default=False, kw_only=True)  # in days since 1970
 
 
 class Charts:
@@ -79,7 +80,7 @@ class Charts:
         if self.problem.is_table:
             x = samples.line_points(self.problem, self.points)
         line = _line("line", "fit", x, self._predict(network, x), "network")
-        return Chart("Fit", [*self._background, line], self.problem.input_names[0], self.name)
+        return self._over_input("Fit", [*self._background, line], self.name)
 
     def residual(self, network: Network) -> Chart:
         fit = self._predict(network, self.x)
@@ -92,7 +93,7 @@ class Charts:
         line = _line(
             "dots" if self.problem.is_table else "line", "residual", self.x[:, 0], residual
         )
-        return Chart("Residual", [line], self.problem.input_names[0], y_name)
+        return self._over_input("Residual", [line], y_name)
 
     def neurons(self, network: Network) -> Chart | None:
         """What each neuron adds to the output, where the model can say: a line for one input,
@@ -115,10 +116,14 @@ class Charts:
             bars = _line("bars", "fit", np.arange(1.0, len(largest) + 1), sizes[largest])
             return Chart(title, [bars], "neuron, by size", "deviation of its contribution")
         family = _line("line", "neuron", x, parts.T[np.sort(largest)])
-        return Chart(title, [family], self.problem.input_names[0], "contribution, less its mean")
+        return self._over_input(title, [family], "contribution, less its mean")
 
     def target_map(self) -> Chart:
         return self._map(f"Target: {self.name}", "target", self.y, self.y)
+
+    def _over_input(self, title: str, lines: list[Line], y_name: str) -> Chart:
+        name = self.problem.input_names[0]
+        return Chart(title, lines, name, y_name, x_is_time=name in self.problem.time_inputs)
 
     def _data_lines(self) -> list[Line]:
         if self.problem.is_table:

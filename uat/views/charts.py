@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from numpy.typing import ArrayLike
 
 from uat.analysis.charts import Cells, Chart, Line, Style
@@ -98,6 +99,9 @@ def _set_axes(ax: Axes, chart: Chart) -> None:
     x = np.concatenate([[], *(_flat(line.x) for line in chart.lines)])
     if "x" in chart.log:
         log_x(ax, x)
+    elif chart.x_is_time:
+        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     elif (x == x.round()).all():  # steps, widths or neurons
         ax.locator_params("x", integer=True, min_n_ticks=1)
     if "y" in chart.log:

@@ -35,6 +35,14 @@ function ticks([low, high], least = 0) {
   return places.map((place) => [place, short(place, 14)]);
 }
 
+// The same for days since 1970, with the time of day where they span only a few.
+function timeTicks([low, high]) {
+  const days = high - low > 3, perDay = days ? 1 : high - low > 0.125 ? 24 : high - low > 0.002 ? 1440 : 86400;
+  const text = (place) => new Date(Math.round((place * 864e5) / perDay)).toISOString();
+  const part = days ? [0, 10] : perDay > 1440 ? [11, 19] : [5, 16];
+  return ticks([low * perDay, high * perDay], 1).map(([place]) => [place / perDay, text(place).slice(...part).replace("T", " ")]);
+}
+
 // The same for an axis whose positions are logarithms.
 function logTicks([low, high]) {
   if (high - low > 2) return ticks([low, high], 1).map(([power]) => [power, short(10 ** power, 3)]);
@@ -104,7 +112,8 @@ function drawChart(parent, chart) {
   const Y = (y) => bottom - ((y - yRange[0]) / (yRange[1] - yRange[0])) * (bottom - top);
 
   // Bars count neurons, and the one chart with a log axis counts steps.
-  const xTicks = ticks(xRange, bars || chart.log ? 1 : 0), crowded = xTicks.some(([, text]) => text.length > 9);
+  const xTicks = chart.x_is_time ? timeTicks(xRange) : ticks(xRange, bars || chart.log ? 1 : 0);
+  const crowded = xTicks.some(([, text]) => text.length > 9);
   for (const [x, text] of xTicks.filter((_, i) => !crowded || i % 2)) {
     add(svg, "line", { x1: X(x), x2: X(x), y1: top, y2: bottom, class: "grid" });
     add(svg, "text", { x: X(x), y: bottom + 15, "text-anchor": "middle", class: "tick" }, text);
