@@ -38,7 +38,7 @@ def test_a_users_primary_config(configs, defaults, name, options):
     write("own/shared.yaml", "defaults: [{override target: runge}, {override optimizer: lm}]")
     write(f"own/{name}.yaml", f"defaults: {defaults}\nwidth: 2..3\ndataset: {{points: 1e2}}")
     [job] = configs(*options.split())
-    assert job["target"] == presets("target")["runge"]
+    assert job["target"] == presets("target")["runge"] | {"params": {}}
     assert (job["optimizer"]["name"], job["width"], job["dataset"]["points"]) == ("lm", "2..3", 100)
     jobs = configs(*options.split(), "target=sine,abs", "width=7")
     assert [(job["target"]["name"], job["width"]) for job in jobs] == [("sine", 7), ("abs", 7)]

@@ -78,6 +78,10 @@ SAVED = {
     "line break in a cell": CLEAN.replace("light rain", '"light,\nrain"'),
     "total": CLEAN + "Total,30.65,1094.7,\nAverage,3.065,109.47,\n",
     "subtotal": below_header("Subtotal,1,2,"),
+    "fortran": CLEAN.replace("1017.5", "1.0175D+03"),
+    "two runs": CLEAN.replace(
+        "2012-01-15", "\nThe,second,run\n" + ",".join(HEADER) + "\n2012-01-15"
+    ),
     "stray quote": CLEAN.replace("6.1,light", '6.1,"light'),
     "odd quote in a comment": below_header('# see,"the log').replace("light rain", '"rain"'),
     "quoted label": CLEAN.replace("2012-01-12", '"#3"'),
@@ -442,6 +446,16 @@ def test_positions_take_their_names_from_a_header_that_fits():
     assert read(SAVED["units row"], 2, 3).settings["target"] == "MinTemp → MaxTemp"
     assert read(BY_POSITION["a report"], 2, 3).settings["target"] == "column 2 → column 3"
     assert rows_of(read("t,2019,2020\n1,2,3\n4,5,6\n", 2020, "t")) == [[3, 1], [6, 4]]
+
+
+def test_a_label_may_begin_with_a_digit():
+    assert read("FWD,1\n4WD,2\n4WD,3\nFWD,4\n4WD,5\n", 1, 2).train.x[:, 0].tolist() == [
+        0,
+        1,
+        1,
+        0,
+        1,
+    ]
 
 
 def test_what_is_skipped_is_told():

@@ -18,13 +18,13 @@ from uat.problems.tables.dates import days_of, is_date
 # "none" is not among them: it may be a category. In other columns it stands for no value too.
 _MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "missing", "--", ".."}
 _MISSING |= set("-–—.?")
-_NUMERIC = re.compile(r"\W{0,4}\d\S*(\s\d{3}\S*)*(\s[^\w\s]\w?)?")
+_NUMERIC = re.compile(r"\W{0,4}\d([\deEdD]|[^\w\s]|\s\d{3})*(\s?°[CF]|\s[^\w\s])?")
 _UNIT = re.compile(r"[$€£¥₹]|%$|°[CF]?$")
 _SPELLING = {
     style: re.compile(
         rf"[+-]?(?=[{mark}]?\d)"
         rf"(\d*|[1-9]\d{{0,2}}([{other} '’]\d{{3}})+)"  # plain, or in groups of three
-        rf"([{mark}]\d*)?([eE][+-]?\d+)?",
+        rf"([{mark}]\d*)?([eEdD][+-]?\d+)?",
         re.ASCII,
     )
     for style, mark, other in (("point", ".", ","), ("comma", ",", "."))
@@ -103,7 +103,7 @@ def _choose_decimal_mark(texts: dict[int, Texts], cells: Cells, table: Tabular) 
 
     def number(text: str, style: str) -> float | None:
         if _SPELLING[style].fullmatch(text):
-            return float(text.translate(_TO_PYTHON[style]))
+            return float(text.translate(_TO_PYTHON[style]).lower().replace("d", "e"))  # as Fortran
         return math.nan if text.lower() in ("", "none") else None
 
     readings = {

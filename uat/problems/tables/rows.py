@@ -46,15 +46,17 @@ def table_cells(rows: Iterator[Row], table: Tabular, source: str, delimiter: str
     headings = [header, *(row.cells for row in head[:start][-2:])]
     skipped = [row.number for row in head[:start] if row.cells != header]
     kept: list[tuple[Any, ...]] = []  # each row's number, and its used cells
-    totals = []
-    for row in (rows := chain(head[start:], rows)):
+    totals, is_other_table = [], False
+    for row in chain(head[start:], rows):
         used, total = row.at(positions), row.total
-        is_remark = not any(map(is_numeric, used)) and _is_remark(row, used, len(header))
-        if (row.is_comment and not are_labels) or row.cells in headings or (total and total[2]):
+        is_other_table &= row.cells != header
+        is_aside = (row.is_comment and not are_labels) or (total and total[2])
+        if is_other_table or is_aside or row.cells in headings:
             skipped.append(row.number)
-        elif is_remark:
-            is_heading = kept and kept[-1][0] + 1 < row.number and all(map(is_words, used))
-            skipped += [row.number, *(later.number for later in (rows if is_heading else ()))]
+        elif not any(map(is_numeric, used)) and _is_remark(row, used, len(header)):
+            skipped.append(row.number)
+            follows_gap = bool(kept) and kept[-1][0] + 1 < row.number
+            is_other_table = follows_gap and all(map(is_words, used))
         else:
             _check_alignment(row, len(header), source, delimiter)
             totals += [row.number] * bool(total)
