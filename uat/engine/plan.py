@@ -8,6 +8,7 @@ import heapq
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
@@ -51,7 +52,8 @@ def bucket_of(job: Job, hidden: tuple[int, ...], hardware: Hardware) -> Bucket:
     stages = job.recipe.optimizer.stages()
     if not (job.recipe.model.is_masked and all(stage.ignores_padding for stage in stages)):
         return hidden
-    width = job.recipe.width_of(hidden)
+    recipe = replace(job.recipe, depth=len(hidden))  # `best` also fits shallower networks
+    width = recipe.width_of(hidden)
     edges: Sequence[int] = _FIRST_ORDER_EDGES
     if hardware.is_gpu:
         edges = _GPU_EDGES
@@ -60,7 +62,7 @@ def bucket_of(job: Job, hidden: tuple[int, ...], hardware: Hardware) -> Bucket:
     bucket = next((edge for edge in edges if edge >= width), edges[-1])
     while bucket < width:
         bucket = 2 * bucket if hardware.is_gpu else _VECTOR * math.ceil(bucket * _GROWTH / _VECTOR)
-    padded = job.recipe.equal_layers(bucket)
+    padded = recipe.equal_layers(bucket)
     return padded if costs.memory(job, padded) <= hardware.memory else hidden
 
 

@@ -36,6 +36,13 @@ _FIRST_SETTINGS = {
 }
 
 
+class Parent(NamedTuple):
+    """The least-squares fit, with no silent neuron, from which `best` goes on."""
+
+    hidden: tuple[int, ...]
+    params: Params
+
+
 class Trained(NamedTuple):
     """A finished network, as it is stored."""
 
@@ -47,8 +54,7 @@ class Trained(NamedTuple):
     method: str
     errors: Errors
     history: Float[np.ndarray, "records 3"]  # step, training RMSE, validation RMSE
-    # With objective=max, `best` grows the next width from this least-squares fit instead.
-    parent: Params | None = None
+    parent: Parent | None = None  # if that is not the network itself
     release: str = RELEASE  # of uat, that trained it
 
 

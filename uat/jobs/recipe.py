@@ -142,9 +142,13 @@ class Recipe:
         """The size of each hidden layer, where all the swept ones have this width."""
         return tuple(size if isinstance(size, int) else width for size in self._pattern)
 
+    @property
+    def swept_layers(self) -> list[int]:
+        return [layer for layer, size in enumerate(self._pattern) if size == "width"]
+
     def width_of(self, hidden: Sequence[int]) -> int:
         """The largest of the swept layers."""
-        return max(n for n, size in zip(hidden, self._pattern, strict=True) if size == "width")
+        return max(hidden[layer] for layer in self.swept_layers)
 
     def settings(self) -> dict[str, Any]:
         """Config keys and scalar values, as results.csv shows them."""

@@ -7,6 +7,7 @@ import numpy as np
 
 Params = dict[str, Any]
 Sizes = tuple[int, ...]  # the inputs, each hidden layer's neurons, and the outputs
+Hidden = tuple[int, ...]  # those neurons alone
 Layers = list[tuple[Any, Any]]  # of an MLP: [(kernel (in, out), bias (out,)), ...]
 
 

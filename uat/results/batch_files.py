@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from uat.core.grid import Key
-from uat.jobs.job import Trained
+from uat.jobs.job import Parent, Trained
 from uat.models.errors import Errors
 from uat.models.params import Params, hidden_text
 from uat.results import format_1
@@ -49,9 +49,12 @@ def _row(network: Trained, device: str) -> dict[str, Any]:
 
 
 def _arrays(network: Trained) -> dict[str, np.ndarray]:
-    groups = {"params": network.params, "parent": network.parent or {}}
-    named = {f"{name}/{path}": array for name in groups for path, array in groups[name].items()}
-    return named | {"hidden": np.array(network.hidden), "history": network.history}
+    arrays = {"hidden": np.array(network.hidden), "history": network.history}
+    groups = {"params": network.params}
+    if network.parent:
+        arrays["parent_hidden"] = np.array(network.parent.hidden)
+        groups["parent"] = network.parent.params
+    return arrays | {f"{name}/{path}": a for name in groups for path, a in groups[name].items()}
 
 
 def _group(arrays: dict[str, np.ndarray], name: str) -> Params:
@@ -73,16 +76,17 @@ def read_columns(path: Path) -> dict[str, np.ndarray]:
 def read_network(path: Path, index: int, inputs: int, outputs: int) -> Trained:
     row = {name: column[index].item() for name, column in read_columns(path).items()}
     arrays = {name: a.copy() for name, a in _read_arrays(path, inputs, outputs)[index].items()}
+    hidden, parent = arrays["hidden"], _group(arrays, "parent")
     return Trained(
         Key._make(row[name] for name in Key._fields),
         _group(arrays, "params"),
-        tuple(map(int, arrays["hidden"])),
+        tuple(map(int, hidden)),
         row["status"],
         row["steps"],
         row["method"],
         Errors._make(row[name] for name in Errors._fields),
         arrays.get("history", np.zeros((0, 3))),
-        _group(arrays, "parent") or None,
+        Parent(tuple(map(int, arrays.get("parent_hidden", hidden))), parent) if parent else None,
         row["release"],
     )
 

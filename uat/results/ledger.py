@@ -2,12 +2,14 @@
 
 import queue
 import threading
+from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import Any
 
 from uat.core.grid import Grid, Key
-from uat.jobs.job import Trained
+from uat.jobs.job import Job, Trained
 from uat.results.rows import Cutoff, checked_error, keys_of, stored_rows
 from uat.results.store import StoredJob
 
@@ -15,15 +17,20 @@ from uat.results.store import StoredJob
 class FolderLedger:
     """A `search.base.Ledger`."""
 
-    def __init__(self, stored: StoredJob, grid: Grid) -> None:
+    def __init__(self, stored: StoredJob, grid: Grid, writer: "FolderLedger | None" = None) -> None:
         rows = stored_rows(stored)
         places = zip(rows["batch"], rows["position"], strict=True)
         self._stored, self._places = stored, dict(zip(keys_of(rows), places, strict=True))
         self._cutoff = Cutoff(grid, stored.is_table)
         self._cutoff.note_rows(rows)
+        self._grid, self._writer = grid, writer or self
         self._events: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._lock = threading.Lock()
         self.closed = False
+
+    def of(self, job: Job) -> "FolderLedger":
+        stored = StoredJob.create(self._stored.path.parents[1], job)
+        return FolderLedger(stored, replace(self._grid, tolerance=None), self._writer)
 
     def has(self, key: Key) -> bool:
         return key in self._places
@@ -32,14 +39,14 @@ class FolderLedger:
         return self._stored.trained(*self._places[key])
 
     def wants(self, key: Key) -> bool:
-        return self._cutoff.admits(key) and not self.has(key) and not self.closed
+        return self._cutoff.admits(key) and not self.has(key) and not self._writer.closed
 
     def add(self, networks: Sequence[Trained]) -> None:
         with self._lock:
             for key, errors in ((network.key, network.errors) for network in networks):
                 error = checked_error(errors, self._stored.is_table)
                 self._cutoff.note(key, errors.val_max_error, error)
-        self._events.put(networks)
+        self._writer._events.put((self._stored, networks))
 
     def write_until(self, end: Future[None], device: str) -> None:
         """Save networks as they are added. Those that arrive together share a batch file."""
@@ -49,8 +56,11 @@ class FolderLedger:
             while None not in events:
                 events = [self._events.get()]
                 events += [self._events.get() for _ in range(self._events.qsize())]
-                if networks := [network for event in events for network in event or ()]:
-                    self._stored.save(networks, device)
+                batches = defaultdict(list)
+                for stored, networks in filter(None, events):
+                    batches[stored] += networks
+                for stored, networks in batches.items():
+                    stored.save(networks, device)
             end.result()
         finally:
             self.closed = True

@@ -120,8 +120,8 @@ class StoredJob:
     path: Path
 
     @classmethod
-    def create(cls, folder: Path, job: Job, grid: Grid) -> "StoredJob":
-        """Record that `grid` was asked of `job`."""
+    def create(cls, folder: Path, job: Job, grid: Grid | None = None) -> "StoredJob":
+        """Record that `grid` was asked of `job`. One that was asked nothing only serves another."""
         stored, problem = cls(folder / "jobs" / job.id), job.problem
         if not (data := folder / "data" / f"{problem.hash}.npz").exists():
             parts = (zip(names, getattr(problem, split), strict=True) for split, *names in _SAMPLES)
@@ -130,7 +130,7 @@ class StoredJob:
             write_arrays(stored._landmarks, problem.landmarks._asdict())
         if not (description := stored.path / "job.json").exists():
             write_json(description, _describe(job))
-        if not stored._request(grid).exists():
+        if grid is not None and not stored._request(grid).exists():
             Request.of(job, grid).write(stored._request(grid))
         return stored
 

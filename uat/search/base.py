@@ -1,6 +1,7 @@
 """A search is a generator: it yields fit requests, is sent their fits, and knows no device."""
 
 from collections.abc import Generator, Iterable, Sequence
+from itertools import chain, islice
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -9,7 +10,7 @@ from uat.core.grid import Key
 from uat.core.objectives import Objective
 from uat.jobs.job import Job, Trained
 from uat.models.errors import Errors
-from uat.models.params import Params
+from uat.models.params import Hidden, Params
 from uat.problems.problem import Samples
 from uat.solvers.base import DIVERGED, STATUSES, Fit, Task
 
@@ -39,6 +40,45 @@ class FitRequest(NamedTuple):
 Search = Generator[Iterable[FitRequest], list[Fit], T]
 
 
+class Entrant(NamedTuple):
+    """A start, or the fit that has come of it so far."""
+
+    method: str
+    hidden: Hidden
+    fit: Fit
+
+    @classmethod
+    def start(cls, method: str, hidden: Hidden, params: Params) -> "Entrant":
+        return cls(method, hidden, Fit(params))
+
+    @property
+    def params(self) -> Params:
+        return self.fit.params
+
+    @property
+    def error(self) -> float:
+        return self.fit.error
+
+    def continued(self, leg: Fit) -> "Entrant":
+        return self._replace(fit=self.fit.then(leg))
+
+
+def together(searches: Sequence[Search[T]]) -> Search[list[T]]:
+    """Side by side, so that their fits fill more cores or lanes."""
+    results: dict[int, T] = {}
+    replies: dict[int, Any] = dict.fromkeys(range(len(searches)))
+    while replies:
+        asked = {}
+        for index, reply in replies.items():
+            try:
+                asked[index] = list(searches[index].send(reply))
+            except StopIteration as end:
+                results[index] = end.value
+        fits = iter((yield chain.from_iterable(asked.values())))
+        replies = {index: list(islice(fits, len(requests))) for index, requests in asked.items()}
+    return [results[index] for index in range(len(searches))]
+
+
 class Ledger(Protocol):
     """What a job has finished."""
 
@@ -51,6 +91,9 @@ class Ledger(Protocol):
         """False once it is stored, or a smaller budget on its curve has met the tolerance."""
 
     def add(self, networks: Sequence[Trained]) -> None: ...
+
+    def of(self, job: Job) -> "Ledger":
+        """That of another job in the same folder, which this one builds on."""
 
 
 def finished(job: Job, key: Key, hidden: tuple[int, ...], fit: Fit, method: str) -> Trained:

@@ -1,120 +1,89 @@
-"""The fits that `best` asks for at one width: by projection where that applies, else by LM."""
+"""The fits that `best` asks for: by projection where that applies, else by a kind of LM."""
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from uat.core.grid import Key
 from uat.core.objectives import MSE, Objective
 from uat.jobs.job import Job
-from uat.models.errors import measure, rms_and_max_error
-from uat.models.params import Params
-from uat.problems.problem import Samples, even_picks, stacked
-from uat.search.base import FitRequest, Search
-from uat.solvers import projection
+from uat.models.params import Hidden
+from uat.search.base import Entrant, FitRequest, Search
+from uat.search.exchange import exchange
+from uat.solvers import fading, projection
 from uat.solvers.base import Fit
+from uat.solvers.fading import E
 from uat.solvers.settings import Lm
 
 _EXPLORED_ROWS = 4096  # at least, and the next power of two that has enough for each parameter
 _ROWS_PER_PARAMETER = 4
-_PROJECTION_VALUES = 1 << 24  # a larger Jacobian is left to LM, which builds it in blocks
+_JACOBIAN_VALUES = 1 << 24  # a larger Jacobian is left to plain LM, which builds it in blocks
 _LM_PATIENCE = 15  # steps: LM rejects several in a row while it finds its damping
+_FADING_PATIENCE = 40  # steps, as its validation error rises while it goes uphill
+_LEAST_ORDER, _ORDER_RATIO = 48, 2**0.5  # each order is a compilation, and padding costs its square
+_RIDGE = E("RIDGE", 0.05)
 _LAST_STEPS = 10  # on all rows, once a sample has brought a fit close
 # A small table has gaps with no validation row, in which large weights can swing unseen. This over
 # the root of its rows is the ridge that holds them.
 _TABLE_RIDGE = 3
 
-_EXCHANGES = 4  # times that points may join a minimax fit
-_JOINING, _MOST_JOINING = 16, 128  # points each time: the first for each input squared
-_WANTING = 1.01  # times the largest error on the rows
-
 
 class Fitter:
-    """Each fit stops on validation error, and returns its best step."""
+    """For one curve. Each fit stops on validation error, and returns its best step."""
 
-    def __init__(self, job: Job, key: Key, hidden: tuple[int, ...]) -> None:
-        self._job, self._key, self._hidden, problem = job, key, hidden, job.problem
-        self._parameters, self._all_rows = job.parameters(hidden), len(job.rows[0].x)
-        needed = 1 << (_ROWS_PER_PARAMETER * self._parameters - 1).bit_length()
-        self._sample = max(_EXPLORED_ROWS, needed)
-        self.explored_rows = min(self._sample, self._all_rows)
+    def __init__(self, job: Job, key: Key, ridge: float = 1) -> None:
+        self._job, self._key, self._ridge, problem = job, key, ridge * _RIDGE, job.problem
+        self._all_rows = len(job.rows[0].x)
         holds_rows_out = problem.is_table and not np.array_equal(problem.train.x, problem.val.x)
-        self._ridge = holds_rows_out * _TABLE_RIDGE / math.sqrt(len(problem.train.x))
+        self._table_ridge = holds_rows_out * _TABLE_RIDGE / math.sqrt(len(problem.train.x))
 
-    def explore(self, starts: Iterable[Params], steps: int) -> Search[list[Fit]]:
+    def explored_rows(self, hidden: Hidden) -> int:
+        needed = 1 << (_ROWS_PER_PARAMETER * self._job.parameters(hidden) - 1).bit_length()
+        return min(max(_EXPLORED_ROWS, needed), self._all_rows)
+
+    def explore(self, entrants: Iterable[Entrant], steps: int) -> Search[list[Fit]]:
         """Least squares, on a sample of the rows if they are many."""
-        return (yield (self._request(start, steps, MSE, self._sample) for start in starts))
+        return (
+            yield (self._request(it, steps, MSE, self.explored_rows(it.hidden)) for it in entrants)
+        )
 
-    def finish(self, starts: Sequence[Params], steps: int) -> Search[list[Fit]]:
+    def finish(self, entrants: Sequence[Entrant], steps: int) -> Search[list[Entrant]]:
         """The objective itself, on all rows. Empty if exploring has done just that."""
         objective = self._job.recipe.objective
         if objective == MSE:
-            if self.explored_rows == self._all_rows:
-                return []
+            entrants = [it for it in entrants if self.explored_rows(it.hidden) < self._all_rows]
             steps = min(steps, _LAST_STEPS)
-        fits = yield [self._request(start, steps, objective) for start in starts]
-        return (yield from self._exchange(fits, steps)) if self._job.seeks_worst else fits
-
-    def _exchange(self, fits: list[Fit], steps: int) -> Search[list[Fit]]:
-        """Search the domain for where an error is larger than on the rows, let those points join
-        the rows, and fit again."""
-        job, problem = self._job, self._job.problem
-        assert problem.function
-        room = min(_MOST_JOINING, _JOINING * problem.inputs**2)
-        floor = problem.rounding_floor(job.recipe.dtype)
-        joined = dict.fromkeys(range(len(fits)), Samples(*(part[:0] for part in problem.train)))
-        lowest = [(math.inf, fit) for fit in fits]
-        for left in reversed(range(_EXCHANGES + 1)):
-            for index in list(joined):
-                network = job.network(self._key.activation, self._hidden, fits[index].params)
-                errors, peaks = measure(network, problem)
-                if errors.max_error < lowest[index][0]:
-                    lowest[index] = errors.max_error, fits[index]
-                seen = stacked(problem.train, problem.some_landmarks, joined[index])
-                bar = max(_WANTING * rms_and_max_error(network, seen)[1], floor)
-                if left and len(x := peaks.x[peaks.errors > bar][:room]):
-                    joined[index] = stacked(joined[index], Samples(x, problem.function(x)))
-                else:
-                    del joined[index]
-            legs = yield [
-                self._request(fits[index].params, steps, job.recipe.objective)._replace(
-                    more_rows=self._filled(rows, room * _EXCHANGES)
-                )
-                for index, rows in joined.items()
-            ]
-            for index, leg in zip(joined, legs, strict=True):
-                fits[index] = fits[index].then(leg)
-        return [fit for _, fit in lowest]
-
-    def _filled(self, joined: Samples, room: int) -> Samples:
-        """Repeated rows fill the room, so that one compiled program serves however many join."""
-        x, y = self._job.rows[0]
-        spare = np.resize(even_picks(len(x), room), room - len(joined.x))
-        return stacked(self._job.scaled(joined), Samples(x[spare], y[spare]))
+        legs = yield [self._request(it, steps, objective) for it in entrants]
+        done = list(map(Entrant.continued, entrants, legs))
+        if not self._job.seeks_worst:
+            return done
+        request = partial(self._request, steps=steps, objective=objective)
+        return (yield from exchange(self._job, self._key.activation, done, request))
 
     def _request(
-        self, start: Params, steps: int, objective: Objective, most_rows: int | None = None
+        self, entrant: Entrant, steps: int, objective: Objective, rows: int | None = None
     ) -> FitRequest:
-        recipe, key, hidden = self._job.recipe, self._key, self._hidden
-        fits_memory = most_rows or self._all_rows * self._parameters <= _PROJECTION_VALUES
-        projects = objective == MSE or objective.is_minimax
-        if projects and fits_memory and recipe.model.is_shallow(recipe.depth, (key.activation,)):
-            tuning = projection.Tuning(
-                np.bool_(objective.is_minimax), np.dtype(recipe.dtype).type(self._ridge)
-            )
-            steps = min(steps, projection.MAX_STEPS)
-            return FitRequest(
-                key,
-                hidden,
-                start,
-                projection.Projection(),
-                MSE,
-                steps,
-                None,
-                most_rows,
-                None,
-                tuning,
-            )
-        lm = Lm(recipe.optimizer.steps, patience=_LM_PATIENCE)
-        return FitRequest(key, hidden, start, lm, objective, steps, most_rows=most_rows)
+        job, key, hidden = self._job, self._key, entrant.hidden
+        recipe, number, parameters = job.recipe, np.dtype(job.recipe.dtype).type, job.parameters(hidden)
+        residuals = (rows or self._all_rows) * job.problem.outputs
+        fits_memory = residuals * parameters <= _JACOBIAN_VALUES
+        method: Any = Lm(recipe.optimizer.steps, patience=_LM_PATIENCE)
+        extras: Any = ()
+        if recipe.model.is_shallow(recipe.depth, (key.activation,)) and not E("NOP", 0):
+            if (objective == MSE or objective.is_minimax) and (rows or fits_memory):
+                extras = projection.Tuning(np.bool_(objective.is_minimax), number(self._table_ridge))
+                method, objective = projection.Projection(), MSE
+                steps = min(steps, projection.MAX_STEPS)
+        elif objective == MSE and fits_memory and parameters <= max(2 * residuals, _LEAST_ORDER):
+            power = max(0, math.ceil(math.log(parameters / _LEAST_ORDER, _ORDER_RATIO)))
+            order = math.ceil(_LEAST_ORDER * _ORDER_RATIO**power)
+            method = fading.Fading(recipe.optimizer.steps, patience=_FADING_PATIENCE, order=order)
+            damping = E("D0", 1.0) if not entrant.fit.steps else E("D1", 0.01)
+            extras = fading.Tuning(*map(number, (self._ridge, self._table_ridge, damping)))
+        most_rows = rows if rows != self._all_rows else None
+        return FitRequest(
+            key, hidden, entrant.params, method, objective, steps, None, most_rows, None, extras
+        )

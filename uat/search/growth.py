@@ -1,16 +1,16 @@
-"""New starts from a fitted hidden layer: add the neuron that helps most, drop the one that helps
-least, or respace them all. A hidden layer is its kernel with the bias as a last row."""
+"""New starts from one fitted hidden layer: add the neurons that help most, or respace them all.
+A layer is its kernel with the bias as a last row."""
 
 import numpy as np
 from jaxtyping import Float
 from numpy.random import Generator
-from scipy.linalg import qr, solve_triangular
+from scipy.linalg import qr
 
 from uat.models.activations import evaluate
 from uat.models.initialisers import Region
 from uat.problems.problem import Samples
 
-Hidden = Float[np.ndarray, "inputs+1 width"]
+Layer = Float[np.ndarray, "inputs+1 width"]
 
 _DICTIONARY = 256  # neurons to choose each addition from
 _MORE_PER_NEURON = 4  # and so many more for each that is missing
@@ -29,44 +29,20 @@ _RESPACED_SCALING, _RESPACED_POWER = (0.9, 1.05), 0.6
 class SolvedLayer:
     """A hidden layer under its least-squares output layer."""
 
-    def __init__(self, hidden: Hidden, activation: str, samples: Samples) -> None:
+    def __init__(self, hidden: Layer, activation: str, samples: Samples) -> None:
         self.hidden, self._activation, self._samples = hidden, activation, samples
         columns = np.c_[self._values(hidden), np.ones(len(samples.x))]
         ridge = np.diag(_RIDGE * (np.linalg.norm(columns, axis=0) + 1))
-        q, self._r = qr(np.r_[columns, ridge], mode="economic", check_finite=False)
+        q, _ = qr(np.r_[columns, ridge], mode="economic", check_finite=False)
         self._q = q[: len(columns)]
-        self._coordinates = self._q.T @ samples.y
-        self.residual = samples.y - self._q @ self._coordinates
+        self.residual = samples.y - self._q @ (self._q.T @ samples.y)
 
-    def _values(self, hidden: Hidden) -> Float[np.ndarray, "points width"]:
+    def _values(self, hidden: Layer) -> Float[np.ndarray, "points width"]:
         with np.errstate(all="ignore"):
             values = evaluate(self._activation, np.dot(self._samples.x, hidden[:-1]) + hidden[-1])
         return values if np.abs(values).max(initial=0) < _OVERFLOW else _finite_columns(values)
 
-    @property
-    def outer(self) -> Float[np.ndarray, "width+1 outputs"]:
-        return solve_triangular(self._r, self._coordinates, check_finite=False)
-
-    def by_usefulness(self) -> np.ndarray:
-        """The neurons, by how much the squared error would rise without each, least first."""
-        return np.argsort(_usefulness(self._r, self._coordinates))
-
-    def core(self, factor: float) -> Hidden:
-        """What is left when neurons are dropped one by one until the error grows `factor`-fold."""
-        kept = list(range(self.hidden.shape[1]))
-        r, coordinates = self._r, self._coordinates
-        allowance = (factor**2 - 1) * (self.residual**2).sum()
-        while len(kept) > 1:
-            usefulness = _usefulness(r, coordinates)
-            least = int(usefulness.argmin())
-            if (allowance := allowance - usefulness[least]) < 0:
-                break
-            q, r = qr(np.delete(r, least, axis=1), mode="economic", check_finite=False)
-            coordinates = q.T @ coordinates
-            del kept[least]
-        return self.hidden[:, kept]
-
-    def grown(self, width: int, region: Region, rng: Generator, alike: bool = False) -> Hidden:
+    def grown(self, width: int, region: Region, rng: Generator, alike: bool = False) -> Layer:
         """Add neurons up to `width`, each the one that most lowers the squared error.
 
         With `alike` they resemble the present ones: that gains less at once, but often more in
@@ -95,13 +71,13 @@ class SolvedLayer:
             chosen.append(int(gains.argmax()))
         return np.c_[self.hidden, dictionary[:, chosen]]
 
-    def _alike(self, size: int, rng: Generator) -> Hidden:
+    def _alike(self, size: int, rng: Generator) -> Layer:
         like = self.hidden[:, rng.integers(self.hidden.shape[1], size=size)]
         like = like * rng.lognormal(0, _ALIKE_SCALING, size)
         like[-1] += rng.normal(0, _ALIKE_SHIFT, size)
         return like
 
-    def _dictionary(self, size: int, width: int, region: Region, rng: Generator) -> Hidden:
+    def _dictionary(self, size: int, width: int, region: Region, rng: Generator) -> Layer:
         """Neurons of all slopes, centred where the error is, and some like the present ones."""
         x, present = self._samples.x, self.hidden.shape[1]
         error = (self.residual**2).sum(axis=1)
@@ -123,16 +99,11 @@ class SolvedLayer:
         return np.r_[kernel, -(kernel * centres).sum(axis=0, keepdims=True)]
 
 
-def _usefulness(r: np.ndarray, coordinates: np.ndarray) -> Float[np.ndarray, " width"]:
-    inverse = solve_triangular(r, np.eye(len(r)), check_finite=False)
-    return (((inverse @ coordinates) ** 2).sum(axis=1) / (inverse**2).sum(axis=1))[:-1]
-
-
 def _finite_columns(values: np.ndarray) -> np.ndarray:
     return np.where(np.abs(values).max(axis=0) < _OVERFLOW, values, 0.0)
 
 
-def respaced(hidden: Hidden, width: int, rng: Generator) -> Hidden:
+def respaced(hidden: Layer, width: int, rng: Generator) -> Layer:
     """For one input: `width` neurons whose centres and slopes follow those of `hidden`.
 
     A good fit has found how densely each stretch of the domain needs neurons. Growth cannot pass

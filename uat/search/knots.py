@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Float
 
 from uat.problems.problem import Samples
-from uat.search.growth import Hidden
+from uat.search.growth import Layer
 
 _SITES = 512  # places at which a piece may end
 _BEAM = 2048  # partial sums that are kept, of the ways to turn the neurons
@@ -56,12 +56,12 @@ def _line_errors(x: np.ndarray, y: np.ndarray, cuts: np.ndarray) -> np.ndarray:
     return np.where(count > 0, np.maximum(errors, 0), np.inf)
 
 
-def with_trend(knots: np.ndarray, low: float, high: float) -> Hidden:
+def with_trend(knots: np.ndarray, low: float, high: float) -> Layer:
     """A neuron for each knot, and one more, live on all the data, for the first piece's slope."""
     return np.stack([np.ones(len(knots) + 1), -np.r_[low - (high - low) / 10, knots]])
 
 
-def oriented(knots: np.ndarray, samples: Samples, leak: float) -> Hidden:
+def oriented(knots: np.ndarray, samples: Samples, leak: float) -> Layer:
     """A neuron for each knot, and none for the trend.
 
     relu(t - x) = relu(x - t) - (x - t), so turning a neuron round keeps its bend and adds a line.

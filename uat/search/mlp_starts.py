@@ -1,4 +1,4 @@
-"""Starts for an MLP of any depth, whose neurons are placed where the error is."""
+"""Starts for an MLP of any depth, whose neurons can be added and dropped one by one."""
 
 from itertools import pairwise
 
@@ -7,13 +7,22 @@ from numpy.random import Generator
 
 from uat.models.activations import evaluate, traits
 from uat.models.network import Network
-from uat.models.params import Layers, Params, Sizes, layers_of, params_of
-from uat.search.starts import Named, Starts
+from uat.models.params import Hidden, Layers, Params, Sizes, layers_of, params_of
+from uat.problems.problem import Samples, even_picks
+from uat.search.base import Entrant
+from uat.search.pruning import layer_values, without_weakest
+from uat.search.shapes import filled
+from uat.search.starts import Starts
+from uat.solvers.fading import E
 
 _HUSH = 1000  # off a logit: its exponential is then exactly 0
-_SLOPES = (0.5, 0.7)  # the mean and deviation of the log of a new neuron's input's spread
+_SLOPES = (E("SL", 0.0), 0.7)  # the mean and deviation of the log of a new neuron's input's spread
 # Added to spreads that are divided by, as a dead neuron has none.
 _LEAST_INPUT_SPREAD, _LEAST_SPREAD = 0.1, 1e-3
+_FEWEST_ROWS, _ROWS_PER_WEIGHT = 256, 10  # to try neurons out on, for each in the first layer
+_IMITATION_RIDGE = E("IR", 1e-4)  # of the error, so that imitation takes no wild weights
+_DROP_TRIALS = 3  # neurons of each layer whose loss is measured at the output
+_MOST_MOVED = 3  # neurons in one relocation
 
 
 def widened(layers: Layers, sizes: Sizes, activation: str) -> Layers:
@@ -29,50 +38,60 @@ def widened(layers: Layers, sizes: Sizes, activation: str) -> Layers:
     return wider
 
 
+def entrant(method: str, layers: Layers) -> Entrant:
+    return Entrant.start(method, tuple(len(bias) for _, bias in layers[:-1]), params_of(layers))
+
+
 class MlpStarts(Starts):
-    def widened(self, params: Params, width: int, wider: int) -> Params:
-        return params_of(widened(layers_of(params), self.sizes(wider), self.activation))
+    can_drop = True
 
-    def grown(self, previous: Params, width: int, rng: Generator) -> Params:
-        layers = layers_of(previous)
-        silent = [np.flatnonzero(~kernel.any(axis=1)) for kernel, _ in layers[1:]]
-        return self._reseeded(layers, silent, rng)
-
-    def next(self, winner: Params, width: int, count: int, rng: Generator) -> Named:
-        """One weak neuron starts afresh."""
-        layers = layers_of(winner)
-        values, strengths = self.samples.x, []
-        for (kernel, bias), (outgoing, _) in pairwise(layers):
-            with np.errstate(all="ignore"):
-                values = evaluate(self.activation, values @ kernel + bias)
-                strengths.append(values.std(axis=0) * np.linalg.norm(outgoing, axis=1))
-        for index in range(count):
-            layer = index % len(strengths)
-            weak = rng.choice(np.argsort(strengths[layer])[: 1 + index // len(strengths)], 1)
-            chosen = [weak[: int(other == layer)] for other in range(len(strengths))]
-            yield "relocation", self._reseeded(layers, chosen, rng)
+    def widened(self, params: Params, hidden: Hidden, wider: Hidden) -> Params:
+        return params_of(widened(layers_of(params), self.job.sizes(wider), self.activation))
 
     @np.errstate(all="ignore")
-    def _reseeded(self, layers: Layers, chosen: list[np.ndarray], rng: Generator) -> Params:
-        """The `chosen` neurons of each layer get new weights that bend where the error is large.
-        The next layer does not hear them yet, and takes over what they gave on average."""
-        x, y = self.samples
-        network = Network(layers, self.activation, self.job.recipe.output_activation)
-        error = np.nan_to_num(((network.predict(x) - y) ** 2).sum(axis=1), posinf=0) + 1e-300
-        layers, values = [(kernel.copy(), bias.copy()) for kernel, bias in layers], x
-        for ((kernel, bias), (outgoing, next_bias)), new in zip(
-            pairwise(layers), chosen, strict=True
-        ):
-            before = evaluate(self.activation, values @ kernel + bias)
-            next_bias += before[:, new].mean(axis=0) @ outgoing[new]
-            outgoing[new] = 0
-            fresh = rng.normal(size=(len(kernel), len(new))) / (
-                values.std(axis=0)[:, None] + _LEAST_INPUT_SPREAD
-            )
-            fresh *= rng.lognormal(*_SLOPES, len(new)) / (
-                (values @ fresh).std(axis=0) + _LEAST_SPREAD
-            )
-            centres = values[rng.choice(len(x), len(new), p=error / error.sum())]
-            kernel[:, new], bias[new] = fresh, -(centres.T * fresh).sum(axis=0)
+    def grown(self, parent: Entrant, hidden: Hidden, rng: Generator) -> Entrant:
+        """The new neurons bend where the error is large. The next layer does not hear them yet."""
+        samples = self.rows_for(hidden)
+        error = np.nan_to_num(self._squares(layers_of(parent.params), samples), posinf=0) + 1e-300
+        layers, values = layers_of(self.widened(parent.params, parent.hidden, hidden)), samples.x
+        for (kernel, bias), old in zip(layers, parent.hidden, strict=False):
+            new = len(bias) - old
+            fresh = rng.normal(size=(len(kernel), new))
+            fresh /= values.std(axis=0)[:, None] + _LEAST_INPUT_SPREAD
+            fresh *= rng.lognormal(*_SLOPES, new) / ((values @ fresh).std(axis=0) + _LEAST_SPREAD)
+            centres = values[rng.choice(len(values), new, p=error / error.sum())]
+            kernel[:, old:], bias[old:] = fresh, -(centres.T * fresh).sum(axis=0)
             values = evaluate(self.activation, values @ kernel + bias)
-        return params_of(layers)
+        return entrant("growth", layers)
+
+    @np.errstate(all="ignore")
+    def dropped(self, parent: Entrant, rank: int) -> Entrant:
+        layers, samples = layers_of(parent.params), self.rows_for(parent.hidden)
+        ridge = _IMITATION_RIDGE * np.sqrt(self._squares(layers, samples).mean())
+        options = [
+            option
+            for layer, values in enumerate(layer_values(layers[:-1], self.activation, samples.x))
+            if layer in self.job.recipe.swept_layers and parent.hidden[layer] > 1
+            for option in without_weakest(layers, layer, values, ridge, _DROP_TRIALS + rank)
+        ]
+        if len(parent.hidden) > 1:  # else they are in this order already
+            options.sort(key=lambda option: self._squares(option, samples).sum())
+        return entrant("descent", options[rank % len(options)] if options else layers)
+
+    def varied(self, leader: Entrant, boldness: int, rng: Generator) -> Entrant:
+        """Its weakest neuron starts afresh, or a few from an ever wider choice."""
+        rest = leader
+        for _ in range(1 + boldness % _MOST_MOVED):
+            rest = self.dropped(rest, rng.integers(1 + 2 * boldness))
+        hidden = filled(self.job, rest.hidden, self.job.budget_of(leader.hidden), rng)
+        return self.grown(rest, hidden, rng)._replace(method="relocation")
+
+    def rows_for(self, hidden: Hidden) -> Samples:
+        """No more than such a network needs, as trying out neurons is dear."""
+        x, y = self.samples
+        picks = even_picks(len(x), max(_FEWEST_ROWS, _ROWS_PER_WEIGHT * hidden[0] * (x.shape[1] + 1)))
+        return Samples(x[picks], y[picks])
+
+    def _squares(self, layers: Layers, samples: Samples) -> np.ndarray:
+        network = Network(layers, self.activation, self.job.recipe.output_activation)
+        return ((network.predict(samples.x) - samples.y) ** 2).sum(axis=1)

@@ -1,97 +1,111 @@
-"""The policy of `best` at one width: race many starts, vary the leader, and keep the networks
-with the least validation error. Nothing here sees a target's name, or the test data."""
+"""A race of starts, which the least validation error wins."""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import tee
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from uat.models.params import Params
-from uat.search.base import Search
+from uat.core.grid import Key
+from uat.jobs.job import Job
+from uat.models.params import Hidden
+from uat.search.base import Entrant, Search
 from uat.search.fitter import Fitter
+from uat.search.shapes import filled
 from uat.search.starts import FRESH, Starts
 from uat.solvers.base import STEP_LIMIT, Fit
+from uat.solvers.fading import E
 
-_FIRST_LEG = 15  # steps that every start gets
-_LEG = 30  # steps between later cuts
-_CUT = 3  # one in so many goes on after a leg, and one in so many of the breadth is a variation
+# The smallest networks have few minima, so they get a few more starts than they have parameters.
+_SPARE_STARTS, _MOST_STARTS = 4, 24
+# The largest are dear: starts times parameters is held to this on so many rows, and falls with the
+# root of the rows. Below the fewest, a step costs about the same.
+_BUDGET, _BUDGET_ROWS, _FEWEST_ROWS = 540, 1024, 512
 # For each so much breadth there is a round of variations, and a round may gain nothing.
-_BREADTH_PER_ROUND, _BREADTH_PER_MISS = 4, 10
+_BREADTH_PER_ROUND, _BREADTH_PER_MISS = int(E("BPR", 4)), 10
 _NEW_MINIMUM = 0.999  # of the leader's error: above this, a rival has only found the same again
-_GAIN = 0.8  # over the breadth, the share of its error that more work should take off a fit
-_HORIZON = 5  # times the breadth squared, the steps in which a fit must be set to catch up
-
-
-class Entrant(NamedTuple):
-    method: str
-    fit: Fit
-
-    @property
-    def error(self) -> float:
-        return self.fit.error
-
-    def continued(self, leg: Fit) -> "Entrant":
-        return Entrant(self.method, self.fit.then(leg))
+_FIRST_LEG = int(E("L0", 15))  # steps that every start gets
+_LEG = int(E("L1", 30))  # steps between later cuts
+_CUT = 3  # one in so many goes on after a leg
+_GAIN = E("GAIN", 0.8)  # over the breadth, the share of its error that more work should take off a fit
+_HORIZON = E("HOR", 5)  # times the breadth squared, the steps in which a fit must be set to catch up
 
 
 @dataclass(frozen=True)
 class Race:
-    starts: Starts
     fitter: Fitter
-    breadth: int  # about the number of starts; patience grows with it too
+    room: float  # about the number of starts; patience grows with it too
     steps: int  # the most for one fit
     floor: float  # an error at which rounding leaves nothing to gain
 
+    @classmethod
+    def at(cls, job: Job, key: Key, hidden: Hidden, ridge: float = 1) -> "Race":
+        settings: Any = job.recipe.optimizer
+        fitter, size = Fitter(job, key, ridge), job.parameters(hidden)
+        rows = max(fitter.explored_rows(hidden), _FEWEST_ROWS) / _BUDGET_ROWS
+        starts = min(size + _SPARE_STARTS, _MOST_STARTS, _BUDGET / size / math.sqrt(rows))
+        floor = job.problem.rounding_floor(job.recipe.dtype)
+        return cls(fitter, settings.effort * starts, settings.steps, floor)
+
+    @property
+    def breadth(self) -> int:
+        return math.ceil(self.room)
+
     def finalists(
-        self, width: int, previous: Params | None, rng: Generator
+        self,
+        starts: Starts,
+        budget: int,
+        parent: Entrant | None,
+        descended: list[Entrant],
+        rng: Generator,
     ) -> Search[list[Entrant]]:
-        """The few networks among which the winner of this width is."""
-        field = yield from self._run(self.starts.first(width, previous, self.breadth, rng))
+        """The few networks among which the winner of this budget is."""
+        parents = [parent] if parent else []
+        parents += [it for it in descended if filled(starts.job, it.hidden, budget, rng) != it.hidden and it.error < E("DG", 3) * (parent.error if parent else math.inf)]
+        to_beat = min((it.error for it in descended), default=math.inf)
+        field = yield from self.run(starts.at(budget, parents, self.breadth, rng), to_beat)
+        field = sorted([*descended, *field], key=lambda it: it.error)
         misses = 0
         for _ in range(self.breadth // _BREADTH_PER_ROUND):
             leader, count = field[0], max(2, self.breadth // _CUT)
             if not self.floor < leader.error < math.inf:
                 break
-            variations = self.starts.next(leader.fit.params, width, count, rng)
-            rivals = yield from self._run(variations, to_beat=leader.error)
+            variations = (starts.varied(leader, boldness, rng) for boldness in range(count))
+            rivals = yield from self.run(variations, leader.error)
             field = [it for it in rivals if it.error < _NEW_MINIMUM * leader.error] + field
-            misses += field[0].error > self._worthwhile * leader.error
+            misses += field[0].error > self.worthwhile * leader.error
             if misses > self.breadth // _BREADTH_PER_MISS:
                 break
         field = field[: 1 + (self.breadth > _BREADTH_PER_ROUND)]
-        legs = yield from self.fitter.finish([it.fit.params for it in field], self.steps)
-        return field + list(map(Entrant.continued, field, legs))
+        return field + (yield from self.fitter.finish(field, self.steps))
 
     @property
-    def _worthwhile(self) -> float:
+    def worthwhile(self) -> float:
         """More work is spent on a fit only if it should cut the error by this factor."""
         return 1 - _GAIN / (self.breadth + 0.5)
 
-    def _run(
-        self, starts: Iterable[tuple[str, Params]], to_beat: float = math.inf
-    ) -> Search[list[Entrant]]:
-        """After each leg only the leaders go on, and only if they can still catch up."""
-        entrants: Iterable[Entrant] = (Entrant(name, Fit(params)) for name, params in starts)
+    def run(self, entrants: Iterable[Entrant], to_beat: float = math.inf) -> Search[list[Entrant]]:
+        """Best first. After each leg only the leaders go on, and only if they can catch up."""
         done: list[Entrant] = []
         left = self.steps
         while entrants and left:
             steps = min(_FIRST_LEG if left == self.steps else _LEG, left)
             entrants, feed = tee(entrants)
-            legs = yield from self.fitter.explore((entrant.fit.params for entrant in feed), steps)
+            legs = yield from self.fitter.explore(feed, steps)
             left -= steps
             runs = [
                 (it.continued(leg), _pace(leg, steps))
                 for it, leg in zip(entrants, legs, strict=True)
             ]
             runs.sort(key=lambda run: run[0].error)
-            to_beat, horizon = min(to_beat, runs[0][0].error), min(left, _HORIZON * self.breadth**2)
+            to_beat = min([to_beat, *(entrant.error for entrant, _ in runs)])
+            horizon = min(left, _HORIZON * self.breadth**2)
             running: list[Entrant] = []
             for entrant, pace in runs:
-                hopeful = pace**_LEG < self._worthwhile and entrant.error * pace**horizon <= to_beat
+                hopeful = pace**_LEG < self.worthwhile and entrant.error * pace**horizon <= to_beat
                 # Heirs of the last winner start far ahead, so one place is kept for a newcomer.
                 is_first_fresh = entrant.method in FRESH and not any(
                     other.method in FRESH for other in running

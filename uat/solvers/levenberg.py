@@ -111,16 +111,20 @@ def _row_scales(
     return jnp.sqrt(weights / (weights.max() + tiny))
 
 
-def _gram(task: Task, params: PyTree, linear: Any, scales: Array) -> Array:
-    """JᵀJ, with the rows of J scaled by `scales`. Cholesky reads only its lower triangle, so
-    the blocks above the diagonal are left zero."""
+def lower_gram(parts: list[Float[Array, "_ residuals"]]) -> Float[Array, "weights weights"]:
+    """JᵀJ from blocks of Jᵀ. Cholesky reads only its lower triangle, so the blocks above the
+    diagonal are left zero."""
+    size = sum(map(len, parts))
+    rows = (jnp.hstack([a @ b.T for b in parts[: i + 1]]) for i, a in enumerate(parts))
+    return jnp.vstack([jnp.pad(row, ((0, 0), (0, size - row.shape[1]))) for row in rows])
 
+
+def _gram(task: Task, params: PyTree, linear: Any, scales: Array) -> Array:
+    """JᵀJ, with the rows of J scaled by `scales`."""
     x, size = task.data.x, sum(leaf.size for leaf in jax.tree.leaves(params))
 
     def of_block(linear: Any, scales: Array) -> Array:
-        parts = [part * scales.reshape(1, -1) for part in linear.jacobian()]
-        rows = (jnp.hstack([a @ b.T for b in parts[: i + 1]]) for i, a in enumerate(parts))
-        return jnp.vstack([jnp.pad(row, ((0, 0), (0, size - row.shape[1]))) for row in rows])
+        return lower_gram([part * scales.reshape(1, -1) for part in linear.jacobian()])
 
     if len(x) <= JACOBIAN_POINTS:
         return of_block(linear, scales)

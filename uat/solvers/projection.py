@@ -25,6 +25,7 @@ from uat.core.objectives import rms
 from uat.models.mlp_shallow import preactivation
 from uat.models.params import flat, layers_of, nested, params_of
 from uat.solvers.base import CONVERGED, STEP_LIMIT, Fit, Task
+from uat.solvers.fading import E
 from uat.solvers.loop import choose
 from uat.solvers.ridge import Factored
 
@@ -33,11 +34,11 @@ Hidden = Float[Array, "inputs+1 width"]  # the kernel, then the bias
 MAX_STEPS = 200  # in one call
 # The ridge, as a share of the error. It holds output weights to about the inverse of this, so
 # that rounding them costs nothing.
-_RIDGE = 1e-5
+_RIDGE = E("PR", 1e-5)
 _PROGRESS = 0.99  # a step is progress if it takes the validation error below this share
 # Steps without progress before a fit ends. Lawson's weights take longer to settle.
 _PATIENCE, _MINIMAX_PATIENCE = 12, 30
-_FIRST_DAMPING, _EASING, _STIFFENING = 0.1, 0.5, 3  # the last two after a gain and after a loss
+_FIRST_DAMPING, _EASING, _STIFFENING = E("PD", 0.1), E("PE", 0.5), E("PS", 3)  # the last two after a gain and after a loss
 _DAMPING_POWER = 2 / 3  # of the loss: it keeps the right damping near 1 at any precision
 _RETREAT = 4  # a move that went too high is cut this many times
 _MINIMAX_CEILING = 1.001  # reweighing changes the loss, so these steps may hardly go uphill
@@ -170,7 +171,7 @@ def _advance(
     """Step on from the point just solved or, if it lies too high, try a shorter move."""
     hidden, loss = walk.base + walk.move, (solved.rest**2).sum()
     ceiling = jnp.where(
-        tuning.minimax, _MINIMAX_CEILING * walk.loss, jnp.maximum(jnp.sqrt(walk.lowest), walk.loss)
+        tuning.minimax, _MINIMAX_CEILING * walk.loss, jnp.maximum(walk.lowest ** E("PU", 0.5), walk.loss)
     )
     damping = walk.damping * jnp.where(loss < walk.loss, _EASING, _STIFFENING)
     move = lax.cond(
@@ -190,7 +191,7 @@ def _advance(
         jnp.sqrt(jnp.append(values**2 @ jnp.full_like(share, 1 / len(share)), 1)) + _LEAST_SCALE
     )
     ridge = _RIDGE * jnp.sqrt(lowest) + tuning.extra_ridge * lowest
-    ridge = jnp.maximum(ridge, jnp.finfo(x.dtype).eps) * scales
+    ridge = jnp.maximum(ridge, E("PF", 1) * jnp.finfo(x.dtype).eps) * scales
     restated = error + ((ridge[:, None] * solved.outer) ** 2).sum()
 
     onward = _Walk(hidden, jnp.nan_to_num(move), restated, lowest, damping, share, ridge)

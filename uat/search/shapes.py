@@ -1,0 +1,62 @@
+"""The layers' sizes that `best` visits: a ladder of rungs, in blocks."""
+
+import math
+from collections.abc import Iterator
+from itertools import count
+
+from numpy.random import Generator
+
+from uat.jobs.job import Job
+from uat.models.params import Hidden
+
+_EVERY_WIDTH_UP_TO = 100
+_RATIO = 1.25  # of the rungs above that
+_LEAST_BLOCK, _BLOCK_RATIO = 4, 1.5  # a block has at least so many widths, and its top this ratio
+
+
+def ladder() -> Iterator[int]:
+    width = 1
+    while True:
+        yield width
+        width = width + 1 if width < _EVERY_WIDTH_UP_TO else math.ceil(width * _RATIO)
+
+
+def block_of(width: int) -> range:
+    """The widths that one descent serves."""
+    low, top = 0, _LEAST_BLOCK
+    while top < width:
+        low, top = top, max(top + _LEAST_BLOCK, int(top * _BLOCK_RATIO))
+    return range(low + 1, top + 1)
+
+
+def is_free(job: Job) -> bool:
+    """Whether the model's layers can differ in size."""
+    return job.recipe.model.is_masked and job.recipe.model.takes("hidden")
+
+
+def rungs(job: Job) -> Iterator[int]:
+    """Budgets. Where they count the whole network, one is a neuron above the last."""
+    recipe = job.recipe
+    for width in ladder():
+        hidden = recipe.equal_layers(width)
+        yield job.budget_of(hidden)
+        if recipe.axis != "width" and is_free(job) and width < _EVERY_WIDTH_UP_TO:
+            for layer in recipe.swept_layers[:0:-1]:
+                hidden = with_more(hidden, layer)
+                yield job.budget_of(hidden)
+
+
+def with_more(hidden: Hidden, layer: int, neurons: int = 1) -> Hidden:
+    return (*hidden[:layer], hidden[layer] + neurons, *hidden[layer + 1 :])
+
+
+def filled(job: Job, hidden: Hidden, budget: int, rng: Generator) -> Hidden:
+    """With neurons added to random layers, until the budget holds no more."""
+    if not is_free(job) or job.recipe.axis == "width":
+        return job.hidden(budget)
+    for _ in count():
+        larger = (with_more(hidden, layer) for layer in job.recipe.swept_layers)
+        if not (within := [it for it in larger if job.budget_of(it) <= budget]):
+            break
+        hidden = within[rng.integers(len(within))]
+    return hidden

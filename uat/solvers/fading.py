@@ -1,0 +1,136 @@
+"""Levenberg-Marquardt on log(mse) + λ‖w‖², so that the ridge fades with the error.
+
+Such a ridge leads a roomy network to the plainest structure that fits, and costs it no precision.
+Its minima lie along narrow, curved valleys, and three things cross those in few steps:
+
+- Each factorisation is used several times, to bend a step back towards the valley's floor. That
+  is the chord method, and its first round is geodesic acceleration.
+- A step may go uphill, the further the more precise the fit is.
+- Where the damping is too small to survive in JᵀJ, the factor comes from a QR of J.
+"""
+
+import os
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.flatten_util import ravel_pytree
+from jax.scipy.linalg import cho_solve
+from jaxtyping import Float, PyTree
+
+from uat.solvers.base import Task
+from uat.solvers.levenberg import lower_gram
+from uat.solvers.loop import choose
+from uat.solvers.settings import SingleFit
+
+E = lambda k, v: float(os.environ.get(k, v))
+_CHORDS = int(E("CH", 6))
+_EASING, _STIFFENING = 2, 3  # of the damping, after a gain and after a loss
+_LEAST_DAMPING = 1e-3  # of the ridge, after a loss: less would only repeat the step
+_UPHILL = E("UP", 0.25)  # the share of log(mse) that has been gained, and that a step may give back
+_GRAM_ROUNDING = E("GR", 1000)  # epsilons of JᵀJ's largest entry, which the damping must exceed
+_GRAM_BLOCKS = 3  # so a third of the products is saved
+_PROGRESS, _PATIENCE = 0.02, int(E("PAT", 12))  # a fit ends unless its cost falls so far in so many steps
+_FADE = E("FADE", 0.1)
+
+
+class Tuning(NamedTuple):
+    """The task's `extras`."""
+
+    ridge: Any  # λ‖w‖², as a share of the log(mse) that has been gained
+    extra_ridge: Any  # its square times the mse is added to λ
+    damping: Any  # the first, as a share of the squared error
+
+
+class _State(NamedTuple):
+    damping: Array
+    gain: Array  # log(mse) below that of a constant, at its lowest
+    mark: Array  # log(mse) and ‖w‖² at the last progress
+    age: Array  # steps since then
+
+
+class _Trial(NamedTuple):
+    move: Array
+    cost: Array
+
+
+@dataclass(frozen=True)
+class Fading(SingleFit):
+    """`order` is at least the number of weights that are no padding. Only those are solved for."""
+
+    name = "fading"
+    order: int = 0
+
+    def solver(self) -> "Fading":
+        return self
+
+    def init(self, task: Task, params: PyTree) -> PyTree:
+        squares = (task.residual(params) ** 2).sum()
+        zero = jnp.zeros_like(squares)
+        return _State(task.extras.damping * squares, zero, jnp.array([jnp.inf, zero]), jnp.int32(0))
+
+    def step(self, task: Task, params: PyTree, state: PyTree) -> tuple[PyTree, PyTree, Any]:
+        weights, unravel = ravel_pytree(params)
+        tuning, (x, y, *_), info = task.extras, task.data, jnp.finfo(weights.dtype)
+        linear = task.function.linearise(params, x)
+        residual, jacobian = (linear.prediction - y).ravel(), jnp.concatenate(linear.jacobian())
+        order = min(self.order, len(weights))
+        live = jnp.argsort(~jacobian.any(axis=1))[:order]
+        jacobian, start = jacobian[live], weights[live]
+
+        def log_mse(residual: Array) -> Array:
+            return jnp.log(jnp.mean(residual**2) + info.tiny)
+
+        here = jnp.array([log_mse(residual), start @ start])
+        gain = jnp.maximum(state.gain, jnp.log(y.var(axis=0).mean() + info.tiny) - here[0])
+        strength = tuning.ridge * gain * jnp.exp(-_FADE * gain) / (here[1] + 1)
+        strength += tuning.extra_ridge**2 * jnp.exp(here[0])
+        ridge, damping = strength * residual @ residual, state.damping
+        factor = _factor(jacobian, ridge + damping + info.tiny), True
+
+        def corrected(move: Array, residual: Array) -> Array:
+            slope = jacobian @ residual + ridge * (start + move) + damping * move
+            return move - cho_solve(factor, slope)
+
+        def chord(carry: tuple[_Trial, Array, Array]) -> tuple[_Trial, Array, Array]:
+            best, move, left = carry
+            residual = task.residual(unravel(weights.at[live].add(move))).ravel()
+            cost = log_mse(residual) + strength * ((start + move) ** 2).sum()
+            better = cost < best.cost
+            best = choose(better, _Trial(move, cost), best)
+            return best, corrected(move, residual), jnp.where(better | (left > _CHORDS - E("FORCE", 2)), left - 1, 0)
+
+        none = _Trial(jnp.zeros_like(start), jnp.asarray(jnp.inf, weights.dtype))
+        first = none, corrected(none.move, residual), jnp.int32(_CHORDS)
+        move, cost = lax.while_loop(lambda carry: carry[2] > 0, chord, first)[0]
+
+        now, marked = (it[0] + strength * it[1] for it in (here, state.mark))
+        is_progress = now < marked - _PROGRESS
+        ceiling = jnp.maximum(now, marked + _UPHILL * gain)
+        ceiling = jnp.where(is_progress, now + _UPHILL * gain, ceiling)
+        stiffer = jnp.maximum(damping * _STIFFENING, _LEAST_DAMPING * ridge)
+        state = _State(
+            jnp.where(cost < now, damping / _EASING, stiffer),
+            gain,
+            jnp.where(is_progress, here, state.mark),
+            jnp.where(is_progress, 0, state.age + (cost > now - _PROGRESS / _PATIENCE) * 0 + 1),
+        )
+        weights = weights.at[live].add(jnp.where(cost < ceiling, move, 0))
+        return unravel(weights), state, state.age > _PATIENCE
+
+
+def _factor(jacobian: Float[Array, "order residuals"], damping: Array) -> Float[Array, "order order"]:
+    """The lower Cholesky factor of JᵀJ + damping."""
+    identity = jnp.eye(len(jacobian), dtype=jacobian.dtype)
+    rounding = _GRAM_ROUNDING * jnp.finfo(jacobian.dtype).eps * (jacobian**2).sum(axis=1).max()
+
+    def by_gram() -> Array:
+        gram = lower_gram(jnp.array_split(jacobian, min(_GRAM_BLOCKS, len(jacobian))))
+        return lax.linalg.cholesky(gram + damping * identity, symmetrize_input=False)
+
+    def by_qr() -> Array:
+        stacked = jnp.hstack([jacobian, jnp.sqrt(damping) * identity])
+        return jnp.linalg.qr(stacked.T, mode="raw")[0][:, : len(jacobian)]
+
+    return lax.cond(damping > rounding, by_gram, by_qr)
