@@ -5,8 +5,11 @@ from itertools import product
 
 import numpy as np
 
+from uat.core.grid import Key
+from uat.jobs.job import Job, Trained
 from uat.models.activations import evaluate
-from uat.models.params import Layers
+from uat.models.network import Network
+from uat.models.params import Hidden, Layers, Params, layers_of, params_of
 
 _MOST_EACH = 4  # neurons for each output: more cancel no more digits
 _PROBES, _MARGIN = 256, 2  # the outputs may be so much larger between the samples
@@ -14,15 +17,17 @@ _CENTRES = (0, 1, -1, 0.5**0.5, 4)  # where activations are straight, or turn fr
 _SLOPES = 0.5 ** np.arange(1, 32)
 
 
-def deepened(layers: Layers, size: int, activation: str, largest: float, dtype: str) -> Layers:
-    """The new layer has at most `size` neurons. `largest` bounds the output on the samples."""
+def deepened(job: Job, key: Key, network: Trained) -> tuple[Hidden, Params]:
+    """Within the key's budget, which must have room for one more neuron."""
+    layers, outputs = layers_of(network.params), job.problem.outputs
+    sizes = range(1, _MOST_EACH * outputs + 1)
+    size = max(n for n in sizes if job.budget_of((*network.hidden, n)) <= key.budget)
+    (slopes, centres), (outer, offset) = _identity(key.activation, size, outputs, job.recipe.dtype)
+    reach = _MARGIN * (np.abs(Network(layers, key.activation).predict(job.rows[0].x)).max() or 1)
     *inner, (kernel, bias) = layers
-    (slopes, centres), (outer, offset) = _identity(
-        activation, min(size, _MOST_EACH * len(bias)), len(bias), dtype
-    )
-    reach = _MARGIN * (largest or 1)
     passing = kernel @ slopes / reach, bias @ slopes / reach + centres
-    return [*inner, passing, (outer * reach, offset * reach)]
+    layers = [*inner, passing, (outer * reach, offset * reach)]
+    return (*network.hidden, len(centres)), params_of(layers)
 
 
 @cache

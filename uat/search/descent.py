@@ -4,6 +4,7 @@ structure, and the smaller networks keep it."""
 import math
 from collections.abc import Iterable
 
+import numpy as np
 from numpy.random import Generator
 
 from uat.core.grid import Key
@@ -14,39 +15,39 @@ from uat.search.starts import Starts
 from uat.solvers.fading import E
 
 _ROOM, _SPARE = E("ROOM", 1.25), int(E("SPARE", 4))  # a line starts so many times its block's top, and so many neurons more
-_BREADTH_PER_LINE, _MOST_LINES = E("BPL", 2), E("ML", 4)
-_RIVALS = int(E("RIV", 2))  # ways to drop a neuron that are raced
+_BREADTH_PER_LINE, _MOST_LINES = E("BPL", 2), E("ML", 3)
 _STRIDE = int(E("STR", 40))  # of so many neurons, one more is dropped at a time
 _RIDGE_SPREAD = E("RSP", 1.0)
 
 
 def descend(
-    job: Job, first: Key, starts: Starts, block: range, parent: Entrant | None, rng: Generator
+    job: Job, first: Key, starts: Starts, block: range, parent: Entrant | None
 ) -> Search[list[Entrant]]:
     """The networks on a few lines of descent through a block of widths."""
     lowest, top, roomy = (
         job.recipe.equal_layers(width)
         for width in (block[0], block[-1], int(_ROOM * block[-1]) + _SPARE)
     )
-    race = Race.at(job, first, top)
-    effort = job.recipe.optimizer.effort
-    lines = round(min(race.room / _BREADTH_PER_LINE, _MOST_LINES * effort)) * starts.can_drop
+    room = Race.at(job, first, top).room * starts.can_drop
+    lines = int(min(room / _BREADTH_PER_LINE, math.ceil(_MOST_LINES * job.recipe.optimizer.effort)))
+    rivals = 2 if lines == 1 else 1
 
     def line(index: int, rng: Generator) -> Search[list[Entrant]]:
         own = Race.at(job, first, top, rng.lognormal(0, _RIDGE_SPREAD))
-        entrants: Iterable[Entrant] = [starts.fresh(roomy, rng)]
-        if parent and not index:
-            entrants = starts.at(job.budget_of(roomy), [parent], 0, rng)
+        guide = None if index % 2 else parent
+        entrants: Iterable[Entrant] = starts.newcomers(job.budget_of(roomy), guide, 2, rng)
         found = []
         while (leader := (yield from own.run(entrants))[0]).error < math.inf:
             found.append(leader._replace(method="descent"))
             if job.budget_of(leader.hidden) <= job.budget_of(lowest):
                 break
-            for _ in range(sum(leader.hidden) // _STRIDE):
+            stride = _STRIDE if job.budget_of(leader.hidden) <= job.budget_of(top) else E("STA", 14)
+            for _ in range(int(sum(leader.hidden) // stride)):
                 leader = starts.dropped(leader, 0)
-            entrants = [starts.dropped(leader, rank) for rank in range(_RIVALS)]
+            entrants = [starts.dropped(leader, rank) for rank in range(rivals)]
         if E('V',0): print(block,index,f'{own.fitter._ridge:.2f}',' '.join(f'{"-".join(map(str,it.hidden))}:{-math.log10(it.error):.1f}/{it.fit.steps}' for it in found),flush=True)
         return found
 
+    rng = np.random.default_rng([first.seed, block[0], block[-1]])
     found = yield from together([line(*it) for it in enumerate(rng.spawn(lines))])
     return [entrant for entrants in found for entrant in entrants]

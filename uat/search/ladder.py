@@ -1,25 +1,28 @@
 """`best` walks a fixed ladder of sizes, block by block: down from a roomy network, then up from
 the winner below. Nothing here sees a target's name, or the test data."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from uat.core.grid import Key
 from uat.jobs.job import Job, Parent, Trained
-from uat.models.network import Network
-from uat.models.params import layers_of
+from uat.models.network import Predictor
 from uat.search.base import Entrant, Ledger, Search, finished
 from uat.search.deeper import deepened
 from uat.search.descent import descend
-from uat.search.mlp_starts import MlpStarts, entrant
+from uat.search.mlp_starts import MlpStarts
 from uat.search.race import Race
 from uat.search.shallow_starts import ShallowStarts
-from uat.search.shapes import block_of, rungs, with_more
+from uat.search.shapes import block_of, rungs
 from uat.search.starts import Starts
-from uat.solvers.base import CONVERGED, Fit
+from uat.solvers.base import Fit
+
+_NEAR = 3  # times the least error: a network within that is a parent too
 
 
 def climbs(job: Job, first: Key, budgets: Sequence[int], ledger: Ledger) -> Iterator[Search[None]]:
@@ -39,28 +42,32 @@ class Climb:
             kind = ShallowStarts
         self._starts: Starts = kind(job, first)
         self._floor = job.problem.rounding_floor(recipe.dtype)
-        self._rungs, self._next = rungs, next(rungs, np.inf)
+        self._rungs, self._next = rungs, next(rungs, sys.maxsize)
         self._passed: list[int] = []
         self._made: dict[int, Trained] = {}
         self._descent: tuple[range, list[Entrant]] = range(0), []
-        self._shallower: Climb | None = None
 
     def through(self, budgets: Sequence[int]) -> Search[None]:
         """Train what is missing. Budgets between two rungs build on the lower, and feed nothing."""
-        for budget in budgets:
-            if self._ledger.wants(key := self._first._replace(budget=budget)):
-                yield from self._up_to(budget)
-                if budget not in self._made and self._ledger.wants(key):
-                    yield from self._train(key)
+        job, ledger = self._job, self._ledger
+        for key in filter(ledger.wants, (self._first._replace(budget=it) for it in budgets)):
+            below = yield from self._up_to(key.budget)
+            if key.budget in self._made or not ledger.wants(key):
+                continue
+            if below and job.hidden(below.key.budget) == job.hidden(key.budget):
+                ledger.add([below._replace(key=key)])
+            else:
+                yield from self._train(key)
 
-    def _up_to(self, budget: int) -> Search[None]:
+    def _up_to(self, budget: int) -> Search[Trained | None]:
         while self._next <= budget:
             if not self._ledger.has(key := self._first._replace(budget=self._next)):
                 if not self._ledger.wants(key):
-                    return
+                    return None
                 yield from self._train(key)
             self._passed.append(key.budget)
             self._next = next(self._rungs)
+        return self._within(budget)
 
     def _within(self, budget: int) -> Trained | None:
         """The winner of the highest rung that has been passed and that the budget holds."""
@@ -72,94 +79,76 @@ class Climb:
 
     def _train(self, key: Key) -> Search[None]:
         job, below = self._job, self._within(key.budget)
-        parent = self._parent(below)
-        known = [it for it in (self._carried(key, below),) if it]
-        if not (known and known[0].errors.val_rmse <= self._floor):
-            known += yield from self._deepened(key)
-        entrants: list[Entrant] = []
-        has_room = not below or self._has_room(below, key.budget)
-        if has_room and not any(it.errors.val_rmse <= self._floor for it in known):
-            entrants = yield from self._finalists(key, parent)
-            best = min(entrants, key=lambda it: job.score(self._network(it)))
-            known.append(self._finished(key, best))
-        winner = min(known, key=lambda it: job.score(self._network(it), it.errors))
-        if winner.errors.val_rmse <= self._floor:
-            winner = winner._replace(status="converged")
+        rivals = [it for it in [below and self._filling(key, below, "carried")] if it]
+        line = [self._parent(below)] if below else []
+        if not any(map(self._is_exact, rivals)):
+            rivals += yield from self._deepened(key)
+        if not any(map(self._is_exact, rivals)):
+            line += yield from self._descended(key)
+            line.sort(key=lambda it: it.error)
+            parents = [it for it in line if it.error <= _NEAR * line[0].error]
+            rng = np.random.default_rng([key.seed, key.budget])
+            race = Race.at(job, key, job.hidden(key.budget))
+            found = yield from race.finalists(self._starts, key.budget, parents, rng)
+            best = min(found, key=lambda it: job.score(self._network(it)))
+            trained = finished(job, key, best.hidden, best.fit, best.method)
+            rivals.append(self._filling(key, trained, best.method) or trained)
+            line += found
+        winner = min(rivals, key=lambda it: job.score(self._network(it), it.errors))
+        status = "converged" if self._is_exact(winner) else winner.status
         # Until a fit has the target's shape, a constant has about as low a maximum error, and
         # nothing grows from that. So the line of descent stays with least squares.
-        heirs = [*filter(None, [parent]), *entrants]
-        heir = min(heirs, key=lambda it: job.validation_rmse(self._network(it)), default=None)
-        is_own = heir is None or heir.params is winner.params
-        self._made[key.budget] = winner._replace(
-            parent=None if is_own or not heir else Parent(heir.hidden, heir.params)
-        )
+        heir = min(line, key=lambda it: job.validation_rmse(self._network(it)), default=winner)
+        parent = None if heir.params is winner.params else Parent(heir.hidden, heir.params)
+        self._made[key.budget] = winner._replace(status=status, parent=parent)
         self._ledger.add([self._made[key.budget]])
 
-    def _has_room(self, below: Trained, budget: int) -> bool:
-        job = self._job
-        return job.hidden(budget) != job.hidden(below.key.budget) or job.recipe.depth > 1
+    def _is_exact(self, network: Trained) -> bool:
+        return network.errors.val_rmse <= self._floor
 
-    def _network(self, it: Entrant | Trained) -> Any:
+    def _network(self, it: Entrant | Parent | Trained) -> Predictor:
         return self._job.network(self._first.activation, it.hidden, it.params)
 
-    def _parent(self, below: Trained | None) -> Entrant | None:
-        if below is None:
-            return None
-        hidden, params = below.parent or (below.hidden, below.params)
-        error = self._job.validation_rmse(self._job.network(below.key.activation, hidden, params))
-        return Entrant("carried", hidden, Fit(params, error=error))
+    def _parent(self, below: Trained) -> Entrant:
+        parent = below.parent or below
+        error = self._job.validation_rmse(self._network(parent))
+        return Entrant("carried", parent.hidden, Fit(parent.params, error=error))
 
-    def _carried(self, key: Key, below: Trained | None) -> Trained | None:
-        """The very same function, so it keeps the errors that were measured."""
-        if below is None:
-            return None
-        hidden = self._stored_shape(below.hidden, key)
-        params = self._starts.widened(below.params, below.hidden, hidden)
-        return params and below._replace(key=key, params=params, hidden=hidden, method="carried")
+    def _filling(self, key: Key, network: Trained, method: str) -> Trained | None:
+        """The very same function, so it keeps the errors that were measured. A width is filled
+        with silent neurons, and any other budget need not be spent."""
+        network, hidden = network._replace(key=key, method=method), self._job.hidden(key.budget)
+        if self._job.recipe.axis != "width" or network.hidden == hidden:
+            return network
+        params = self._starts.widened(network.params, network.hidden, hidden)
+        return None if params is None else network._replace(params=params, hidden=hidden)
 
-    def _stored_shape(self, hidden: tuple[int, ...], key: Key) -> tuple[int, ...]:
-        """A width is filled with silent neurons. A budget need not be spent."""
-        return self._job.hidden(key.budget) if self._job.recipe.axis == "width" else hidden
+    def _descended(self, key: Key) -> Search[list[Entrant]]:
+        """The best network within the budget that its block's descent has passed."""
+        job, recipe = self._job, self._job.recipe
+        block = block_of(recipe.width_of(job.hidden(key.budget)))
+        if self._descent[0] != block:
+            below = self._within(job.budget_of(recipe.equal_layers(block[0])) - 1)
+            guide = self._parent(below) if below else None
+            self._descent = block, (yield from descend(job, key, self._starts, block, guide))
+        within = [it for it in self._descent[1] if job.budget_of(it.hidden) <= key.budget]
+        return sorted(within, key=lambda it: it.error)[:1]
 
-    def _finished(self, key: Key, best: Entrant) -> Trained:
-        hidden, fit = self._stored_shape(best.hidden, key), best.fit
-        if hidden != best.hidden:
-            fit = fit._replace(params=self._starts.widened(best.params, best.hidden, hidden))
-        return finished(self._job, key, hidden, fit, best.method)
+    @cached_property
+    def _shallower(self) -> "Climb":
+        job = Job(self._job.problem, replace(self._job.recipe, depth=self._job.recipe.depth - 1))
+        return Climb(job, self._first, self._ledger.of(job), rungs(job))
 
     def _deepened(self, key: Key) -> Search[list[Trained]]:
         """The winner with a layer less, so that a layer more is never worse."""
         job, recipe = self._job, self._job.recipe
         if not recipe.model.is_mlp or recipe.layers or recipe.depth == 1:
             return []
-        if self._shallower is None:
-            other = Job(job.problem, replace(recipe, depth=recipe.depth - 1))
-            self._shallower = Climb(other, self._first, self._ledger.of(other), rungs(other))
         least = (job.problem.outputs,) * recipe.depth
-        budget = key.budget - job.budget_of(least) + self._shallower._job.budget_of(least[1:])
-        yield from self._shallower._up_to(budget)
-        if (shallower := self._shallower._within(budget)) is None:
+        price = job.budget_of(least) - self._shallower._job.budget_of(least[1:])
+        if (network := (yield from self._shallower._up_to(key.budget - price))) is None:
             return []
-        hidden = (*shallower.hidden, 1)
-        while job.budget_of(larger := with_more(hidden, recipe.depth - 1)) <= key.budget:
-            hidden = larger
-        layers = layers_of(shallower.params)
-        largest = np.abs(Network(layers, key.activation).predict(job.rows[0].x)).max()
-        deeper = entrant("deepened", deepened(layers, hidden[-1], key.activation, largest, recipe.dtype))
-        return [self._finished(key, deeper._replace(fit=deeper.fit._replace(status=CONVERGED)))]
-
-    def _finalists(self, key: Key, parent: Entrant | None) -> Search[list[Entrant]]:
-        job, hidden = self._job, self._job.hidden(key.budget)
-        block = block_of(job.recipe.width_of(job.hidden(key.budget - 1)) + 1 if key.budget > job.least_budget else 1)
-        if self._descent[0] != block:
-            low = job.budget_of(job.recipe.equal_layers(block[0] - 1)) if block[0] > 1 else 0
-            rng = np.random.default_rng([key.seed, block[-1], 0, 1])
-            found = yield from descend(
-                job, key, self._starts, block, self._parent(self._within(low)), rng
-            )
-            self._descent = block, found
-        within = [it for it in self._descent[1] if job.budget_of(it.hidden) <= key.budget]
-        descended = sorted(within, key=lambda it: it.error)[:1]
-        rng = np.random.default_rng([key.seed, key.budget])
-        race = Race.at(job, key, hidden)
-        return (yield from race.finalists(self._starts, key.budget, parent, descended, rng))
+        hidden, params = deepened(job, key, network)
+        errors = job.errors(job.network(key.activation, hidden, params))
+        network = network._replace(params=params, hidden=hidden, errors=errors)
+        return [self._filling(key, network, "deepened") or network]

@@ -11,7 +11,6 @@ from uat.models.params import Hidden, Layers, Params, Sizes, layers_of, params_o
 from uat.problems.problem import Samples, even_picks
 from uat.search.base import Entrant
 from uat.search.pruning import layer_values, without_weakest
-from uat.search.shapes import filled
 from uat.search.starts import Starts
 from uat.solvers.fading import E
 
@@ -83,8 +82,8 @@ class MlpStarts(Starts):
         rest = leader
         for _ in range(1 + boldness % _MOST_MOVED):
             rest = self.dropped(rest, rng.integers(1 + 2 * boldness))
-        hidden = filled(self.job, rest.hidden, self.job.budget_of(leader.hidden), rng)
-        return self.grown(rest, hidden, rng)._replace(method="relocation")
+        budget = self.job.budget_of(leader.hidden)
+        return self.heir(rest, budget, rng)._replace(method="relocation")
 
     def rows_for(self, hidden: Hidden) -> Samples:
         """No more than such a network needs, as trying out neurons is dear."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import tee
+from itertools import chain, tee
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,6 @@ from uat.jobs.job import Job
 from uat.models.params import Hidden
 from uat.search.base import Entrant, Search
 from uat.search.fitter import Fitter
-from uat.search.shapes import filled
 from uat.search.starts import FRESH, Starts
 from uat.solvers.base import STEP_LIMIT, Fit
 from uat.solvers.fading import E
@@ -26,6 +25,8 @@ _SPARE_STARTS, _MOST_STARTS = 4, 24
 _BUDGET, _BUDGET_ROWS, _FEWEST_ROWS = 540, 1024, 512
 # For each so much breadth there is a round of variations, and a round may gain nothing.
 _BREADTH_PER_ROUND, _BREADTH_PER_MISS = int(E("BPR", 4)), 10
+_HEIRS, _NEWCOMERS = int(E("NG", 4)), int(E("NR", 4))  # one in so many of the breadth
+_FEWEST_HEIRS = 2  # so that a second core has work
 _NEW_MINIMUM = 0.999  # of the leader's error: above this, a rival has only found the same again
 _FIRST_LEG = int(E("L0", 15))  # steps that every start gets
 _LEG = int(E("L1", 30))  # steps between later cuts
@@ -55,19 +56,17 @@ class Race:
         return math.ceil(self.room)
 
     def finalists(
-        self,
-        starts: Starts,
-        budget: int,
-        parent: Entrant | None,
-        descended: list[Entrant],
-        rng: Generator,
+        self, starts: Starts, budget: int, parents: list[Entrant], rng: Generator
     ) -> Search[list[Entrant]]:
         """The few networks among which the winner of this budget is."""
-        parents = [parent] if parent else []
-        parents += [it for it in descended if filled(starts.job, it.hidden, budget, rng) != it.hidden and it.error < E("DG", 3) * (parent.error if parent else math.inf)]
-        to_beat = min((it.error for it in descended), default=math.inf)
-        field = yield from self.run(starts.at(budget, parents, self.breadth, rng), to_beat)
-        field = sorted([*descended, *field], key=lambda it: it.error)
+        heirs = (
+            starts.heir(parents[index % len(parents)], budget, rng)
+            for index in range(max(_FEWEST_HEIRS, self.breadth // _HEIRS) if parents else 0)
+        )
+        count = max(self.breadth // _NEWCOMERS, 0 if parents else _FEWEST_HEIRS)
+        newcomers = starts.newcomers(budget, next(iter(parents), None), count, rng)
+        to_beat = min((it.error for it in parents), default=math.inf)
+        field = yield from self.run(chain(heirs, newcomers), to_beat)
         misses = 0
         for _ in range(self.breadth // _BREADTH_PER_ROUND):
             leader, count = field[0], max(2, self.breadth // _CUT)

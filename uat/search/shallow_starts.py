@@ -22,15 +22,15 @@ _STEEPNESS, _MOST_OVERHANG, _JITTER = (0.25, 0.6), 0.5, 0.7
 class ShallowStarts(MlpStarts):
     """Only the hidden layer matters: the fit solves for the output layer."""
 
-    def at(
-        self, budget: int, parents: list[Entrant], breadth: int, rng: Generator
+    def newcomers(
+        self, budget: int, guide: Entrant | None, count: int, rng: Generator
     ) -> Iterator[Entrant]:
-        yield from super().at(budget, parents, breadth, rng)
+        yield from super().newcomers(budget, guide, count, rng)
         [width], is_on_a_line = self.job.hidden(budget), self.samples.x.shape[1] == 1
         if is_on_a_line and traits(self.activation).is_broken_line:
             yield from (self._entrant("knots", layer) for layer in self._knots(width))
-        elif is_on_a_line and parents and np.count_nonzero(_layer(parents[0])[0]) > 1 and E("RS", 1):
-            yield self._entrant("respacing", respaced(_layer(parents[0]), width, rng))
+        elif is_on_a_line and guide and np.count_nonzero(_layer(guide)[0]) > 1:
+            yield self._entrant("respacing", respaced(_layer(guide), width, rng))
 
     def fresh(self, hidden: Hidden, rng: Generator) -> Entrant:
         jitter = rng.choice([0, _JITTER])

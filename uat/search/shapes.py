@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from itertools import count
 
 from numpy.random import Generator
 
@@ -46,17 +45,16 @@ def rungs(job: Job) -> Iterator[int]:
                 yield job.budget_of(hidden)
 
 
-def with_more(hidden: Hidden, layer: int, neurons: int = 1) -> Hidden:
-    return (*hidden[:layer], hidden[layer] + neurons, *hidden[layer + 1 :])
+def with_more(hidden: Hidden, layer: int) -> Hidden:
+    return (*hidden[:layer], hidden[layer] + 1, *hidden[layer + 1 :])
 
 
 def filled(job: Job, hidden: Hidden, budget: int, rng: Generator) -> Hidden:
     """With neurons added to random layers, until the budget holds no more."""
     if not is_free(job) or job.recipe.axis == "width":
         return job.hidden(budget)
-    for _ in count():
+    while True:
         larger = (with_more(hidden, layer) for layer in job.recipe.swept_layers)
         if not (within := [it for it in larger if job.budget_of(it) <= budget]):
-            break
+            return hidden
         hidden = within[rng.integers(len(within))]
-    return hidden

@@ -10,12 +10,10 @@ from uat.jobs.job import Job
 from uat.models.params import Hidden, Params, pasted
 from uat.search.base import Entrant
 from uat.search.shapes import filled
-from uat.solvers.fading import E
 
 FRESH = ("restart", "respacing")  # these begin far from any minimum
 
 _ROWS = 2048  # that starts are made from
-_GROWING, _RESTARTING = int(E("NG", 4)), int(E("NR", 4))  # one in so many of the breadth
 _SHAKE = 0.1  # of each parameter: enough to leave a minimum, and to keep the fit's shape
 _SAME = 1e-9  # of the target's scale: two networks that differ by less are one function
 
@@ -26,16 +24,15 @@ class Starts:
     def __init__(self, job: Job, first: Key) -> None:
         self.job, self.activation, self.samples = job, first.activation, job.rows[0].some(_ROWS)
 
-    def at(
-        self, budget: int, parents: list[Entrant], breadth: int, rng: Generator
+    def newcomers(
+        self, budget: int, guide: Entrant | None, count: int, rng: Generator
     ) -> Iterator[Entrant]:
-        """About `breadth` starts that fill the budget: heirs of the parents, and fresh ones."""
-        job, smallest = self.job, self.job.recipe.equal_layers(1)
-        for parent in parents:
-            for _ in range(max(int(E("MG", 1)), breadth // _GROWING // len(parents))):
-                yield self.grown(parent, filled(job, parent.hidden, budget, rng), rng)
-        for _ in range(max(2 - len(parents) * int(E("MR", 2)), breadth // _RESTARTING)):
-            yield self.fresh(filled(job, smallest, budget, rng), rng)
+        """Starts that fill the budget, and take at most a hint from a smaller network."""
+        for _ in range(count):
+            yield self.fresh(filled(self.job, self.job.recipe.equal_layers(1), budget, rng), rng)
+
+    def heir(self, parent: Entrant, budget: int, rng: Generator) -> Entrant:
+        return self.grown(parent, filled(self.job, parent.hidden, budget, rng), rng)
 
     def fresh(self, hidden: Hidden, rng: Generator) -> Entrant:
         job = self.job

@@ -26,7 +26,7 @@ from uat.solvers.settings import SingleFit
 
 E = lambda k, v: float(os.environ.get(k, v))
 _CHORDS = int(E("CH", 6))
-_EASING, _STIFFENING = 2, 3  # of the damping, after a gain and after a loss
+_EASING, _STIFFENING = E("FE", 2), E("FS", 3)  # of the damping, after a gain and after a loss
 _LEAST_DAMPING = 1e-3  # of the ridge, after a loss: less would only repeat the step
 _UPHILL = E("UP", 0.25)  # the share of log(mse) that has been gained, and that a step may give back
 _GRAM_ROUNDING = E("GR", 1000)  # epsilons of JᵀJ's largest entry, which the damping must exceed
@@ -111,10 +111,10 @@ class Fading(SingleFit):
         ceiling = jnp.where(is_progress, now + _UPHILL * gain, ceiling)
         stiffer = jnp.maximum(damping * _STIFFENING, _LEAST_DAMPING * ridge)
         state = _State(
-            jnp.where(cost < now, damping / _EASING, stiffer),
+            jnp.where(cost < jnp.minimum(now, marked if E("FM", 0) else now), damping / _EASING, jnp.where(cost < now, damping * E("F2", 1), jnp.where(cost < ceiling, damping * E("F1", 3), stiffer))),
             gain,
             jnp.where(is_progress, here, state.mark),
-            jnp.where(is_progress, 0, state.age + (cost > now - _PROGRESS / _PATIENCE) * 0 + 1),
+            jnp.where(is_progress, 0, state.age + 1),
         )
         weights = weights.at[live].add(jnp.where(cost < ceiling, move, 0))
         return unravel(weights), state, state.age > _PATIENCE

@@ -37,9 +37,9 @@ MAX_STEPS = 200  # in one call
 _RIDGE = E("PR", 1e-5)
 _PROGRESS = 0.99  # a step is progress if it takes the validation error below this share
 # Steps without progress before a fit ends. Lawson's weights take longer to settle.
-_PATIENCE, _MINIMAX_PATIENCE = 12, 30
+_PATIENCE, _MINIMAX_PATIENCE = int(E("PP", 12)), 30
 _FIRST_DAMPING, _EASING, _STIFFENING = E("PD", 0.1), E("PE", 0.5), E("PS", 3)  # the last two after a gain and after a loss
-_DAMPING_POWER = 2 / 3  # of the loss: it keeps the right damping near 1 at any precision
+_DAMPING_POWER = E("PO", 2 / 3)  # of the loss: it keeps the right damping near 1 at any precision
 _RETREAT = 4  # a move that went too high is cut this many times
 _MINIMAX_CEILING = 1.001  # reweighing changes the loss, so these steps may hardly go uphill
 _LAWSON_FLOOR, _LEAST_SHARE = 0.01, 1e-5  # a point's weight fades slowly, and can come back
@@ -83,6 +83,8 @@ class _Walk(NamedTuple):
     move: Hidden
     loss: Array
     lowest: Array
+    mark: Array
+    age: Array
     damping: Array
     share: Float[Array, " points"]  # each point's weight in the loss
     ridge: Float[Array, " width+1"]
@@ -135,6 +137,8 @@ class Projection:
             jnp.zeros_like(start),
             never,
             never,
+            never,
+            zero,
             jnp.asarray(_FIRST_DAMPING, dtype),
             jnp.full(points, 1 / points, dtype),
             jnp.full(width + 1, jnp.finfo(dtype).eps, dtype),
@@ -173,7 +177,9 @@ def _advance(
     ceiling = jnp.where(
         tuning.minimax, _MINIMAX_CEILING * walk.loss, jnp.maximum(walk.lowest ** E("PU", 0.5), walk.loss)
     )
-    damping = walk.damping * jnp.where(loss < walk.loss, _EASING, _STIFFENING)
+    is_low = loss < jnp.where(tuning.minimax, walk.loss, walk.mark)
+    age = jnp.where(is_low, 0, walk.age + 1)
+    damping = walk.damping * jnp.where(is_low, _EASING, jnp.where(age <= E("PW", 1), E("PS1", 1), jnp.where(loss < walk.loss, E("PS2", 1), _STIFFENING)))
     move = lax.cond(
         moving & (loss <= ceiling),
         lambda: _damped_step(hidden, solved, walk.share, x, damping * loss**_DAMPING_POWER),
@@ -194,9 +200,9 @@ def _advance(
     ridge = jnp.maximum(ridge, E("PF", 1) * jnp.finfo(x.dtype).eps) * scales
     restated = error + ((ridge[:, None] * solved.outer) ** 2).sum()
 
-    onward = _Walk(hidden, jnp.nan_to_num(move), restated, lowest, damping, share, ridge)
+    onward = _Walk(hidden, jnp.nan_to_num(move), restated, lowest, jnp.where(is_low, restated, walk.mark), age, damping, share, ridge)
     return choose(
-        loss <= ceiling, onward, walk._replace(move=walk.move / _RETREAT, damping=2 * damping)
+        loss <= ceiling, onward, walk._replace(move=walk.move / _RETREAT, damping=E("PS3", 6) * walk.damping)
     )
 
 
@@ -208,7 +214,7 @@ def _damped_step(hidden: Hidden, solved: _Solved, share: Array, x: Array, dampin
     factors = jnp.tile(solved.outer[:-1], (rows, 1))
     gram = (rest @ rest.T) * (factors @ factors.T)
     descent = ((rest @ solved.rest.T) * factors).sum(axis=1)
-    rounding = 8 * jnp.finfo(x.dtype).eps * jnp.diag(jnp.diagonal(gram))
+    rounding = E("PG", 8) * jnp.finfo(x.dtype).eps * jnp.diag(jnp.diagonal(gram))
     damped = gram + rounding + damping * _metric(hidden, solved.slopes, x1)
     factor = lax.linalg.cholesky(damped, symmetrize_input=False)
     return cho_solve((factor, True), descent).reshape(rows, width)
