@@ -1,7 +1,8 @@
 """Charts as plain data, which both the figures and the report's slider draw."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,16 +10,18 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from uat.analysis import samples
+from uat.analysis.wording import number
 from uat.models.network import Network
-from uat.problems.problem import Problem, even_picks
+from uat.problems.problem import Problem, even_picks, place_text
 
 MOST_NEURONS = 60  # more lines than this are a blur
 _POINTS = 1000  # about a point for each pixel across a panel
 _NEURON_THINNING = 5  # there is a line for each neuron, so each has fewer points
 _HISTORY_POINTS = 100  # every frame of the slider holds a history
+_DAY = 86_400  # seconds
 
-# `kind` is line, dots or bars. `role` (target, samples, fit, residual, neuron) chooses a colour.
-# `marked` adds markers. Any other key is a keyword of matplotlib's, which the slider ignores.
+# `kind` is line, dots, bars or ring. `role` (target, samples, fit, residual, neuron, worst) chooses
+# a colour. `marked` adds markers. Any other key is matplotlib's, and the slider ignores it.
 Style = dict[str, Any]
 Ends = tuple[float, float]
 
@@ -56,6 +59,7 @@ class Chart:
     log: str = ""
     cells: Cells | None = field(default=None, kw_only=True)
     x_is_time: bool = field(default=False, kw_only=True)  # in days since 1970
+    note: str = field(default="", kw_only=True)
 
 
 class Charts:
@@ -82,18 +86,41 @@ class Charts:
         line = _line("line", "fit", x, self._predict(network, x), "network")
         return self._over_input("Fit", [*self._background, line], self.name)
 
-    def residual(self, network: Network) -> Chart:
-        fit = self._predict(network, self.x)
-        residual, y_name = fit - self.y, f"network − {self.name}"
+    def residual(self, network: Network, row: Any) -> Chart:
+        """Thinned so that no peak is lost. `row` is the network's, of results."""
+        x, misses = samples.residuals(self.problem, network, row)
+        misses, y_name = misses[:, self.output], f"network − {self.name}"
+        worst = np.abs(misses).argmax(keepdims=True)
+        at, peak = x[worst], misses[worst]
+        shown = self._predict(network, self.x) - self.y
         if self.surface:
-            largest = np.abs(residual).max()
-            return self._map("Residual", "residual", residual, np.array([-largest, largest]))
-        if self.problem.inputs > 1:
-            return Chart("Residual", [_line("dots", "residual", fit, residual)], "network", y_name)
-        line = _line(
-            "dots" if self.problem.is_table else "line", "residual", self.x[:, 0], residual
+            cells = samples.cells_of(self.problem, x, math.isqrt(len(shown)))
+            picks = samples.highest_in(cells, np.abs(misses))
+            shown[cells[picks]] = misses[picks]
+            chart = self._map("Residual", "residual", shown, np.array([-peak, peak]))
+            ring = at.T
+        elif self.problem.inputs > 1:
+            dots = _line("dots", "residual", shown + self.y, shown)
+            chart = Chart("Residual", [dots], "network", y_name)
+            ring = np.array([self._predict(network, at), peak])
+        else:
+            line = _line("dots", "residual", self.x[:, 0], shown)
+            if not self.problem.is_table:
+                cells = samples.cells_of(self.problem, x, self.points // 2)
+                picks = np.union1d(*(samples.highest_in(cells, it) for it in (misses, -misses)))
+                picks = picks[np.argsort(x[picks, 0])]
+                line = _line("line", "residual", x[picks, 0], misses[picks])
+            chart, ring = self._over_input("Residual", [line], y_name), np.array([at[0], peak])
+        note = f"Worst: {number(peak.item())} at {self._place(at[0])}"
+        return replace(chart, lines=[*chart.lines, _line("ring", "worst", *ring)], note=note)
+
+    def _place(self, point: np.ndarray) -> str:
+        return ", ".join(
+            f"{name} = {np.datetime64(round(value * _DAY), 's')}".removesuffix("T00:00:00")
+            if name in self.problem.time_inputs
+            else place_text([name], [value])
+            for name, value in zip(self.problem.input_names, point, strict=True)
         )
-        return self._over_input("Residual", [line], y_name)
 
     def neurons(self, network: Network) -> Chart | None:
         """What each neuron adds to the output, where the model can say: a line for one input,
@@ -144,7 +171,10 @@ class Charts:
             return network.predict(x)[:, self.output]
 
 
-def training_chart(history: pd.DataFrame) -> Chart:
+def training_chart(history: pd.DataFrame, row: Any) -> Chart:
+    """With no lines if there is nothing to draw, and a note on why."""
+    if samples.inheritance(row) or len(history) < 2:
+        return Chart("Training", [], note="This network took no training steps of its own.")
     steps, train, val = history.to_numpy(float)[even_picks(len(history), _HISTORY_POINTS)].T
     lines = [
         _line("line", "target", steps, train, "training"),

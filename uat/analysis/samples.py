@@ -1,6 +1,8 @@
 """The points at which a fit is shown, and what each neuron does there."""
 
+import json
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,11 @@ from uat.results.results import Curve, Results
 MOST_PARAMETERS = 1_000_000  # evaluated for one figure or one curve of the slider
 _CELLS_A_POINT = 2.25  # a map needs more cells than a line needs points, or it looks coarse
 _FEW_POINTS = 100  # up to here, training points stand apart as dots
+# The methods of `best` that take a network as it is, so that it has no training of its own.
+_INHERITED = {
+    "carried": "a smaller one with silent neurons added, as the search found none better",
+    "deepened": "a shallower one with a layer that passes it on, as the search found none better",
+}
 
 
 def thinned(problem: Problem, most: int, split: str = "test") -> Samples:
@@ -38,10 +45,49 @@ def on_cells(problem: Problem, points: int) -> Samples:
     from scipy.spatial import KDTree  # slow to import, and only surfaces need it
 
     side = round((_CELLS_A_POINT * points) ** 0.5)
-    low, high = np.array(problem.domain).T[:, None]
     middles = np.stack(np.meshgrid(range(side), range(side)), axis=-1).reshape(-1, 2) + 0.5
-    _, picks = KDTree((problem.test.x - low) / (high - low) * side).query(middles)
+    _, picks = KDTree(_shares(problem, problem.test.x) * side).query(middles)
     return Samples(problem.test.x[picks], problem.test.y[picks])
+
+
+def _shares(problem: Problem, x: np.ndarray) -> np.ndarray:
+    low, high = np.array(problem.domain).T[:, None]
+    return (x - low) / (high - low)
+
+
+def cells_of(problem: Problem, x: np.ndarray, side: int) -> np.ndarray:
+    """The cell that each point lies in, of a grid over the domain that is counted row by row."""
+    places = (_shares(problem, x) * side).astype(int).clip(0, side - 1)
+    return places @ side ** np.arange(problem.inputs)
+
+
+def highest_in(cells: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The index of the highest value in each cell that has any."""
+    order = np.argsort(-values, kind="stable")
+    return order[np.unique(cells[order], return_index=True)[1]]
+
+
+@np.errstate(all="ignore")
+def residuals(problem: Problem, network: Network, row: Any) -> Samples:
+    """Network less target, wherever the max error in its row of results was taken."""
+    x, y = problem.probes
+    misses = network.predict(x) - y
+    if not row.max_error_at:
+        return Samples(x, misses)
+    at = np.array([json.loads(row.max_error_at)])
+    if problem.function:
+        miss = network.predict(at) - problem.function(at)
+    else:  # a folder holds no Python function, so the nearest sample gives the output and the sign
+        nearest = np.square(_shares(problem, x) - _shares(problem, at)).sum(axis=1).argmin()
+        miss = misses[[nearest]]
+        output = np.abs(miss).argmax()
+        miss[0, output] = np.copysign(row.max_error, miss[0, output])
+    return Samples(np.vstack([x, at]), np.vstack([misses, miss]))
+
+
+def inheritance(row: Any) -> str:
+    """What a network is that was not itself trained, or else nothing."""
+    return _INHERITED.get(row.method, "")
 
 
 def is_surface(problem: Problem) -> bool:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from uat.cli.arguments import Parser, checked_out, folders_and_values
-from uat.core.checks import UatError
+from uat.core.checks import UatError, choice
 from uat.results.files import unique_name
 
 _DESCRIPTION = """\
@@ -12,16 +12,20 @@ Draw every figure and the report from stored results. Nothing is trained.
 Examples:
   uat report outputs/a
   uat report outputs/a outputs/b out=outputs/both
+  MATPLOTLIBRC=paper.mplstyle uat report outputs/a baselines=false
 
 One sweep is redrawn in its own folder, unless `out` names another. Several are overlaid in `out`,
-by default a new folder in outputs/."""
+by default a new folder in outputs/. Figures follow your matplotlib style, and `baselines=false`
+leaves polynomials and splines out of them."""
 
 _MARKER = "uat-report.json"  # lists the sweeps that a report's folder was drawn from
 
 
 def run(arguments: list[str]) -> None:
-    parser = Parser("report", "FOLDER [FOLDER ...] [out=FOLDER]", _DESCRIPTION)
-    folders, values = folders_and_values(parser.parse_intermixed_args(arguments).words, ["out"])
+    parser = Parser("report", "FOLDER [FOLDER ...] [out=FOLDER] [baselines=false]", _DESCRIPTION)
+    words = parser.parse_intermixed_args(arguments).words
+    folders, values = folders_and_values(words, ["out", "baselines"])
+    baselines = choice("baselines", values.get("baselines", "true").lower(), ("true", "false"))
     out = checked_out(values.get("out"))
 
     from rich.console import Console
@@ -38,7 +42,7 @@ def run(arguments: list[str]) -> None:
     if [folder] != folders:
         write_json(folder / _MARKER, {"sweeps": list(map(str, folders))})
     results.write_table(folder)
-    write_views(results, folder, all_figures=True)
+    write_views(results, folder, all_figures=True, baselines=baselines == "true")
     print_summary(results, Console())
     print(f"The report is {folder / 'report.html'}")
 

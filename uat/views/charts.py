@@ -2,27 +2,20 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
-from matplotlib.artist import Artist
+from matplotlib import colormaps, rcParams
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from numpy.typing import ArrayLike
 
 from uat.analysis.charts import Cells, Chart, Line, Style
-from uat.views.figures import (
-    COLORS,
-    GREY,
-    Legend,
-    Plot,
-    label,
-    line_style,
-    new_figure,
-    place_legend,
-)
+from uat.views.figures import Plot, label, new_figure
+from uat.views.legends import Legend, place_legend, uncover
 from uat.views.log_axes import PLAIN_POWERS, log_x, log_y
+from uat.views.style import GREY, line_style, line_width
 
 MARKED: Style = {"marked": True}
 DASHED: Style = {"linestyle": (0, (4, 1.5))}
@@ -32,12 +25,15 @@ REFERENCE: Style = {"color": GREY, "linewidth": 1.0, "linestyle": (0, (6, 3))}
 
 _ROLES: dict[str, Style] = {
     "target": {"color": "#AAAAAA", "linewidth": 3},
-    "samples": {"color": COLORS[4]},
-    "fit": {"color": COLORS[0], "linewidth": 1.2},
-    "residual": {"color": COLORS[1], "linewidth": 1.2},
+    "fit": {"linewidth": 1.2},
+    "residual": {"linewidth": 1.2},
     "neuron": {"color": None, "linewidth": 1.2},  # each takes the next colour
 }
-_AS_DOTS: Style = {"linestyle": "none", "marker": "o", "markersize": 3, "mew": 0, "alpha": 0.7}
+_ROLE_COLOURS = {"fit": 0, "residual": 1, "samples": 4}
+_KINDS: dict[str, Style] = {
+    "dots": {"linestyle": "none", "marker": "o", "markersize": 3, "mew": 0, "alpha": 0.7},
+    "ring": {"linestyle": "none", "marker": "o", "markersize": 8, "mfc": "none", "clip_on": False},
+}
 _LIGHTEST = 0.88  # of viridis, whose last yellows vanish on white
 
 
@@ -51,7 +47,11 @@ def shades(count: int) -> list[Style]:
 
 
 def colour(index: int) -> Style:
-    return {"color": COLORS[index % len(COLORS)]}
+    return {"color": line_style(index)["color"]}
+
+
+def ink() -> Style:
+    return {"color": rcParams["text.color"]}
 
 
 def chart_plot(
@@ -66,8 +66,9 @@ def chart_plot(
         _set_axes(ax, chart)
         if chart.cells:
             _draw_cells(ax, chart.cells)
-        for line in chart.lines:
-            legend.setdefault(line.name, _draw_line(ax, line, order.get(line.name, 0)))
+        drawn = {it.name: _draw_line(ax, it, order.get(it.name, 0)) for it in chart.lines}
+        uncover(ax, [line for name, line in drawn.items() if name in order])
+        legend |= {name: handle for name, handle in drawn.items() if name not in legend}
     if legend := {text: handle for text, handle in legend.items() if not text.startswith("_")}:
         place_legend(figure, axes, legend)
     return Plot(name, caption, figure, numbers_of(charts), shows_rows)
@@ -91,9 +92,8 @@ def _columns(chart: Chart) -> Iterator[dict[str, ArrayLike]]:
 
 
 def _set_axes(ax: Axes, chart: Chart) -> None:
-    label(ax, chart.x_name, chart.y_name, chart.title)
+    label(ax, chart.x_name, chart.y_name, f"{chart.title}\n{chart.note}".strip())
     ax.ticklabel_format(scilimits=PLAIN_POWERS)
-    ax.set_prop_cycle(color=COLORS)
     if chart.cells:
         return
     x = np.concatenate([[], *(_flat(line.x) for line in chart.lines)])
@@ -105,14 +105,18 @@ def _set_axes(ax: Axes, chart: Chart) -> None:
     elif (x == x.round()).all():  # steps, widths or neurons
         ax.locator_params("x", integer=True, min_n_ticks=1)
     if "y" in chart.log:
-        log_y(ax, np.concatenate([_flat(line.y) for line in chart.lines]))
+        log_y(ax, np.concatenate([[], *(_flat(line.y) for line in chart.lines)]))
 
 
-def _draw_line(ax: Axes, line: Line, index: int) -> Artist:
+def _draw_line(ax: Axes, line: Line, index: int) -> Any:
     style = dict(line.style or {})
     kind, role, marked = (style.pop(key, "") for key in ("kind", "role", "marked"))
-    usual = line_style(index) | ({} if marked else {"marker": ""}) | _ROLES.get(role, {})
-    style = usual | (_AS_DOTS if kind == "dots" else {}) | style
+    usual = line_style(index) | ({} if marked else {"marker": ""})
+    if role:
+        usual |= colour(_ROLE_COLOURS[role]) if role in _ROLE_COLOURS else ink()
+    style = usual | _ROLES.get(role, {}) | _KINDS.get(kind, {}) | style
+    if "linewidth" in style:
+        style["linewidth"] = line_width(style["linewidth"])
     if kind == "bars":
         return ax.bar(line.x, line.y, color=style["color"])[0]
     return ax.plot(_flat(line.x), _rows(line).T, **style)[0]
@@ -127,8 +131,9 @@ def _draw_cells(ax: Axes, cells: Cells) -> None:
         origin="lower",
         aspect="auto",
     )
-    ax.figure.colorbar(image, ax=ax).ax.tick_params(labelsize=9)
+    ax.figure.colorbar(image, ax=ax)
     ax.grid(False)
+    ax.set_autoscale_on(False)  # or a mark on the edge would add a margin
 
 
 def _rows(line: Line) -> np.ndarray:

@@ -9,8 +9,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from uat.analysis.panels import Panel, family
-from uat.views.figures import COLORS, DASHES, GREY, Legend, line_style
+from uat.views.legends import Legend
 from uat.views.log_axes import drawable
+from uat.views.style import DASHES, GREY, colors, line_style
 
 ERRORS = ["best", "median", "lower_quartile", "upper_quartile"]
 _BEST: dict[str, Any] = {"linestyle": (0, (1, 1.5)), "linewidth": 1.1}
@@ -49,12 +50,12 @@ def curve_styles(panels: list[Panel]) -> dict[str, dict[str, Any]]:
     names = {n: family(c) for panel in panels for n, c in panel.labelled()}
     families = list(dict.fromkeys(names.values()))
     variants = list(dict.fromkeys(name.removeprefix(names[name]) for name in names))
-    if not (1 < len(families) <= len(COLORS) and 1 < len(variants) <= len(DASHES)):
+    if not (1 < len(families) <= len(colors()) and 1 < len(variants) <= len(DASHES)):
         return {name: line_style(index) for index, name in enumerate(names)}
     styles = {}
     for name, lead in names.items():
         variant = variants.index(name.removeprefix(lead))
-        color = COLORS[families.index(lead)]
+        color = colors()[families.index(lead)]
         styles[name] = line_style(variant) | {"color": color, "linestyle": DASHES[variant]}
     return styles
 
@@ -65,6 +66,6 @@ def seed_keys(table: pd.DataFrame, size: str) -> Legend:
     band = Patch(color=GREY, alpha=0.25, linewidth=0)
     best = _BEST if table[size].nunique() > 1 else {"marker": "_", "linestyle": ""}
     return {
-        "median, quartiles": (band, Line2D([], [], color=GREY, linewidth=1.5)),
+        "median, quartiles": (band, Line2D([], [], color=GREY)),
         "best seed": Line2D([], [], color=GREY, **best),
     }

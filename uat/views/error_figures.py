@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from uat.analysis.panels import Panel, first_panels, panels_of
 from uat.analysis.wording import capital, count
@@ -13,23 +14,23 @@ from uat.core.checks import UatError
 from uat.results.results import Curve, Results
 from uat.results.summaries import bands, target_scale
 from uat.theory.baselines import ladders
+from uat.views.bounds import MARKS, NEEDED, PROVED, bound_rows
 from uat.views.curve_lines import ERRORS, curve_styles, draw_bands, seed_keys
-from uat.views.figures import (
-    GREY,
-    MOST_INSIDE,
-    Legend,
-    Plot,
-    label,
-    new_figure,
-    place_legend,
-    plain,
-)
+from uat.views.figures import Plot, label, letters_in, new_figure, plain
+from uat.views.legends import MOST_INSIDE, Legend, place_legend, uncover
 from uat.views.log_axes import log_x, log_y
+from uat.views.style import GREY, em
 
 _OFF_SCALE = 1000  # times a constant's error; a few such failures would flatten every curve
 _ROOMY_ALONE, _ROOMY = (7.5, 5.5), (5.0, 4.0)  # inches, for a panel with many curves
 _DODGE = 0.2  # in the size's logarithm: just inside the margins of a lone size
 _REFERENCE: dict[str, Any] = {"color": GREY, "linewidth": 0.9}
+_KEYS = {
+    "best seed": "Lines are medians over seeds, bands hold the middle half of them, and the dotted "
+    "line is the best seed.",
+    PROVED: "An open triangle is a bound on the max error that is proved for the whole domain.",
+    NEEDED: "Left of an arrowhead, no network of that colour's kind has so small an error.",
+}
 
 
 def error_vs_neurons(
@@ -43,10 +44,14 @@ def error_vs_neurons(
 
 
 def error_vs_parameters(
-    results: Results, curves: Sequence[Curve] | None = None, *, metric: str | None = None
+    results: Results,
+    curves: Sequence[Curve] | None = None,
+    *,
+    metric: str | None = None,
+    baselines: bool = True,
 ) -> Plot:
-    """Beside the networks, polynomials and splines fitted to the same data."""
-    return _error_against("parameters", chosen_panels(results, curves, metric))
+    """`baselines` are polynomials and splines, fitted to the same data."""
+    return _error_against("parameters", chosen_panels(results, curves, metric), baselines)
 
 
 def chosen_panels(
@@ -64,7 +69,7 @@ def panel_bands(panel: Panel) -> pd.DataFrame:
     return pd.concat([pd.DataFrame(about), table], axis=1)
 
 
-def _error_against(subject: str, everything: list[Panel]) -> Plot:
+def _error_against(subject: str, everything: list[Panel], baselines: bool = False) -> Plot:
     panels, left_out = first_panels(everything)
     tables, styles = list(map(panel_bands, everything)), curve_styles(panels)
     diverged = sum(table["diverged"].sum() for table in tables)
@@ -76,12 +81,21 @@ def _error_against(subject: str, everything: list[Panel]) -> Plot:
     sizes = [subject if subject == "parameters" else panel.unit for panel in panels]
     for ax, panel, table, size in zip(axes, panels, list(tables), sizes, strict=False):
         table = table[table["label"].isin(panel.labels)]
-        fits = _baseline_rows(panel, table["parameters"].max()) if subject == "parameters" else []
-        tables += fits
-        _set_axes(ax, panel, table, fits, size)
-        for name, rows in _dodged(table, size).groupby("label", sort=False):
-            lines[name] = draw_bands(ax, rows.sort_values(size, kind="stable"), styles[name], size)
+        fits = _baseline_rows(panel, table["parameters"].max()) if baselines else []
+        bounds = bound_rows(panel, size)
+        tables += fits + bounds
+        _set_axes(ax, panel, table, fits + bounds, size)
+        drawn = {
+            name: draw_bands(ax, rows.sort_values(size, kind="stable"), styles[name], size)
+            for name, rows in _dodged(table, size).groupby("label", sort=False)
+        }
+        uncover(ax, list(drawn.values()))
+        lines |= drawn
         keys |= seed_keys(table, size) | _draw_references(ax, panel, fits)
+        for rows in bounds:
+            name, kind = rows[["label", "bound"]].iloc[0]
+            ax.plot(rows[size], rows["best"], color=styles[name]["color"], **MARKS[kind])
+            keys[kind] = Line2D([], [], color=GREY, **MARKS[kind])
     if crowded and len(panels) == 1:  # list the lines as they end, from the top down
         ends = tables[0].groupby("label")["median"].last().fillna(np.inf)
         lines = {name: lines[name] for name in sorted(lines, key=lambda name: -ends[name])}
@@ -89,12 +103,9 @@ def _error_against(subject: str, everything: list[Panel]) -> Plot:
     alive = set(numbers["label"][numbers["median"].notna()])
     lines = {name if name in alive else f"{name} (diverged)": lines[name] for name in lines}
     place_legend(figure, axes, lines | keys, left_out)
-    caption = f"Error against {' or '.join(dict.fromkeys(sizes))}."
-    if "best seed" in keys:
-        caption += (
-            " Lines are medians over seeds, bands hold the middle half of them, and the dotted"
-            " line is the best seed."
-        )
+    subject_of = f" for {next(iter(styles))}" if len(styles) == 1 else ""
+    caption = f"Error against {' or '.join(dict.fromkeys(sizes))}{subject_of}."
+    caption = " ".join([caption, *(text for key, text in _KEYS.items() if key in keys)])
     if diverged:
         caption += f" Left out: {count(diverged, 'diverged network')}."
     return Plot(f"error_vs_{subject}", f"{caption} {left_out}".strip(), figure, numbers, False)
@@ -124,10 +135,14 @@ def _note_failures(ax: Axes, table: pd.DataFrame, above: int) -> None:
         notes.append(f"{failed:,} of {count(table['seeds'].sum(), 'network')} diverged{which}")
     if above:
         notes.append(f"{count(above, 'point')} above the axis")
-    if note := plain("; ".join(notes), 50):
+    columns = ax.get_gridspec().ncols  # type: ignore[union-attr]
+    if note := plain("; ".join(notes), letters_in(ax.figure.figure.get_figwidth() / columns)):
         # Between the title and the axes, where it can hide no curve.
-        ax.annotate(note, (1, 1), (0, 3), "axes fraction", "offset points", ha="right", size=8)
-        ax.set_title(ax.get_title(), fontsize=10, y=1.0, pad=8 + 10 * len(note.splitlines()))
+        ax.annotate(
+            note, (1, 1), (0, 3), "axes fraction", "offset points", ha="right", size="small"
+        )
+        pad = 72 * em() * (0.8 + len(note.splitlines()))
+        ax.set_title(ax.get_title(), fontsize=ax.title.get_fontsize(), y=1.0, pad=pad)
 
 
 def _dodged(table: pd.DataFrame, size: str) -> pd.DataFrame:

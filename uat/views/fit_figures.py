@@ -27,7 +27,8 @@ _COLUMN_WIDTHS = 3  # where each width takes a column
 def fits_by_width(
     results: Results, curve: Curve, widths: Sequence[int] | None = None, output: int = 0
 ) -> Plot:
-    shown = _by_width(Charts(curve.problem, output).fit, results, curve, widths)
+    charts = Charts(curve.problem, output)
+    shown = _by_width(lambda network, _: charts.fit(network), results, curve, widths)
     return chart_plot("fits_by_width", f"Fits of {curve.label} at rising sizes.", shown)
 
 
@@ -35,14 +36,23 @@ def residuals(
     results: Results, curve: Curve, widths: Sequence[int] | None = None, output: int = 0
 ) -> Plot:
     shown = _by_width(Charts(curve.problem, output).residual, results, curve, widths)
-    return chart_plot("residuals", f"Residuals of {curve.label}, each on its own scale.", shown)
+    return chart_plot(
+        "residuals",
+        f"Residuals of {curve.label}, each on its own scale. A ring marks the worst point.",
+        shown,
+    )
 
 
 def _by_width(
-    chart: Callable[[Network], Chart], results: Results, curve: Curve, widths: Sequence[int] | None
+    chart: Callable[[Network, Any], Chart],
+    results: Results,
+    curve: Curve,
+    widths: Sequence[int] | None,
 ) -> list[Chart]:
     return [
-        replace(chart(samples.best_network(results, curve, row.budget)), title=_title(curve, row))
+        replace(
+            chart(samples.best_network(results, curve, row.budget), row), title=_title(curve, row)
+        )
         for row in rows_to_draw(curve, MOST_WIDTHS, widths).itertuples()
     ]
 
@@ -110,7 +120,7 @@ def surfaces(results: Results, curve: Curve, width: int | None = None, output: i
         samples.best_network(results, curve, row.budget),
     )
     fit = replace(charts.fit(network), title=_title(curve, row))
-    shown = [charts.target_map(), fit, charts.residual(network)]
+    shown = [charts.target_map(), fit, charts.residual(network, row)]
     return chart_plot("surfaces", f"Target, fit and residual of {curve.label}.", shown)
 
 
@@ -131,5 +141,5 @@ def size_name(curve: Curve, row: Any) -> str:
 
 
 def _title(curve: Curve, row: Any, lead: str = "") -> str:
-    name = size_name(curve, row)
+    name = size_name(curve, row) + (f", {row.method}" if samples.inheritance(row) else "")
     return f"{lead + name if lead else capital(name)}: RMSE {number(row.test_rmse)}"

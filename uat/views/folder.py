@@ -16,8 +16,9 @@ from uat.results.results import Curve, Results
 from uat.results.stale import record_figures, remove_views
 from uat.views import fit_figures
 from uat.views.error_figures import error_vs_neurons, error_vs_parameters
-from uat.views.figures import Plot, plain, save
+from uat.views.figures import Plot, letters_in, plain, save
 from uat.views.html.report import render_report
+from uat.views.style import setting
 from uat.views.sweep_figures import heat_map, training_curves
 from uat.views.tables import save_table
 
@@ -26,14 +27,16 @@ MOST_DRAWN_OUTPUTS = 2  # each takes as long again
 _NAME_LETTERS = 60  # a file's name may hold two such parts, within any system's limit
 
 
-def write_views(results: Results, folder: Path, all_figures: bool = False) -> list[Path]:
+def write_views(
+    results: Results, folder: Path, all_figures: bool = False, baselines: bool = True
+) -> list[Path]:
     """Write error_vs_neurons and report.html. `all_figures` adds the rest, under figures/."""
     plots = [error_vs_neurons(results)] if results.curves else []
     if all_figures:
         remove_views(folder)
     paths = [path for plot in plots for path in save(plot, folder)]
     if all_figures and results.curves:
-        plots += [error_vs_parameters(results), heat_map(results)]
+        plots += [error_vs_parameters(results, baselines=baselines), heat_map(results)]
         paths += (figures := _write_all(results, plots[1:], folder / "figures"))
         paths.append(record_figures(folder, figures))
     write_text(folder / "report.html", render_report(results, figures=plots))
@@ -54,7 +57,8 @@ def _write_all(results: Results, overviews: list[Plot], folder: Path) -> list[Pa
             paths += save_table(named, folder, problem=panel.title)
         room = MOST_DRAWN_CURVES // len(drawn) if panel in drawn else 0
         for plot in _network_figures(results, panel, room):
-            plot.figure.suptitle(plain(panel.title), fontsize=11)
+            letters = letters_in(plot.figure.get_figwidth())
+            plot.figure.suptitle(plain(panel.title, letters), size=setting("axes.titlesize"))
             numbers = plot.numbers.assign(problem=panel.title)
             paths += save(replace(plot, name=plot.name + suffix, numbers=numbers), folder)
     return paths

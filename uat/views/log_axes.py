@@ -1,6 +1,7 @@
 """Logarithmic axes that read well at any span, and have room for an exact zero."""
 
 import math
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,6 +10,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from numpy.typing import ArrayLike
 
 from uat.analysis.wording import superscript
+from uat.views.style import is_styled
 
 PLAIN_POWERS = (-3, 5)  # beyond these powers of ten, a tick written in full is too long
 _MOST_TICKS = 8  # that fit across a small panel
@@ -17,6 +19,7 @@ _LONE_MARGIN = 1.25  # a factor, where the values are too close to have a span
 _LEAST_SPAN = 1e-3  # relative: six digits still tell its ticks apart
 _ZERO_GAP = 0.07  # of the span, between an exact zero and the rest
 _LIMITS = (1e-250, 1e250)  # leaves room for the margins in a float
+_FONTS = ("font.family", "font.sans-serif")
 
 
 def log_x(ax: Axes, counts: ArrayLike) -> None:
@@ -62,15 +65,17 @@ def tick(
     ticks = ticks[(low <= ticks) & (ticks <= high)]
     is_plain = all(PLAIN_POWERS[0] <= math.log10(at) < PLAIN_POWERS[1] for at in ticks)
     axis.set_ticks(ticks)
-    axis.set_major_formatter(FuncFormatter(lambda at, _: f"{at:g}" if is_plain else _power(at)))
+    text = "{:g}".format if is_plain else partial(_power, in_maths=is_styled(*_FONTS))
+    axis.set_major_formatter(FuncFormatter(lambda at, _: text(at)))
     axis.set_minor_locator(NullLocator())
 
 
-def _power(value: float) -> str:
-    """In Unicode, since mathtext is slow to start."""
+def _power(value: float, in_maths: bool) -> str:
+    """Mathtext is slow to start, but few fonts other than matplotlib's have every superscript."""
     digits, power = f"{value:.5e}".split("e")
-    text = f"{float(digits):g}×10{superscript(str(int(power)))}"
-    return text.removeprefix("1×") if value else "0"
+    exponent = str(int(power))
+    raised = rf"$\mathdefault{{^{{{exponent}}}}}$" if in_maths else superscript(exponent)
+    return f"{float(digits):g}×10{raised}".removeprefix("1×") if value else "0"
 
 
 def _decades(low: float, high: float) -> float:

@@ -13,18 +13,20 @@ from matplotlib.ticker import MaxNLocator
 from uat.analysis.charts import Chart, Line, Style
 from uat.analysis.levels import sizes_of
 from uat.analysis.panels import Panel, first_panels
+from uat.analysis.samples import inheritance
 from uat.analysis.wording import capital
 from uat.results.results import Curve, Results
 from uat.views.charts import chart_plot, shades
 from uat.views.error_figures import chosen_panels, panel_bands
-from uat.views.figures import GREY, Plot, label, new_figure, plain
+from uat.views.figures import Plot, label, letters_in, new_figure, plain
 from uat.views.fit_figures import MOST_WIDTHS, rows_to_draw, size_name
 from uat.views.log_axes import drawable, padded, tick
+from uat.views.style import GREY, em
 
 _VALIDATION: Style = {"linewidth": 1, "linestyle": (0, (4, 2))}
 # As many as fit beside and under a heat map of few curves.
-_MOST_BAR_TICKS, _MOST_SIZE_TICKS = 6, 15
-_MAP_WIDTH, _MAP_TEXT, _MAP_ROW = 7.5, 1.2, 0.25  # inches: a page, title and axis, a line of text
+_MOST_BAR_TICKS, _LETTERS_A_TICK = 6, 6
+_MAP_WIDTH, _MAP_TEXT, _MAP_ROW = 54, 9, 1.8  # ems: a page, title and axis, a line of text
 _LEAST_ROWS = 3  # of height, for the colour bar's name
 
 
@@ -36,14 +38,18 @@ def training_curves(results: Results, curve: Curve, widths: Sequence[int] | None
         for row in rows
     }
     numbers = pd.concat(histories, names=[curve.axis]).reset_index(curve.axis)
-    lines = []
+    lines, untrained = [], []
     for shade, row, history in zip(shades(len(rows))[::-1], rows, histories.values(), strict=True):
+        if inheritance(row) or history.empty:
+            untrained.append(size_name(curve, row))
+            continue
         name, style = size_name(curve, row), shade | {"marker": "o" if len(history) == 1 else ""}
         lines.append(Line(name, history["step"], history["train_rmse"], style))
         lines.append(Line(name, history["step"], history["val_rmse"], shade | _VALIDATION))
     for name, style in (("training", {}), ("validation", _VALIDATION)):
         lines.append(Line(name, [], [], style | {"color": GREY}))  # for the legend alone
-    chart = Chart(curve.label, lines, "Step", "RMSE", "y")
+    note = f"No training of their own: {', '.join(untrained)}" if untrained else ""
+    chart = Chart(curve.label, lines, "Step", "RMSE", "y", note=note)
     plot = chart_plot("training_curves", f"Training curves of {curve.label}.", [chart])
     return replace(plot, numbers=numbers, shows_rows=False)
 
@@ -56,10 +62,13 @@ def heat_map(
     panels, left_out = first_panels(everything)
     tables = list(map(panel_bands, everything))
     rows = max(_LEAST_ROWS, *(len(panel.curves) for panel in panels))
-    inches = (_MAP_WIDTH, _MAP_TEXT + _MAP_ROW * rows)
+    inches = (_MAP_WIDTH * em(), (_MAP_TEXT + _MAP_ROW * rows) * em())
     figure, axes = new_figure(len(panels), 1 if len(panels) <= 3 else 2, inches)
+    down, across = axes[0].get_gridspec().get_geometry()  # type: ignore[union-attr]
+    figure.set_figheight(max(figure.get_figheight(), down * inches[1]))  # whatever the style says
+    letters = letters_in(figure.get_figwidth() / across)
     for ax, panel, table in zip(axes, panels, tables, strict=False):
-        _draw_heat(ax, panel, table)
+        _draw_heat(ax, panel, table, letters)
     caption = "Error of the median seed. Grey: diverged or not trained."
     if any(panel.level for panel in panels):
         caption += " A column holds each curve's largest network within that size."
@@ -80,7 +89,7 @@ def _medians(panel: Panel, table: pd.DataFrame, unit: str) -> pd.DataFrame:
     return pd.DataFrame(medians, columns=sizes)
 
 
-def _draw_heat(ax: Axes, panel: Panel, table: pd.DataFrame) -> None:
+def _draw_heat(ax: Axes, panel: Panel, table: pd.DataFrame, letters: int) -> None:
     unit = panel.level.unit if panel.level else panel.curves[0].axis
     grid = _medians(panel, table, unit)
     errors, sizes = drawable(grid), grid.columns
@@ -90,10 +99,11 @@ def _draw_heat(ax: Axes, panel: Panel, table: pd.DataFrame) -> None:
     image = ax.imshow(shown, colors, LogNorm(low, high), aspect="auto", interpolation="none")
     bar = ax.figure.colorbar(image, ax=ax, label=capital(panel.measured_name)).ax
     tick(bar.yaxis, low, high, _MOST_BAR_TICKS)
-    bar.tick_params(labelsize=9)
-    counts = MaxNLocator(_MOST_SIZE_TICKS, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
+    counts = MaxNLocator(
+        letters // _LETTERS_A_TICK, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1
+    )
     columns = [int(n) - 1 for n in counts.tick_values(0, len(sizes)) if 1 <= n <= len(sizes)]
     ax.set_xticks(columns, [str(sizes[column]) for column in columns])
-    ax.set_yticks(range(len(grid)), [plain(name, 36, 1) for name in panel.labels])
+    ax.set_yticks(range(len(grid)), [plain(name, letters * 2 // 5, 1) for name in panel.labels])
     ax.grid(False)
     label(ax, capital(unit), "", panel.title)

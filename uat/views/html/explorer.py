@@ -7,6 +7,7 @@ import base64
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from uat.analysis import samples
@@ -15,6 +16,7 @@ from uat.analysis.levels import common_level, sizes_of
 from uat.analysis.panels import first_panels, panels_of
 from uat.analysis.wording import capital, count, number
 from uat.results.results import Curve, Results
+from uat.results.summaries import lowest, neurons_to_tolerance
 
 # These keep the report to a few megabytes, and its making to a few seconds.
 MOST_SERIES = 36
@@ -66,14 +68,26 @@ def explorer_data(results: Results, table_rows: bool = True) -> tuple[dict[str, 
     for name, curve, output in wanted:
         rows = samples.spread_rows(curve, widths)
         earlier = rows["parameters"].cumsum() - rows["parameters"]
-        rows = rows[earlier <= _MOST_PARAMETERS / len(wanted)]
+        named = _named_rows(curve)
+        rows = pd.concat([named, rows[earlier <= _MOST_PARAMETERS / len(wanted)]])
+        rows = rows.drop_duplicates("budget").sort_values("budget")
         if len(rows) < len(samples.distinct_rows(curve)):
             left_out.append("Not every size is shown here; results.csv has all.")
         charts = Charts(curve.problem, output, MOST_POINTS)
         rows = rows.assign(place=sizes_of(curve, rows, level.unit if level else curve.axis))
         frames = [_frame(results, curve, row, charts, pool) for row in rows.itertuples()]
-        series.append({"name": name, "axis": capital(curve.axis), "frames": frames})
+        is_answered = curve.tolerances and len(named)
+        before = sum(rows["budget"] < named["budget"].min())
+        first = before if is_answered else (len(frames) - 1) // 4  # early, where fits still differ
+        series.append({"name": name, "axis": capital(curve.axis), "first": first, "frames": frames})
     return {"series": series, "arrays": list(pool.places)}, list(dict.fromkeys(left_out))
+
+
+def _named_rows(curve: Curve) -> pd.DataFrame:
+    """Those that the summary names: the best network, and the answers to `tolerance=`."""
+    choices = [lowest(curve), *(neurons_to_tolerance(curve, t).best for t in curve.tolerances)]
+    budgets = [it.budget for it in choices if it and it.parameters <= samples.MOST_PARAMETERS]
+    return samples.spread_rows(curve, len(budgets), budgets)
 
 
 def _wanted(results: Results, table_rows: bool) -> tuple[list[tuple[str, Curve, int]], list[str]]:
@@ -113,15 +127,16 @@ def _frame(results: Results, curve: Curve, row: Any, charts: Charts, pool: _Pool
     where = {"seed": row.seed, "budget": row.budget, "curve": curve.id}  # the cheap tests first
     network = results.network(**where)
     shown = [charts.target_map()] if charts.surface else []
-    shown += [charts.fit(network), charts.residual(network)]
+    shown += [charts.fit(network), charts.residual(network, row)]
     if neurons := charts.neurons(network):
         shown.append(neurons)
-    if len(history := results.history(**where)) > 1:
-        shown.append(training_chart(history))
+    shown.append(training_chart(results.history(**where), row))
     layers = f" ({row.hidden})" if "-" in row.hidden else ""
     caption = (
         f"{count(row.neurons, 'neuron')}{layers}, {count(row.parameters, 'parameter')}, "
-        f"seed {row.seed}: test RMSE {number(row.test_rmse)}, max error {number(row.max_error)}"
+        f"seed {row.seed}: test RMSE {number(row.test_rmse)}, max error {number(row.max_error)}."
     )
+    if inherited := samples.inheritance(row):
+        caption += f" This network is {inherited}."
     packed = list(map(pool.pack, shown))
     return {"budget": row.budget, "place": row.place, "caption": caption, "charts": packed}

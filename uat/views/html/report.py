@@ -8,13 +8,15 @@ from typing import Any
 import jinja2
 
 from uat.analysis.findings import Finding
-from uat.analysis.summary import summarise
+from uat.analysis.summary import Section, summarise
 from uat.analysis.summary_tables import settings_tables
 from uat.analysis.tables import Table
 from uat.results.results import Results
 from uat.views.error_figures import error_vs_neurons
 from uat.views.figures import Plot
 from uat.views.html.explorer import explorer_data
+from uat.views.html.paper import LONG_CELL, paper_blocks
+from uat.views.requests import requests_table, unequal_requests
 
 DEFAULT_TITLE = "How many neurons?"
 
@@ -38,19 +40,29 @@ def render_report(
     if not figures and results.curves:
         figures = [error_vs_neurons(results)]
     explorer, left_out = explorer_data(results, table_rows)
+    summary = summarise(results)
     return render(
         "report.html",
         results=results,
         title=title,
-        summary=summarise(results),
+        summary=summary,
+        leading=_leading,
+        remarks=[*unequal_requests(results), *summary.remarks],
         findings=findings,
         figures=figures,
         tables=tables,
         explorer=explorer,
         left_out=left_out,
-        settings=settings_tables(results),
+        settings=[*settings_tables(results), requests_table(results)],
         provenance=_provenance(results),
     )
+
+
+def _leading(section: Section) -> list[Finding]:
+    """The findings that answer the question: the smallest of its answers, or else its first."""
+    if section.answers:
+        return [it for it in section.findings if it.verdict in ("proved", "checked")]
+    return section.findings[:1]
 
 
 def render(template: str, **values: Any) -> str:
@@ -66,6 +78,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals |= {"paper_blocks": paper_blocks, "LONG_CELL": LONG_CELL}
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment

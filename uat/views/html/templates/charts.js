@@ -1,6 +1,6 @@
 // Draws one chart of charts.py as SVG. Text is only ever set as text.
-const WIDTH = 480, HEIGHT = 290;
-const PALETTE = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000"];
+const WIDEST = 480, HEIGHT = 290;
+const PALETTE = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "inherit"];
 const SEQUENTIAL = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]];
 const DIVERGING = [[0, 114, 178], [255, 255, 255], [213, 94, 0]];
 
@@ -75,6 +75,9 @@ const KINDS = {
   dots(svg, line, X, Y) {
     add(svg, "path", { d: trace(line.x, line.y, X, Y, false), class: `dots ${line.role}` });
   },
+  ring(svg, line, X, Y) {
+    add(svg, "circle", { cx: X(line.x[0]), cy: Y(line.y[0]), r: 6, class: line.role });
+  },
   bars(svg, line, X, Y) {
     const bar = (x, i) => `M${X(x - 0.4)},${Y(0)}V${Y(line.y[i] || 0)}H${X(x + 0.4)}V${Y(0)}z`;
     add(svg, "path", { d: line.x.map(bar).join(""), class: `bars ${line.role}` });
@@ -100,20 +103,28 @@ function drawCells(svg, cells, X, Y) {
 }
 
 function drawChart(parent, chart) {
-  const svg = add(parent, "svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": chart.title });
+  const box = parent.appendChild(document.createElement("div"));
+  // A narrow chart is laid out anew, since a shrunken one's text is too small.
+  if (chart.cells || chart.lines.length) drawAxes(box, chart, Math.min(WIDEST, box.clientWidth || WIDEST));
+  else box.append(Object.assign(document.createElement("div"), { className: "title", textContent: chart.title }));
+  if (chart.note) box.append(Object.assign(document.createElement("p"), { className: "caption", textContent: chart.note }));
+}
+
+function drawAxes(box, chart, width) {
+  const svg = add(box, "svg", { viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": chart.title });
   const map = chart.cells, parts = map ? [map] : chart.lines, bars = parts[0].kind === "bars";
   const xs = parts.map((part) => part.x), ys = parts.map((part) => part.y);
   const xRange = bars ? [0.4, xs[0].length + 0.6] : extent(xs, map ? 0 : 0.02);
   const yRange = extent(bars ? [[0], ...ys] : ys, map ? 0 : 0.05);
   const yTicks = chart.log ? logTicks(yRange) : ticks(yRange);
   const left = Math.max(64, 28 + 6.5 * Math.max(...yTicks.map(([, text]) => text.length)));
-  const right = WIDTH - (map ? 72 : 14), top = 26, bottom = HEIGHT - 42;
+  const right = width - (map ? 72 : 14), top = 26, bottom = HEIGHT - 42;
   const X = (x) => left + ((x - xRange[0]) / (xRange[1] - xRange[0])) * (right - left);
   const Y = (y) => bottom - ((y - yRange[0]) / (yRange[1] - yRange[0])) * (bottom - top);
 
   // Bars count neurons, and the one chart with a log axis counts steps.
   const xTicks = chart.x_is_time ? timeTicks(xRange) : ticks(xRange, bars || chart.log ? 1 : 0);
-  const crowded = xTicks.some(([, text]) => text.length > 9);
+  const crowded = xTicks.some(([, text]) => 7 * (text.length + 1) * xTicks.length > right - left);
   for (const [x, text] of xTicks.filter((_, i) => !crowded || i % 2)) {
     add(svg, "line", { x1: X(x), x2: X(x), y1: top, y2: bottom, class: "grid" });
     add(svg, "text", { x: X(x), y: bottom + 15, "text-anchor": "middle", class: "tick" }, text);

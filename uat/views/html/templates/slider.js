@@ -17,11 +17,11 @@ function withArrays(part) {
 }
 
 function showFrame() {
-  const frame = data.series[selector.selectedIndex].frames[slider.valueAsNumber];
+  const { name, axis, frames } = data.series[selector.selectedIndex], frame = frames[slider.valueAsNumber];
   place = frame.place;
-  byId("width").value = frame.budget;
-  slider.setAttribute("aria-valuetext", frame.budget);
-  byId("about").textContent = frame.caption;
+  byId("width").textContent = frame.budget;
+  slider.setAttribute("aria-valuetext", `${axis} ${frame.budget}`);
+  byId("about").textContent = `${name}: ${frame.caption}`;
   byId("charts").replaceChildren();
   for (const chart of frame.charts) {
     drawChart(byId("charts"), { ...chart, lines: chart.lines.map(withArrays), cells: chart.cells && withArrays(chart.cells) });
@@ -30,15 +30,17 @@ function showFrame() {
 
 // Another curve opens at the nearest size, so that curves can be compared.
 function showCurve() {
-  const { axis, frames } = data.series[selector.selectedIndex];
+  const { axis, first, frames } = data.series[selector.selectedIndex];
   byId("axis").textContent = axis;
-  place ??= frames[Math.floor((frames.length - 1) / 4)].place;
+  place ??= frames[first].place;
   const distances = frames.map((frame) => Math.abs(frame.place - place));
   slider.max = frames.length - 1;
   slider.value = distances.indexOf(Math.min(...distances));
+  slider.hidden = frames.length < 2;
   showFrame();
 }
 
 slider.addEventListener("input", showFrame);
 selector.addEventListener("change", showCurve);
+addEventListener("resize", showFrame);
 showCurve();
