@@ -80,6 +80,7 @@ def stored_sweep(
     errors=None,
     finished=None,
     hidden=None,
+    method=lambda key: "",
     **recipe,
 ):
     """`errors(key)` gives (validation, test) errors to store in place of the measured ones, or
@@ -105,7 +106,9 @@ def stored_sweep(
             measured = DIVERGED if given is None else Errors(given[0], *given, *given, given[1], at)
         status = "diverged" if measured is DIVERGED else "converged"
         history = np.array([[step, *(e * 10 / step for e in measured[:2])] for step in (1, 5, 10)])
-        networks.append(Trained(key, params_of(layers), chosen, status, 10, "", measured, history))
+        networks.append(
+            Trained(key, params_of(layers), chosen, status, 10, method(key), measured, history)
+        )
     stored = StoredJob.create(folder, job, grid)
     if networks:
         stored.save(networks, "cpu")

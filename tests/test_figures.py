@@ -16,7 +16,9 @@ from stored_sweeps import function_problem, stored_sweep, table_problem
 import uat
 from uat.analysis.charts import Cells, Chart, Line
 from uat.analysis.tables import Table
+from uat.cli import report
 from uat.models.activations import BUILT_IN
+from uat.results.answers import relu_bound
 from uat.solvers.settings import Adam, Lm
 from uat.views import fit_figures
 from uat.views.charts import chart_plot
@@ -203,6 +205,87 @@ def test_a_legend_covers_no_line():
     plot = chart_plot("name", "", [Chart("", [Line(str(i), x, 0 * x + 9 + i) for i in range(8)])])
     assert plot.figure.axes[0].get_legend() is None
     assert len(legend(plot)) == 8
+
+
+COLUMN = {"figure.figsize": (3.4, 2.5), "font.size": 8, "font.family": "STIXGeneral"}
+
+
+@pytest.mark.parametrize("draw", [error_vs_neurons, error_vs_parameters, heat_map, "fits"])
+def test_a_figure_fits_the_users_column_in_the_users_font(draw):
+    results = stored_sweep(width="1..12", activation=["tanh", "relu", "gelu"], seed=[0, 1])
+    with matplotlib.rc_context(COLUMN):
+        plot = (
+            fit_figures.residuals(results, results.curves[0], [1, 2])
+            if draw == "fits"
+            else draw(results)
+        )
+    assert int.from_bytes(plot.png[16:20]) == 680  # though it is drawn after the style has ended
+    assert b"STIXGeneral" in plot.pdf
+    figure = plot.figure
+    texts = [text for text in figure.findobj(Text) if text.get_text() and text.get_visible()]
+    assert {(text.get_fontfamily()[0], text.get_fontsize()) for text in texts} == {
+        ("STIXGeneral", 8)
+    }
+    assert figure.get_figheight() == 2.5 or draw == "fits"
+    drawn = figure.get_tightbbox()
+    assert 0 <= drawn.x0 < drawn.x1 <= 3.4
+    assert figure.axes[0].get_position().width > 0.55
+    for box in figure.legends:
+        assert not any(box.get_window_extent().overlaps(ax.get_tightbbox()) for ax in figure.axes)
+
+
+def test_a_style_gives_colours_lines_and_axes_but_names_stay_text():
+    results = stored_sweep(problem=table_problem([AWKWARD]), errors=falling)
+    style = {"axes.prop_cycle": "cycler(color='rg')", "lines.linewidth": 3, "text.usetex": True}
+    with matplotlib.rc_context(style):
+        plot = error_vs_neurons(results)
+    assert plot.png
+    [ax] = plot.figure.axes
+    assert (ax.lines[0].get_color(), ax.lines[0].get_linewidth()) == ("r", 3)
+    assert ax.spines["top"].get_visible()
+    assert not ax.title.get_usetex()
+
+
+def test_a_curve_shows_from_under_its_twin():
+    def errors(key):
+        return (key.budget ** (-3.0 if key.activation == "relu" else -2.0),) * 2
+
+    results = stored_sweep(activation=["tanh", "relu", "gelu"], errors=errors)
+    tanh, relu, gelu = (it.get_linewidth() for it in legend(error_vs_neurons(results)).values())
+    assert tanh > 2 * gelu == 2 * relu
+
+
+def test_baselines_can_be_left_out():
+    results = stored_sweep(errors=falling)
+    assert list(legend(error_vs_parameters(results, baselines=False))) == ["tanh"]
+    report.run(["sweep", "baselines=false"])
+    assert set(pd.read_csv("sweep/figures/error_vs_parameters.csv")["label"]) == {"tanh"}
+
+
+def test_proved_bounds_and_lower_bounds_are_drawn_for_max_errors():
+    results = stored_sweep(width="1..12", activation=["tanh", "relu"], objective="max")
+    tanh, relu = results.curves
+    tanh.table["max_error_bound"] = np.where(tanh.table["width"] == 5, 0.7, np.nan)
+    plot = error_vs_neurons(results)
+    drawn = [line.get_xydata().tolist() for line in plot.figure.axes[0].lines]
+    bounds = dict(iter(plot.numbers.groupby(["label", "bound"])[["neurons", "best"]]))
+    assert list(bounds) == [("relu", "lower bound"), ("tanh", "proved bound")]
+    floor, proved = (rows[["neurons", "best"]].to_numpy().tolist() for rows in bounds.values())
+    assert proved == [[5, 0.7]]
+    assert floor in drawn and proved in drawn
+    assert len(floor) > 2
+    assert all(relu_bound(relu, error) > neurons for neurons, error in floor)
+    assert list(legend(error_vs_neurons(results, metric="test_rmse"))) == ["tanh", "relu"]
+
+
+def test_a_carried_network_is_named_and_has_no_training_curve():
+    results = stored_sweep(width=[1, 2], method=lambda key: "carried" if key.budget == 2 else "")
+    [curve] = results.curves
+    assert says(fit_figures.fits_by_width(results, curve), "^Width 2, carried")
+    plot = training_curves(results, curve)
+    assert list(legend(plot)) == ["width 1", "training", "validation"]
+    assert says(plot, "width 2")
+    assert training_curves(results, curve, [2]).png
 
 
 def test_too_many_curves_are_counted_and_all_reach_the_csv():

@@ -1,4 +1,5 @@
 import json
+import math
 import re
 import shutil
 import subprocess
@@ -7,12 +8,15 @@ from pathlib import Path
 
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 from stored_sweeps import function_problem, stored_sweep, table_problem
 
 import uat
 from uat.analysis.findings import Finding
+from uat.analysis.tables import Table
 from uat.models import activations
+from uat.problems.build import problem_from_python
 from uat.solvers.settings import Adam, Lm
 from uat.views.error_figures import error_vs_neurons
 from uat.views.fit_figures import fits_by_width
@@ -83,7 +87,7 @@ def test_the_slider_keeps_to_equal_parameters_between_curves(show):
     assert [page.inner_text(name) for name in ("#axis", "#width")] == ["Width", "12"]
     page.select_option("#curve", index=1)
     assert [page.inner_text(name) for name in ("#axis", "#width")] == ["Neurons", "8"]
-    assert page.inner_text("#about").startswith("8 neurons (4-4), 33 parameters")
+    assert page.inner_text("#about").startswith("tanh, depth 2: 8 neurons (4-4), 33 parameters")
 
 
 def test_the_browser_reads_back_the_network_in_the_users_units(show):
@@ -92,12 +96,139 @@ def test_the_browser_reads_back_the_network_in_the_users_units(show):
 
     results = stored_sweep(problem=function_problem(target, ((100.0, 700.0),)), width=12)
     page = show(render_report(results))
-    lines = "data.series[0].frames[0].charts.map((chart) => withArrays(chart.lines.at(-1)))"
-    fit, residual, *_ = page.evaluate(lines)
-    x = np.array(fit["x"])
-    np.testing.assert_allclose(fit["y"], results.network()(x), rtol=0, atol=0.01)
+    charts = "data.series[0].frames[0].charts.map((chart) => chart.lines.map(withArrays))"
+    (*_, fit), (residual, _), *_ = page.evaluate(charts)
+    np.testing.assert_allclose(fit["y"], results.network()(fit["x"]), rtol=0, atol=0.01)
+    x = np.array(residual["x"])
     true_residual = results.network()(x) - target(x)
     np.testing.assert_allclose(residual["y"], true_residual, atol=np.abs(true_residual).max() / 100)
+
+
+def drawn_ticks(chart):
+    """The height and the value of each tick on the vertical axis."""
+    return chart.locator("text.tick[text-anchor=end]").evaluate_all(
+        "(all) => all.map((it) => [it.getAttribute('y') - 4, +it.textContent.replace('−', '-')])"
+    )
+
+
+def test_the_drawn_peak_is_the_max_error_and_has_its_place(show):
+    spike = function_problem(lambda x: np.sin(x) + np.exp(-(((x - 1.2345) / 1e-3) ** 2)))
+    results = stored_sweep(problem=spike, width=8)
+    [row] = results.table.itertuples()
+    assert row.max_error > 0.9  # though the spike lies between two samples
+    chart = show(render_report(results)).locator("#charts > div").nth(1)
+    value = np.poly1d(np.polyfit(*np.transpose(drawn_ticks(chart)), 1))
+    box = chart.locator("path.residual").evaluate(
+        "(it) => (({y, height}) => y + height)(it.getBBox())"
+    )
+    ring = float(chart.locator(".worst").get_attribute("cy"))
+    assert value([box, ring]) == pytest.approx([-row.max_error] * 2, rel=0.01)
+    place = re.search(r"x = (\S+)", chart.locator("p").inner_text())[1]
+    assert float(place) == pytest.approx(1.2345, abs=1e-3)
+
+
+def test_a_map_shows_its_worst_corner_with_the_right_sign(show):
+    corner = "x + y + exp(-2000*((x - 1)^2 + y^2))"
+    problem = problem_from_python(corner, domain=[(0, 1), (0, 1)], points=64)
+    results = stored_sweep(problem=problem, width=2, activation="linear")
+    page = show(render_report(results))
+    cells = np.array(page.evaluate("withArrays(data.series[0].frames[0].charts[2].cells).value"))
+    assert cells.argmin() == math.isqrt(len(cells)) - 1
+    assert cells.min() == pytest.approx(-results.table["max_error"].item(), rel=1e-3)
+    assert page.locator("#charts .worst").count() == 1
+
+
+def test_after_back_the_controls_and_the_charts_agree(show):
+    page = show(render_report(stored_sweep(width=[1, 2, 4, 8], activation=["tanh", "relu"])))
+    page.select_option("#curve", "relu")
+    page.press("#slider", "End")
+    Path("other.html").write_text('<link rel="icon" href="data:,">')
+    page.goto(Path("other.html").absolute().as_uri())
+    page.go_back()
+    assert page.inner_text("#about").startswith(f"{page.input_value('#curve')}: ")
+    assert page.locator("#charts .neuron").count() == 2 ** int(page.input_value("#slider"))
+
+
+WIDE = Table("wide", "", pd.DataFrame([["row", *np.arange(1, 19) * 3.95e-10]]))
+FAR_EDGES = "(all) => all.map((it) => it.getBoundingClientRect().right)"
+
+
+def test_paper_has_every_number_and_every_section(show):
+    finding = Finding("claim", "measured", "holds")
+    page = show(render_report(stored_sweep(), findings=[finding], tables=[WIDE]))
+    assert not page.locator("details table").first.is_visible()
+    page.set_viewport_size({"width": 680, "height": 1000})  # A4, less its margins
+    page.emulate_media(media="print")
+    assert page.locator("details table").first.is_visible()
+    cells = page.locator("td:visible")
+    assert set(WIDE.cells[0]) <= set(cells.all_inner_texts())
+    assert max(cells.evaluate_all(FAR_EDGES)) <= 680
+
+
+def test_a_phone_can_read_figures_and_is_told_what_scrolls(show):
+    results = stored_sweep(width="1..3")
+    fits = fits_by_width(results, results.curves[0])
+    page = show(render_report(results, figures=[error_vs_neurons(results), fits], tables=[WIDE]))
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.wait_for_selector("figure.scrolls")
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.locator("figure.scrolls").count() == 1
+    assert page.locator(".table.scrolls", has_text="3.95e-10").count() == 1
+    assert page.locator("img").last.bounding_box()["width"] / fits.ems > 8.9  # pixels of its font
+
+
+@pytest.mark.parametrize("theme", [{"color_scheme": "dark"}, {"forced_colors": "active"}])
+def test_chart_text_has_the_pages_colour_in_a_dark_theme(show, theme):
+    page = show(render_report(stored_sweep(width=2)))
+    page.emulate_media(**{"color_scheme": "dark"} | theme)
+    fills = page.locator("#charts text").evaluate_all(
+        "(all) => all.map((it) => getComputedStyle(it).fill)"
+    )
+    assert set(fills) == {"rgb(255, 255, 255)"}
+
+
+def test_the_slider_is_named_and_explains_what_does_not_move(show):
+    stored_sweep(width=[1, 2, 3], method=lambda key: "carried" if key.budget == 3 else "grown")
+    page = show(render_report(stored_sweep(width=2, activation="relu")))
+    assert "silent" not in page.inner_text("#about")
+    page.get_by_role("slider", name="Width").press("End")
+    assert "silent" in page.inner_text("#about")
+    training = page.locator("#charts > div").last
+    assert (titles(page)[-1], training.locator("svg").count()) == ("Training", 0)
+    assert training.locator("p").inner_text()
+    page.select_option("#curve", "relu")
+    assert page.get_by_role("slider").count() == 0
+
+
+def test_the_report_opens_with_the_answer(show):
+    results = stored_sweep(width="1..9", tolerance=0.03, errors=falling)
+    page = show(render_report(results))
+    assert page.locator("p").first.inner_text().startswith("6 neurons suffice")
+    assert page.inner_text("#width") == "6"
+
+
+def test_the_slider_always_has_the_best_size(monkeypatch):
+    monkeypatch.setattr(explorer, "MOST_WIDTHS", 3)
+    results = stored_sweep(width="1..30", errors=lambda key: (1 + abs(key.budget - 17),) * 2)
+    [series] = explorer.explorer_data(results)[0]["series"]
+    assert [frame["budget"] for frame in series["frames"]] == [1, 5, 17, 30]
+
+
+def test_sweeps_that_had_other_sizes_and_seeds_are_told_apart(show):
+    stored_sweep("a", width="1..4", seed=0, errors=falling)
+    stored_sweep("b", width=[1, 2, 3, 8], seed="0..2", errors=falling)
+    page = show(render_report(uat.load("a", "b")))
+    rows = page.locator("#settings table").last.locator("tbody tr").all_inner_texts()
+    assert rows == ["a\ttanh\twidth=1..4\t0", "b\ttanh\twidth=1..3, 8\t0..2"]
+    sizes, seeds = page.locator("#findings .remarks li").all_inner_texts()
+    assert ("1..3, 8" in sizes, "0..2" in seeds) == (True, True)
+
+
+def test_a_study_makes_no_claims_but_its_own(show):
+    results = stored_sweep(output_activation="relu")
+    page = show(render_report(results, findings=[Finding("claim", "measured", "holds")]))
+    assert page.locator(".finding").count() == 1
+    assert [page.locator(f"#{part} .remarks").count() for part in ("findings", "numbers")] == [0, 1]
 
 
 def test_every_kind_of_problem_has_its_charts(show):

@@ -88,6 +88,13 @@ def test_pieces():
     drawn = study.table("three_lines").set_index(["panel", "line"]).sort_index()["y"]
     parts = sum(drawn["Trained: each neuron", f"neuron {n}"].to_numpy() for n in (1, 2, 3))
     assert np.ptp(drawn["Trained", "network"].to_numpy() - parts) < 1e-6
+    [measured] = [it["measured"] for it in study.findings if "takes care" in it["claim"]]
+    rises = (
+        [np.ptp(drawn["Trained: each neuron", f"{line} {n}"]) for n in (1, 2, 3)]
+        for line in ("piece", "neuron")
+    )
+    said = [int(share) for share in re.findall(r"(\d+)%", measured)[:3]]
+    assert said == pytest.approx(100 * np.divide(*rises), abs=1.5)  # the figure shows the text's
 
 
 def test_bins():
@@ -165,6 +172,7 @@ def test_rates():
         assert study.verdict(claim) == "holds"
     orders = study.table("orders").set_index(["Target", "Method"])["Order"]
     assert orders["smooth", "relu"] == pytest.approx(2, abs=0.5)
+    assert any(f"1/n^{orders['smooth', 'tanh']:.2f}" in it["measured"] for it in study.findings)
     deepest = study.table("yarotsky").iloc[-1]
     assert deepest["Max error"] == 2.0**-14
     assert deepest["One layer needs at least"] == np.ceil(2**6 / np.sqrt(2)) - 1

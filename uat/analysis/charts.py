@@ -184,8 +184,8 @@ def training_chart(history: pd.DataFrame, row: Any) -> Chart:
 
 
 def map_chart(title: str, ends: Ends, values: np.ndarray, scale: Ends, dots: Any) -> Chart:
-    """`values` run row by row over a square grid, under any `dots`."""
-    lines = [_line("dots", "residual", *np.transpose(dots))] if len(dots) else []
+    """`values` run row by row over a square grid, with a ring on any `dots`."""
+    lines = [_line("ring", "worst", *np.transpose(dots))] if len(dots) else []
     return Chart(title, lines, cells=Cells("fit", ends, ends, values, scale))
 
 

@@ -80,8 +80,8 @@ def residuals(problem: Problem, network: Network, row: Any) -> Samples:
     else:  # a folder holds no Python function, so the nearest sample gives the output and the sign
         nearest = np.square(_shares(problem, x) - _shares(problem, at)).sum(axis=1).argmin()
         miss = misses[[nearest]]
-        output = np.abs(miss).argmax()
-        miss[0, output] = np.copysign(row.max_error, miss[0, output])
+    output = np.abs(miss).argmax()
+    miss[0, output] = np.copysign(row.max_error, miss[0, output])  # which rounding would vary
     return Samples(np.vstack([x, at]), np.vstack([misses, miss]))
 
 

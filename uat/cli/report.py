@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from uat.cli.arguments import Parser, checked_out, folders_and_values
-from uat.core.checks import UatError, choice
+from uat.core.checks import UatError
 from uat.results.files import unique_name
 
 _DESCRIPTION = """\
@@ -25,7 +25,8 @@ def run(arguments: list[str]) -> None:
     parser = Parser("report", "FOLDER [FOLDER ...] [out=FOLDER] [baselines=false]", _DESCRIPTION)
     words = parser.parse_intermixed_args(arguments).words
     folders, values = folders_and_values(words, ["out", "baselines"])
-    baselines = choice("baselines", values.get("baselines", "true").lower(), ("true", "false"))
+    if not isinstance(baselines := values.get("baselines", True), bool):
+        raise UatError(f"baselines={baselines} is neither true nor false. Give one of them.")
     out = checked_out(values.get("out"))
 
     from rich.console import Console
@@ -42,7 +43,7 @@ def run(arguments: list[str]) -> None:
     if [folder] != folders:
         write_json(folder / _MARKER, {"sweeps": list(map(str, folders))})
     results.write_table(folder)
-    write_views(results, folder, all_figures=True, baselines=baselines == "true")
+    write_views(results, folder, all_figures=True, baselines=baselines)
     print_summary(results, Console())
     print(f"The report is {folder / 'report.html'}")
 

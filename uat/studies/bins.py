@@ -24,7 +24,7 @@ from uat.studies.lab import Lab, function_of, interval_of
 from uat.studies.orders import judge_order
 from uat.theory.constructions import histogram, one_bin, relu_interpolation, step
 from uat.theory.continuity import histogram_bound
-from uat.views.charts import MARKED, REFERENCE, TARGET, shades
+from uat.views.charts import MARKED, REFERENCE, TARGET, ink, shades
 
 MOST_BINS = 2000  # five test points to a bin
 _ACTIVATIONS = {"sigmoid": "sigmoid", "tanh": "tanh", "relu": "ReLU"}
@@ -176,7 +176,7 @@ def _ends(lab: Lab, problem: Problem, bins: int) -> None:
         "two steps moved outside.",
         np.abs(on_ends - outside).max() < _EXACT,
     )
-    dots = {"color": "black", "linestyle": "none", "marker": "o"}
+    dots = ink() | {"linestyle": "none", "marker": "o"}
     frames = [
         Chart(
             name,

@@ -1,5 +1,6 @@
 """The bins study with several inputs: XOR, towers, and a trained fit with two outputs."""
 
+import json
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -99,7 +100,7 @@ def _xor(lab: Lab) -> Network:
     lab.figures.append(
         chart_plot(
             "xor",
-            "One neuron splits the plane in two; two cut out a band. Dots are the four inputs.",
+            "One neuron splits the plane in two; two cut out a band. Rings are the four inputs.",
             maps,
         )
     )
@@ -112,7 +113,7 @@ def _towers(lab: Lab, cells: list[int]) -> list[Network]:
     cross = Network([first, (signs / SHARPNESS / 2, np.zeros(1))], "sigmoid")
     outside = [[0.0, 0.8], [0.8, 0.0], [0.8, 0.8]]
     lab.test(
-        "In two dimensions, a tower takes a second layer.",
+        "In two dimensions, a tower of bins takes a second layer.",
         "One layer that adds a bin in x to a bin in y leaves ridges of height "
         f"{number(cross(outside).max())} beside a tower of height "
         f"{number(cross([[0, 0]]).item())}. One more neuron, in a second layer, cuts them to "
@@ -123,7 +124,8 @@ def _towers(lab: Lab, cells: list[int]) -> list[Network]:
     problem = problem_from_python("ripple_2d")
     x_range, y_range = problem.domain or ()
     networks = {n: towers(function_of(problem), (x_range, y_range), n) for n in cells}
-    errors = [Errors.of(network, problem).max_error for network in networks.values()]
+    measured = {n: Errors.of(network, problem) for n, network in networks.items()}
+    errors = [it.max_error for it in measured.values()]
     neurons = [network.neurons for network in networks.values()]
     results = ", ".join(f"{number(e)} with {n:,}" for e, n in zip(errors, neurons, strict=True))
     lab.test(
@@ -136,9 +138,15 @@ def _towers(lab: Lab, cells: list[int]) -> list[Network]:
     shown = {"One layer: two bins added": cross, "Two layers: a tower": single}
     maps = [_map(title, network, -1, 1, (0, 1)) for title, network in shown.items()]
     maps += [
-        _map(f"{n} × {n} towers", network, *x_range, (-1, 1)) for n, network in networks.items()
+        _map(
+            f"{n} × {n} towers", network, *x_range, (-1, 1), [json.loads(measured[n].max_error_at)]
+        )
+        for n, network in networks.items()
     ]
-    caption = f"From bins to a tower, and from towers to {problem.settings['target.expr']}."
+    caption = (
+        f"From bins to a tower, and from towers to {problem.settings['target.expr']}. A ring marks "
+        "the max error: where towers meet, they can overshoot in a spot too small to see."
+    )
     lab.figures.append(chart_plot("towers_from_above", caption, maps))
     return [single, networks[cells[0]]]
 

@@ -20,6 +20,7 @@ from uat.solvers.settings import MAX_STEPS
 from uat.studies.config import check_axes
 from uat.studies.lab import Lab, mse
 from uat.studies.regression import (
+    AS_RMSE,
     KERAS_RECIPE,
     Dataset,
     Stopped,
@@ -153,7 +154,8 @@ def _width_and_speed(lab: Lab, linear: Curve, single: Curve) -> None:
         "Linear neurons can only make a line, so width changes the speed alone. Medians over seeds."
     )
     lab.chart("width_and_speed", caption, frames)
-    lab.figures.append(fits_by_width(lab.results, linear))
+    caption = f"Linear neurons after {count(epochs, 'epoch')}. {AS_RMSE}"
+    lab.figures.append(replace(fits_by_width(lab.results, linear), caption=caption))
 
 
 def _activations(lab: Lab, curves: dict[str, Curve]) -> None:
@@ -167,14 +169,19 @@ def _activations(lab: Lab, curves: dict[str, Curve]) -> None:
     lab.test(
         "Some activation beats the least-squares line in as many epochs.",
         f"Validation rows choose {name} at width {width}, whose median test MSE is "
-        f"{number(chosen, 4)}, against the line's {number(line, 4)}. Choosing on the test rows, as "
-        f"the tutorial does, would report {number(test.loc[test_width, test_name], 4)} "
+        f"{number(chosen, 4)}, against {number(line, 4)} for the line, which here is fitted "
+        "without the validation rows too. Choosing on the test rows, as the tutorial does, "
+        f"would report {number(test.loc[test_width, test_name], 4)} "
         f"({test_name} at width {test_width}).",
         chosen < line,
     )
     fits = fits_by_activation(lab.results, [c for c in curves.values() if len(c.best)])
     heat = heat_map(lab.results, list(curves.values()))
-    lab.figures += [replace(heat, name="activation_by_width"), fits]
+    caption = f"{heat.caption} It is the RMSE, the root of the table's MSE."
+    lab.figures += [
+        replace(heat, name="activation_by_width", caption=caption),
+        replace(fits, caption=f"{fits.caption} {AS_RMSE}"),
+    ]
     rows = test.T.rename(columns=lambda width: f"Width {width}").rename_axis("Activation")
     caption = f"Median test MSE by activation and width. The line's is {number(line)}."
     lab.table("activations", caption, rows.reset_index())
@@ -199,8 +206,9 @@ def _early_stopping(lab: Lab, problems: dict[str, Problem], recipe: dict[str, An
             f"With early stopping, width {recipe['width']} is at most {_CLAIMED_GAP} above the "
             f"line's MSE, a score of {_CLAIMED_SHARE:.1%}. {name}.",
             f"The median test MSE is {number(network, 5)} and the line's {number(line, 5)}: a gap "
-            f"of {network - line:+.3f}, and a score of {line / network:.1%}. The network is a line "
-            "too, so a gap below 0 is the luck of the split.",
+            f"of {network - line:+.3f}, and a score, the line's over the network's, of "
+            f"{line / network:.1%}. The network is a line too, "
+            "so a gap below 0 is the luck of the split.",
             network - line <= _CLAIMED_GAP,
         )
     lab.table(

@@ -104,19 +104,22 @@ def run(lab: Lab, config: Config) -> None:
     )
     lab.test(
         f"At SGD's default rate of {config.slow_lr} it is far slower.",
-        f"To come within {_NEAR_THE_NOISE} times the noise, the median seed takes {_steps(slow)} "
-        f"steps, against {_steps(fast)} at rate {config.lr}; {_FAR_SLOWER} times as many count "
-        f"as far slower. After {config.steps:,} steps its training MSE is {result(slow_name)}.",
+        f"To come within {_NEAR_THE_NOISE} times the noise's mean square, the median seed takes "
+        f"{_steps(slow)} steps, against {_steps(fast)} at rate {config.lr}; {_FAR_SLOWER} times as "
+        f"many count as far slower. After {config.steps:,} steps its training MSE is "
+        f"{result(slow_name)}.",
         _finished(fast)
         and slow.table["steps"].median() >= _FAR_SLOWER * fast.table["steps"].median(),
     )
     near = {name: error <= _NEAR_THE_NOISE * noise for name, error in errors.items()}
     lab.tally(
         "The ReLU variant fits too.",
-        f"With ReLU on both layers (assumed), {near['ReLU'].sum()} of the seeds come within "
-        f"{_NEAR_THE_NOISE} times the noise, and the median training MSE is {result('ReLU')}. "
-        "A ReLU output has no gradient where it is 0. With a linear output "
-        f"{near[_MENDED].sum()} do, and the median is {result(_MENDED)}.",
+        f"Here a fit has at most {_NEAR_THE_NOISE} times the noise's mean square. With ReLU on "
+        f"both layers (assumed), that holds for {count(near['ReLU'].sum(), 'seed')}, and the "
+        f"median training MSE is {result('ReLU')}. A ReLU output has no gradient where it is 0. "
+        f"It cannot reach the {count((y < 0).sum(), 'sample')} that noise has put below 0, "
+        f"though x² itself is in its range. With a linear output it holds for "
+        f"{count(near[_MENDED].sum(), 'seed')}, and the median is {result(_MENDED)}.",
         near["ReLU"].tolist(),
         "seed",
     )

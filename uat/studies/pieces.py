@@ -20,6 +20,7 @@ from uat.solvers.settings import OPTIMIZERS
 from uat.studies.config import check_axes, each
 from uat.studies.lab import Lab, interval_of
 from uat.studies.pieces_lines import fit_frame, one_line, relative_error, three_lines, two_lines
+from uat.views.charts import ink
 from uat.views.fit_figures import fits_by_width
 
 _EXACT = 1e-9
@@ -87,14 +88,13 @@ def _family(lab: Lab, slopes: list[float], biases: list[float]) -> None:
         misses += [abs(neuron(-b / a).item() - 0.5) for a, neuron in neurons.items()]
         lines = [Line(f"a = {a:g}", x, neuron(x)) for a, neuron in neurons.items()]
         centres = -b / np.array(slopes), np.full(len(slopes), 0.5)
-        lines.append(
-            Line("centre, −b/a", *centres, {"color": "black", "linestyle": "none", "marker": "."})
-        )
+        lines.append(Line("centre, −b/a", *centres, ink() | {"linestyle": "none", "marker": "."}))
         frames.append(Chart(f"b = {b:g}", lines, "x", "σ(ax + b)"))
     lab.test(
         "In σ(ax + b), a sets the steepness and the centre is −b/a.",
-        f"At −b/a, {count(len(misses), 'sigmoid')} are within {number(max(misses), 1)} of one "
-        "half. So b alone is no shift: the steeper the sigmoid, the less b moves it.",
+        f"At −b/a, the largest distance of {count(len(misses), 'sigmoid')} from one half is "
+        f"{number(max(misses), 1)}. So b alone is no shift: the steeper the sigmoid, the less b "
+        "moves it.",
         max(misses) < _EXACT,
     )
     lab.chart("sigmoid_family", "One sigmoid, for several slopes and biases.", frames)

@@ -1,5 +1,7 @@
 """The pieces study on broken lines, where the pieces are plain to see."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
@@ -12,7 +14,7 @@ from uat.problems.problem import Problem
 from uat.results.results import Curve
 from uat.studies.lab import Lab, function_of
 from uat.theory.constructions import step
-from uat.views.charts import DASHED, TARGET, colour
+from uat.views.charts import DASHED, TARGET, colour, ink
 
 _EXACT = 1e-9
 _AT_THE_KINK = 0.02  # of the domain's length
@@ -27,9 +29,7 @@ def relative_error(problem: Problem, network: Network) -> float:
 def fit_frame(title: str, problem: Problem, network: Network) -> Chart:
     x = line_points(problem, _POINTS)
     target = Line("target", x, function_of(problem)(x), TARGET)
-    return Chart(
-        title, [target, Line("network", x, network(x), {"color": "black", "linewidth": 1.2})]
-    )
+    return Chart(title, [target, Line("network", x, network(x), ink() | {"linewidth": 1.2})])
 
 
 def one_line(lab: Lab, curves: list[Curve], close: float) -> None:
@@ -64,7 +64,7 @@ def two_lines(lab: Lab, sigmoids: Curve, relus: Curve) -> None:
         sharp < _EXACT,
     )
     frames = [fit_frame(name, problem, network) for name, network in networks.items()]
-    lines = [Line(name, x[::10], residual[::10]) for name, residual in residuals.items()]
+    lines = [Line(name, x, residual) for name, residual in residuals.items()]
     frames.append(Chart("Residuals", lines, "x", "network − target"))
     lab.chart("two_lines", "Two neurons for two straight pieces.", frames)
 
@@ -80,7 +80,8 @@ def three_lines(lab: Lab, curve: Curve, close: float) -> None:
     edges = np.array([x[0], *_kinks(problem), x[-1]])
     networks = {"Placed by hand": _one_per_piece(problem, edges), "Trained": lab.network(curve, 3)}
     errors = {name: relative_error(problem, network) for name, network in networks.items()}
-    own = {name: _own_shares(network, edges) for name, network in networks.items()}
+    matches = {name: _match(network, edges) for name, network in networks.items()}
+    own = {name: shares for name, (_, shares) in matches.items()}
     lab.test(
         "Three sigmoids fit three lines.",
         f"The trained network's max error is {errors['Trained']:.1%} of the range.",
@@ -89,8 +90,9 @@ def three_lines(lab: Lab, curve: Curve, close: float) -> None:
     shares = {name: ", ".join(f"{share:.0%}" for share in own[name]) for name in own}
     lab.test(
         "Each sigmoid takes care of one piece.",
-        f"Give each trained neuron the piece that suits it best: {shares['Trained']} of their "
-        "rise or fall lies there, where the claim asks for most of each. With a sigmoid placed "
+        "Each neuron must take a different piece, and they are matched as well as can be. From "
+        f"left to right, {shares['Trained']} of a trained neuron's rise or fall lies on its own "
+        "piece, where the claim asks for most of each. With a sigmoid placed "
         "on each piece by hand, as the tutorial pictures it, the shares are "
         f"{shares['Placed by hand']}, and the max error is {errors['Placed by hand']:.1%} of the "
         f"range against {errors['Trained']:.1%}.",
@@ -98,16 +100,21 @@ def three_lines(lab: Lab, curve: Curve, close: float) -> None:
     )
     frames = [fit_frame(name, problem, network) for name, network in networks.items()]
     for name, network in networks.items():
-        parts = network.contributions(x)
+        parts = network.contributions(x)[:, matches[name][0]]
         lines = [Line(f"neuron {i + 1}", x, part, colour(i)) for i, part in enumerate(parts.T)]
+        for i, (low, high) in enumerate(pairwise(edges)):
+            on, bold = (low <= x) & (x <= high), colour(i) | {"linewidth": 5, "alpha": 0.5}
+            lines.append(Line(f"_piece {i + 1}", x[on], parts[on, i], bold))
         span = [parts.min(), parts.max()]
         lines += [
             Line("kink", [edge, edge], span, DASHED | {"color": "#999999", "linewidth": 0.8})
             for edge in edges[1:-1]
         ]
-        frames.append(Chart(f"{name}: each neuron", lines, "x", "contribution, less its mean"))
+        title, note = f"{name}: each neuron", f"On its own piece: {shares[name]}"
+        frames.append(Chart(title, lines, "x", "contribution, less its mean", note=note))
     caption = (
-        "Three lines: the tutorial's picture beside a trained network, with what each neuron adds."
+        "Three lines: the tutorial's picture beside a trained network, with what each neuron adds. "
+        "A neuron is bold on the piece that it is matched to."
     )
     lab.chart("three_lines", caption, frames, columns=2)
 
@@ -121,8 +128,9 @@ def _one_per_piece(problem: Problem, edges: np.ndarray) -> Network:
     return Network([(slopes[None], -slopes * centres), (heights[:-1], heights[-1])], "sigmoid")
 
 
-def _own_shares(network: Network, edges: np.ndarray) -> np.ndarray:
-    """The share of each neuron's change that lies on its piece, under the best one-to-one match."""
+def _match(network: Network, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each piece's neuron under the best one-to-one match, and the share of its change there."""
     changes = np.abs(np.diff(network.hidden(edges), axis=0))  # a sigmoid is monotone
     shares = changes / np.maximum(changes.sum(axis=0, keepdims=True), np.finfo(float).tiny)
-    return shares[linear_sum_assignment(shares, maximize=True)]
+    pieces, neurons = linear_sum_assignment(shares, maximize=True)
+    return neurons, shares[pieces, neurons]

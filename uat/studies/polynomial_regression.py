@@ -19,6 +19,7 @@ from uat.results.results import Curve
 from uat.studies.config import check_axes
 from uat.studies.lab import Lab, mse
 from uat.studies.regression import (
+    AS_RMSE,
     KERAS_RECIPE,
     Dataset,
     Stopped,
@@ -28,9 +29,10 @@ from uat.studies.regression import (
     split,
 )
 from uat.theory.baselines import chebyshev
-from uat.views.charts import DOTS
-from uat.views.figures import COLORS, GREY, Plot, label, new_figure
+from uat.views.charts import DOTS, REFERENCE, colour
+from uat.views.figures import Plot, label, new_figure
 from uat.views.fit_figures import fits_by_activation
+from uat.views.legends import place_legend
 from uat.views.log_axes import log_y
 
 _DEGREES = (1, 2, 3, 4)
@@ -160,19 +162,21 @@ def _networks(lab: Lab, splits: list[dict[str, Curve]]) -> None:
     )
     chosen = val.idxmin(axis=1).value_counts()
     shares = test.rdiv(polynomials["degree 2"], axis=0).median()
+    wins = test.idxmin(axis=1) == _CLAIMED_BEST
     lab.tally(
         f"{_CLAIMED_BEST.capitalize()} is the best activation. Corrected: many splits, stopped on "
         "validation rows.",
-        f"The lowest median test MSEs over {count(len(splits), 'split')}: "
+        f"It has the lowest test MSE on {wins.sum()} of {count(len(splits), 'split')}. The lowest "
+        "medians over them: "
         f"{_podium(test.median())}. Validation rows would choose "
         f"{', '.join(f'{name} on {n}' for name, n in chosen.items())}.",
-        (test.idxmin(axis=1) == _CLAIMED_BEST).tolist(),
+        wins.tolist(),
         "split",
     )
     if _CLAIMED_BEST in shares:
         lab.test(
-            f"{_CLAIMED_BEST.capitalize()} comes within {_CLAIMED_SHARE:.1%} of the quadratic's "
-            "MSE.",
+            f"{_CLAIMED_BEST.capitalize()} comes close to the quadratic, whose MSE is at least "
+            f"{_CLAIMED_SHARE:.1%} of the network's.",
             f"On the median split the quadratic's test MSE is {shares[_CLAIMED_BEST]:.1%} of the "
             "network's, both fitted to the training rows. The network's width and its stopping "
             "rule are assumed.",
@@ -186,8 +190,8 @@ def _networks(lab: Lab, splits: list[dict[str, Curve]]) -> None:
     rows = pd.DataFrame(columns).sort_values("Median test MSE").rename_axis("Activation")
     lab.table("activations", f"Networks over {count(len(splits), 'split')}.", rows.reset_index())
     fits = fits_by_activation(lab.results, [c for c in splits[0].values() if len(c.best)])
-    fits = replace(fits, caption=f"{fits.caption} The first split, by the corrected recipe.")
-    lab.figures += [_ranking(test, polynomials), fits]
+    caption = f"{fits.caption} The first split, by the corrected recipe. {AS_RMSE}"
+    lab.figures += [_ranking(test, polynomials), replace(fits, caption=caption)]
 
 
 def _podium(errors: pd.Series) -> str:
@@ -200,21 +204,16 @@ def _ranking(networks: pd.DataFrame, polynomials: pd.DataFrame) -> Plot:
     ratios = ratios[ratios.median().sort_values().index]
     figure, [ax] = new_figure(size=(7.5, 4))
     log_y(ax, ratios)
+    legend = {}
     for place, (name, values) in enumerate(ratios.items()):
-        color = COLORS[name in polynomials]
-        ax.plot(
-            np.full(len(values), place),
-            values,
-            "o",
-            color=color,
-            alpha=0.35,
-            markersize=4,
-            markeredgewidth=0,
-        )
-        ax.hlines(values.median(), place - 0.3, place + 0.3, color=color, linewidth=2)
-    ax.axhline(1, color=GREY, linewidth=0.9, dashes=(6, 3))
+        style = colour(name in polynomials)
+        ax.plot(np.full(len(values), place), values, "o", alpha=0.35, ms=4, mew=0, **style)
+        [median] = ax.plot([place - 0.3, place + 0.3], [values.median()] * 2, linewidth=2, **style)
+        legend["polynomial" if name in polynomials else "network"] = median
+    ax.axhline(1, **REFERENCE)
     ax.set_xticks(range(ratios.shape[1]), ratios.columns, rotation=40, ha="right")
     label(ax, "", "Test MSE over the quadratic's")
-    caption = "Networks (blue) and polynomials (orange): a dot for each split, and the median."
+    place_legend(figure, [ax], legend)
+    caption = "Networks and polynomials: a dot for each split, and the median."
     numbers = errors.rename_axis("split").reset_index()
     return Plot("ranking", caption, figure, numbers, shows_rows=False)

@@ -26,7 +26,7 @@ from uat.studies.lab import Lab, function_of, interval_of
 from uat.studies.orders import judge_order, law, unmeasured
 from uat.theory.baselines import ladders
 from uat.theory.constructions import histogram
-from uat.views.charts import MARKED
+from uat.views.charts import DASHED, MARKED, ink
 from uat.views.error_figures import error_vs_parameters
 from uat.views.fit_figures import surfaces
 
@@ -96,7 +96,7 @@ def run(lab: Lab, config: Config) -> None:
                 lab, f"On the smooth target, the RMSE of {name}", order, rates["smooth"][key]
             )
     if "tanh" in curves["smooth"]:
-        _faster_than_any_power(lab, curves["smooth"]["tanh"])
+        rates["smooth"]["tanh"] = _faster_than_any_power(lab, curves["smooth"]["tanh"])
     _show_rates(lab, curves, rates, by_bins)
     _against_classics(lab, curves)
     if "surface" in problems and is_surface(problems["surface"]):
@@ -110,14 +110,15 @@ def _bins(problem: Problem, counts: list[int]) -> Line:
     return Line("bins", [network.neurons for network in networks], errors, MARKED)
 
 
-def _faster_than_any_power(lab: Lab, curve: Curve) -> None:
+def _faster_than_any_power(lab: Lab, curve: Curve) -> Rate | None:
+    """Returns the rate that it judged, so that the figure and the table show the same."""
     claim = "On the smooth target, the RMSE of tanh falls faster than any power."
     sizes, val, test = curve.best[["neurons", "val_rmse", "test_rmse"]].to_numpy().T
     scale = target_scale(curve.problem, "test_rmse")
     window = asymptotic_window(sizes, val, scale, _HALF_THE_DIGITS * scale)
     if (rate := fit_rate(sizes[window], test[window])) is None:
         lab.findings.append(unmeasured(claim))
-        return
+        return None
     geometric = (
         f"A factor of {number(rate.factor)} for each neuron leaves under half"
         if rate.factor
@@ -129,6 +130,7 @@ def _faster_than_any_power(lab: Lab, curve: Curve) -> None:
         "beyond half of float64's digits, rounding slows the search."
     )
     lab.test(claim, measured, rate.factor)
+    return rate
 
 
 def _show_rates(
@@ -147,7 +149,7 @@ def _show_rates(
         for line in list(lines):
             row: dict[str, object] = {"Target": kind, "Method": line.name}
             if rate := rates[kind][line.name]:
-                lines.append(_power_law(line, rate))
+                lines.append(_fitted_law(line, rate))
                 row |= {
                     "Order": rate.order,
                     "95% interval": f"{rate.low:.2f}–{rate.high:.2f}",
@@ -157,22 +159,23 @@ def _show_rates(
             rows.append(row)
         formula = next(iter(by_name.values())).settings["target.expr"]
         frames.append(Chart(f"{kind.capitalize()}: {formula}", lines, "Neurons", "Test RMSE", "xy"))
-    lab.chart("rates", "Each power law is drawn over the sizes that it was fitted to.", frames)
+    lab.chart("rates", "Each law is drawn over the sizes that it was fitted to.", frames)
     lab.table(
         "orders",
-        "The fitted order p of RMSE ≈ C / neurons^p, between the slow start and the floor.",
+        "The fitted order p of RMSE ≈ C / neurons^p, between the slow start and the floor. "
+        "Where a factor is given, the error follows no power, and p is only the nearest.",
         rows,
     )
 
 
-def _power_law(line: Line, rate: Rate) -> Line:
+def _fitted_law(line: Line, rate: Rate) -> Line:
     sizes, errors = np.asarray(line.x, float), np.asarray(line.y, float)
     inside = (rate.first <= sizes) & (sizes <= rate.last) & (errors > 0)
-    constant = np.exp(np.mean(np.log(errors[inside] * sizes[inside] ** rate.order)))
-    ends = np.array([rate.first, rate.last], float)
-    return Line(
-        "fitted power", ends, constant / ends**rate.order, {"color": "black", "linewidth": 0.9}
-    )
+    sizes, errors = sizes[inside], errors[inside]
+    shape = rate.factor ** (rate.first - sizes) if rate.factor else sizes**-rate.order
+    name, style = ("fitted factor a neuron", DASHED) if rate.factor else ("fitted power", {})
+    heights = shape * np.exp(np.mean(np.log(errors / shape)))
+    return Line(name, sizes, heights, style | ink() | {"linewidth": 0.9})
 
 
 def _against_classics(lab: Lab, curves: dict[str, dict[str, Curve]]) -> None:

@@ -24,12 +24,12 @@ def run(lab: Lab, most_depth: int) -> None:
     gap, ahead = np.abs(errors / theory - 1).max(), np.array(depths)[neurons < needed]
     lab.test(
         "Yarotsky's ReLU network for x² on [0, 1] has max error 2^(−2m−2) at m layers.",
-        f"From 1 to {count(most_depth, 'layer')}, the measured error differs from that by a share "
-        f"of {number(gap, 1)} at most.",
+        f"From 1 to {count(most_depth, 'layer')}, the measured error's relative difference from "
+        f"that is at most {number(gap, 1)}.",
         gap < _EXACT,
     )
     lab.test(
-        "It beats every network of one ReLU layer that has as many neurons.",
+        "It beats every network of one ReLU layer that has as many neurons, if deep enough.",
         f"Its {neurons[-1]} neurons reach {number(errors[-1])}, for which one layer needs at "
         f"least {needed[-1]:,}."
         + (f" Depth is ahead from {count(ahead[0], 'layer')} on." if len(ahead) else ""),

@@ -99,7 +99,8 @@ def _descent_against_lm(lab: Lab, problem: Problem, config: Config) -> None:
             f"{met.sum()} of {count(len(met), 'seed')} reach a training MSE of {number(goal)}. "
             f"After a median of {curve.table['steps'].median():,.0f} steps it is "
             f"{number(train.median())} ({number(train.min())} to {number(train.max())}), and "
-            f"{number(mse(curve, 'val').median())} on the {len(problem.val.x)} held-out points."
+            f"{number(mse(curve, 'val').median())} on the {len(problem.val.x)} held-out points, "
+            "to which the goal does not apply."
         )
         lab.test(claim, measured, met.mean() > 0.5)
 

@@ -21,6 +21,7 @@ KERAS_RECIPE: dict[str, Any] = TEXTBOOK | {
     "eps": 1e-7,
     "batch_size": 32,
 }
+AS_RMSE = "Each panel has one network's test RMSE, where the text has medians of the MSE."
 
 
 @dataclass

@@ -2,16 +2,19 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from uat.analysis.panels import Panel
 from uat.results.answers import has_relu_bound, relu_bound
-from uat.results.summaries import suitable_tolerances
+from uat.results.results import Curve
+from uat.results.summaries import target_scale
 
-PROVED, NEEDED = "proved bound", "needs at least"
+PROVED, NEEDED = "proved bound", "lower bound"
+_LEVELS = 12  # errors at which the lower bound is proved
 MARKS: dict[str, dict[str, Any]] = {
     PROVED: {"marker": "v", "markersize": 9, "markerfacecolor": "none", "linestyle": "none"},
-    NEEDED: {"marker": 9, "markersize": 6, "linewidth": 0.8, "linestyle": (0, (3, 2))},  # a caret
+    NEEDED: {"marker": "_", "linewidth": 0.9, "linestyle": (0, (3, 1))},
 }
 
 
@@ -26,11 +29,17 @@ def bound_rows(panel: Panel, size: str) -> list[pd.DataFrame]:
         proved = rows.groupby(size)["max_error_bound"].min().reset_index(name="best")
         tables.append(proved.assign(bound=PROVED, **about))
         if size == "neurons" and has_relu_bound(curve):
-            # Those of the summary, so that the figure costs no further proof.
-            tolerances = suitable_tolerances([curve], panel.metric)
-            floor = min(curve.tolerances, default=0)
-            tolerances = sorted({*(t for t in tolerances if t > floor), *curve.tolerances})
-            needed = pd.DataFrame({size: [relu_bound(curve, t) for t in tolerances]})
-            needed = needed.assign(best=tolerances, bound=NEEDED, **about)
-            tables.append(needed[needed[size] > 0])
+            tables.append(_lower_bound(curve).assign(bound=NEEDED, **about))
     return [table for table in tables if len(table)]
+
+
+def _lower_bound(curve: Curve) -> pd.DataFrame:
+    """At the curve's sizes, the largest error tried that provably takes more neurons."""
+    top = target_scale(curve.problem, "max_error")
+    bottom = np.fmax(curve.table["max_error"].min() / 2, curve.problem.rounding_floor())
+    errors = np.geomspace(min(bottom, top), top, _LEVELS)
+    needed = np.array([relu_bound(curve, error) for error in errors])
+    floors = [
+        (n, errors[needed > n].max()) for n in np.unique(curve.table["neurons"]) if n < needed.max()
+    ]
+    return pd.DataFrame(floors, columns=["neurons", "best"])

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib import colormaps, rcParams
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
 
 from uat.analysis.charts import Cells, Chart, Line, Style
@@ -32,7 +33,8 @@ _ROLES: dict[str, Style] = {
 _ROLE_COLOURS = {"fit": 0, "residual": 1, "samples": 4}
 _KINDS: dict[str, Style] = {
     "dots": {"linestyle": "none", "marker": "o", "markersize": 3, "mew": 0, "alpha": 0.7},
-    "ring": {"linestyle": "none", "marker": "o", "markersize": 8, "mfc": "none", "clip_on": False},
+    "ring": {"linestyle": "none", "marker": "o", "markersize": 8, "mfc": "none", "clip_on": False}
+    | {"path_effects": [withStroke(linewidth=2.5, foreground="white")]},  # shows on a dark map
 }
 _LIGHTEST = 0.88  # of viridis, whose last yellows vanish on white
 
@@ -66,7 +68,9 @@ def chart_plot(
         _set_axes(ax, chart)
         if chart.cells:
             _draw_cells(ax, chart.cells)
-        drawn = {it.name: _draw_line(ax, it, order.get(it.name, 0)) for it in chart.lines}
+        drawn: Legend = {}
+        for line in chart.lines:
+            drawn.setdefault(line.name, _draw_line(ax, line, order.get(line.name, 0)))
         uncover(ax, [line for name, line in drawn.items() if name in order])
         legend |= {name: handle for name, handle in drawn.items() if name not in legend}
     if legend := {text: handle for text, handle in legend.items() if not text.startswith("_")}:

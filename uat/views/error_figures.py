@@ -29,7 +29,7 @@ _KEYS = {
     "best seed": "Lines are medians over seeds, bands hold the middle half of them, and the dotted "
     "line is the best seed.",
     PROVED: "An open triangle is a bound on the max error that is proved for the whole domain.",
-    NEEDED: "Left of an arrowhead, no network of that colour's kind has so small an error.",
+    NEEDED: "It is proved that no network of a curve's kind goes below its lower bound.",
 }
 
 

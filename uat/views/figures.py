@@ -63,7 +63,7 @@ class Plot:
     def _render(self, kind: str, **options: Any) -> bytes:
         buffer = io.BytesIO()
         # Journals refuse matplotlib's default Type 3 fonts; 42 is TrueType.
-        style = self.style | {"pdf.fonttype": 42}
+        style: Any = self.style | {"pdf.fonttype": 42}
         with _RENDERING, matplotlib.rc_context(style), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
             lay_out(self.figure)  # once: savefig would lay out and draw twice a file
@@ -135,6 +135,15 @@ def letters_in(inches: float) -> int:
 def plain(text: str, width: int = 60, lines: int = 2) -> str:
     """A user's text, wrapped, and with its dollars escaped so that it is not read as maths."""
     return textwrap.fill(text, width, max_lines=lines, placeholder="…").replace("$", r"\$")
+
+
+def add_heading(figure: Figure, text: str) -> None:
+    """In room of its own, or the panels would shrink and their lines run into a legend."""
+    text = plain(text, letters_in(figure.get_figwidth()))
+    heading = typeset(figure.suptitle(text, size=setting("axes.titlesize")))
+    figure.set_figheight(
+        figure.get_figheight() + heading.get_window_extent().height / figure.dpi + em() / 2
+    )
 
 
 def label(ax: Axes, x: str = "", y: str = "", title: str = "") -> None:

@@ -16,9 +16,8 @@ from uat.results.results import Curve, Results
 from uat.results.stale import record_figures, remove_views
 from uat.views import fit_figures
 from uat.views.error_figures import error_vs_neurons, error_vs_parameters
-from uat.views.figures import Plot, letters_in, plain, save
+from uat.views.figures import Plot, add_heading, save
 from uat.views.html.report import render_report
-from uat.views.style import setting
 from uat.views.sweep_figures import heat_map, training_curves
 from uat.views.tables import save_table
 
@@ -57,8 +56,7 @@ def _write_all(results: Results, overviews: list[Plot], folder: Path) -> list[Pa
             paths += save_table(named, folder, problem=panel.title)
         room = MOST_DRAWN_CURVES // len(drawn) if panel in drawn else 0
         for plot in _network_figures(results, panel, room):
-            letters = letters_in(plot.figure.get_figwidth())
-            plot.figure.suptitle(plain(panel.title, letters), size=setting("axes.titlesize"))
+            add_heading(plot.figure, panel.title)
             numbers = plot.numbers.assign(problem=panel.title)
             paths += save(replace(plot, name=plot.name + suffix, numbers=numbers), folder)
     return paths

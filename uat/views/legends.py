@@ -18,10 +18,12 @@ MOST_INSIDE = 8  # entries of a legend that may still find room inside its panel
 _LETTERS = 40  # in a line of a legend
 _HANDLE = 0.15  # of a narrow figure's width
 _CLEARANCE = 0.4  # ems between a legend and any line
-_MOST_TAKEN = 0.25  # of a height that the user chose; a longer legend makes the figure taller
+_MOST_TAKEN = 0.3  # of a height that the user chose; a longer legend makes the figure taller
+_PLACES: Any = ("upper right", "lower left", "upper left", "lower right", "center right")
 _OPTIONS = ("frameon", "handlelength", "labelspacing", "columnspacing")
 
 _TOUCHING = 0.006  # of the axis's height: about a line's width
+_COVERED = 0.75  # of its points. Lines that share only their flat ends can be told apart.
 _MOST_LAYERS = 3  # beyond these, a wider line would hide its neighbours in turn
 
 
@@ -33,11 +35,12 @@ def place_legend(figure: Figure, axes: list[Axes], legend: Legend, note: str = "
     options |= {"title": plain(note, letters) or None, "title_fontsize": "small"}
     if len(axes) == 1 and len(legend) <= MOST_INSIDE:
         lay_out(figure)  # or the lines are not yet where they will be drawn
-        inside = typeset(axes[0].legend(*entries, loc="best", **options))
-        inside.set_in_layout(False)
-        if _is_clear(inside, axes[0]):
-            return
-        inside.remove()
+        for place in _PLACES:
+            inside = typeset(axes[0].legend(*entries, loc=place, **options))
+            inside.set_in_layout(False)
+            if _is_clear(inside, axes[0]):
+                return
+            inside.remove()
 
     def underneath(columns: int) -> Box:
         return typeset(
@@ -81,5 +84,5 @@ def uncover(ax: Axes, lines: Sequence[Line2D]) -> None:
 def _covers(upper: np.ndarray, lower: np.ndarray) -> bool:
     if not (len(upper) and len(lower)):
         return False
-    heights = np.interp(lower[:, 0], *upper.T, left=np.nan, right=np.nan)
-    return np.mean(np.abs(heights - lower[:, 1]) < _TOUCHING) > 0.5
+    heights = np.interp(lower[:, 0], upper[:, 0], upper[:, 1], left=np.nan, right=np.nan)
+    return np.mean(np.abs(heights - lower[:, 1]) < _TOUCHING) > _COVERED

@@ -5,7 +5,7 @@ from typing import Any
 import matplotlib
 from matplotlib import rcParams
 from matplotlib.axes import Axes
-from matplotlib.font_manager import FontProperties
+from matplotlib.rcsetup import cycler
 
 # Okabe and Ito's colour-blind safe palette, less its yellow, which vanishes on white.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -14,7 +14,7 @@ DASHES = ("-", (0, (4, 1.5)), (0, (5, 1.2, 1.2, 1.2)), (0, (8, 2)))
 GREY = "#666666"
 
 _OWN: dict[str, Any] = {
-    "axes.prop_cycle": matplotlib.cycler(color=COLORS),
+    "axes.prop_cycle": cycler(color=COLORS),
     "axes.titlesize": "medium",
     "legend.frameon": False,
     "legend.handlelength": 2.6,  # shows a whole pattern of dashes
@@ -41,9 +41,9 @@ def current_style() -> dict[Any, Any]:
     return style | {"savefig.dpi": setting("savefig.dpi")}
 
 
-def em(key: Any = "font.size") -> float:
-    """A font's size in inches."""
-    return FontProperties(size=rcParams[key]).get_size_in_points() / 72
+def em() -> float:
+    """The font's size in inches."""
+    return rcParams["font.size"] / 72
 
 
 def colors() -> list[Any]:
