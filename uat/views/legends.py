@@ -49,13 +49,13 @@ def place_legend(figure: Figure, axes: list[Axes], legend: Legend, note: str = "
 
     box = underneath(1)
     fitting = int(figure.bbox.width / box.get_window_extent().width)
-    for columns in range(min(len(legend), fitting + 1), 0, -1):  # not all are the widest
+    for columns in range(min(len(legend), 2 * fitting + 1), 0, -1):  # not all are the widest
         box.remove()
         if (box := underneath(columns)).get_window_extent().width < figure.bbox.width:
             break
-    height = figure.get_figheight()
-    spare = _MOST_TAKEN * height * is_styled("figure.figsize")
-    figure.set_figheight(height + max(box.get_window_extent().height / figure.dpi - spare, 0))
+    height, taken = figure.get_figheight(), box.get_window_extent().height / figure.dpi
+    if not is_styled("figure.figsize") or taken > _MOST_TAKEN * height:
+        figure.set_figheight(height + taken)
 
 
 def _is_clear(legend: Box, ax: Axes) -> bool:
