@@ -94,7 +94,9 @@ def _error_against(subject: str, everything: list[Panel], baselines: bool = Fals
         keys |= seed_keys(table, size) | _draw_references(ax, panel, fits)
         for rows in bounds:
             name, kind = rows[["label", "bound"]].iloc[0]
-            ax.plot(rows[size], rows["best"], color=styles[name]["color"], **MARKS[kind])
+            ax.plot(
+                rows[size], rows["best"], color=styles[name]["color"], clip_on=False, **MARKS[kind]
+            )
             keys[kind] = Line2D([], [], color=GREY, **MARKS[kind])
     if crowded and len(panels) == 1:  # list the lines as they end, from the top down
         ends = tables[0].groupby("label")["median"].last().fillna(np.inf)

@@ -102,10 +102,10 @@ function drawCells(svg, cells, X, Y) {
   }
 }
 
-function drawChart(parent, chart) {
+function drawChart(parent, chart, room) {
   const box = parent.appendChild(document.createElement("div"));
   // A narrow chart is laid out anew, since a shrunken one's text is too small.
-  if (chart.cells || chart.lines.length) drawAxes(box, chart, Math.min(WIDEST, box.clientWidth || WIDEST));
+  if (chart.cells || chart.lines.length) drawAxes(box, chart, Math.min(WIDEST, room || WIDEST));
   else box.append(Object.assign(document.createElement("div"), { className: "title", textContent: chart.title }));
   if (chart.note) box.append(Object.assign(document.createElement("p"), { className: "caption", textContent: chart.note }));
 }

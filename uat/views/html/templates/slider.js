@@ -22,9 +22,10 @@ function showFrame() {
   byId("width").textContent = frame.budget;
   slider.setAttribute("aria-valuetext", `${axis} ${frame.budget}`);
   byId("about").textContent = `${name}: ${frame.caption}`;
+  const room = byId("charts").clientWidth; // measured while it is full, or the page would jump
   byId("charts").replaceChildren();
   for (const chart of frame.charts) {
-    drawChart(byId("charts"), { ...chart, lines: chart.lines.map(withArrays), cells: chart.cells && withArrays(chart.cells) });
+    drawChart(byId("charts"), { ...chart, lines: chart.lines.map(withArrays), cells: chart.cells && withArrays(chart.cells) }, room);
   }
 }
 
