@@ -25,7 +25,7 @@ Bucket = tuple[int, ...]  # the hidden layers' sizes that networks are padded to
 
 # A compilation costs about a second, so there are more buckets where padding is dearer.
 _FIRST_ORDER_EDGES = (8, 32, 64, 100)
-_SECOND_ORDER_EDGES = (8, 16, 28, 40, 52, 64, 76, 88, 100)
+_SECOND_ORDER_EDGES = (8, 16, 22, 28, 34, 42, 52, 64, 76, 88, 100)
 _GPU_EDGES = (32, 128)
 _GROWTH, _VECTOR = 1.2, 8  # beyond the edges a CPU's buckets grow so, in whole vector registers
 _CACHE_VALUES = 1 << 15  # a step's arrays stay in a core's L2 cache

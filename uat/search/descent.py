@@ -30,21 +30,23 @@ def descend(
     )
     room = Race.at(job, first, top).room * starts.can_drop
     lines = int(min(room / _BREADTH_PER_LINE, math.ceil(_MOST_LINES * job.recipe.optimizer.effort)))
-    rivals = 2 if lines == 1 else 1
 
     def line(index: int, rng: Generator) -> Search[list[Entrant]]:
         own = Race.at(job, first, top, rng.lognormal(0, _RIDGE_SPREAD))
         guide = None if index % 2 else parent
-        entrants: Iterable[Entrant] = starts.newcomers(job.budget_of(roomy), guide, 2, rng)
-        found = []
-        while (leader := (yield from own.run(entrants))[0]).error < math.inf:
-            found.append(leader._replace(method="descent"))
-            if job.budget_of(leader.hidden) <= job.budget_of(lowest):
-                break
+        [leader, *_] = yield from own.run(starts.newcomers(job.budget_of(roomy), guide, 2, rng))
+        found = [leader]
+        while leader.error < math.inf and job.budget_of(leader.hidden) > job.budget_of(lowest):
+            parent_ = leader
             stride = _STRIDE if job.budget_of(leader.hidden) <= job.budget_of(top) else E("STA", 14)
             for _ in range(int(sum(leader.hidden) // stride)):
-                leader = starts.dropped(leader, 0)
-            entrants = [starts.dropped(leader, rank) for rank in range(rivals)]
+                parent_ = starts.dropped(parent_, 0)
+            field = yield from own.run([starts.dropped(parent_, rank) for rank in range(1 + (lines == 1))])
+            if field[0].error > E("CLIFF", 4) * leader.error:
+                others = [starts.dropped(parent_, rank) for rank in range(len(field), int(E("RIV", 3)))]
+                field += yield from own.run(others, field[0].error)
+            leader = min(field, key=lambda it: it.error)
+            found.append(leader._replace(method="descent"))
         if E('V',0): print(block,index,f'{own.fitter._ridge:.2f}',' '.join(f'{"-".join(map(str,it.hidden))}:{-math.log10(it.error):.1f}/{it.fit.steps}' for it in found),flush=True)
         return found
 

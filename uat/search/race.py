@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain, tee
+from itertools import chain, cycle, islice, tee
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ _BUDGET, _BUDGET_ROWS, _FEWEST_ROWS = 540, 1024, 512
 # For each so much breadth there is a round of variations, and a round may gain nothing.
 _BREADTH_PER_ROUND, _BREADTH_PER_MISS = int(E("BPR", 4)), 10
 _HEIRS, _NEWCOMERS = int(E("NG", 4)), int(E("NR", 4))  # one in so many of the breadth
-_FEWEST_HEIRS = 2  # so that a second core has work
+_FEWEST_STARTS = 2  # so that a second core has work
 _NEW_MINIMUM = 0.999  # of the leader's error: above this, a rival has only found the same again
 _FIRST_LEG = int(E("L0", 15))  # steps that every start gets
 _LEG = int(E("L1", 30))  # steps between later cuts
@@ -59,14 +59,12 @@ class Race:
         self, starts: Starts, budget: int, parents: list[Entrant], rng: Generator
     ) -> Search[list[Entrant]]:
         """The few networks among which the winner of this budget is."""
-        heirs = (
-            starts.heir(parents[index % len(parents)], budget, rng)
-            for index in range(max(_FEWEST_HEIRS, self.breadth // _HEIRS) if parents else 0)
-        )
-        count = max(self.breadth // _NEWCOMERS, 0 if parents else _FEWEST_HEIRS)
-        newcomers = starts.newcomers(budget, next(iter(parents), None), count, rng)
+        count = max(self.breadth // _NEWCOMERS, 0 if parents else _FEWEST_STARTS)
+        newcomers = list(starts.newcomers(budget, next(iter(parents), None), count, rng))
+        count = max(1, self.breadth // _HEIRS, _FEWEST_STARTS - len(newcomers))
+        heirs = (starts.heir(it, budget, rng) for it in islice(cycle(parents), count))
         to_beat = min((it.error for it in parents), default=math.inf)
-        field = yield from self.run(chain(heirs, newcomers), to_beat)
+        field = yield from self.run(chain(newcomers, heirs), to_beat)
         misses = 0
         for _ in range(self.breadth // _BREADTH_PER_ROUND):
             leader, count = field[0], max(2, self.breadth // _CUT)
