@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING, Any
 from uat.core.checks import UatError
 
 if TYPE_CHECKING:
-    from uat.api import Results, load, polish, sweep
+    from uat.api import Results, load, polish, prove, sweep
     from uat.models.network import Network
 
-__all__ = ["Network", "Results", "UatError", "load", "polish", "sweep"]
+__all__ = ["Network", "Results", "UatError", "load", "polish", "prove", "sweep"]
 
 # Imported on first use, so that --help need not wait for pandas.
 _HOMES = {
     "load": "uat.api",
     "polish": "uat.api",
+    "prove": "uat.api",
     "sweep": "uat.api",
     "Network": "uat.models.network",
     "Results": "uat.api",

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from uat.core.checks import UatError, suggestion
+from uat.core.checks import UatError, choice, positive, suggestion
 from uat.core.grid import BUDGETS, DEFAULT_AXES, Key, given_budget
 from uat.engine.placement import DEFAULT_DEVICE, Placement
 from uat.jobs.job import Job
@@ -15,6 +15,9 @@ from uat.models.catalogue import offer
 from uat.models.datasheet import Datasheet
 from uat.models.network import Network
 from uat.problems.build import PROBLEM_OPTIONS, problem_from_python
+from uat.problems.problem import Problem
+from uat.proofs import prover
+from uat.proofs.bisection import Proof
 from uat.results import results as stored
 from uat.results import store
 from uat.run import check_budgets, check_here, check_request, run_job
@@ -104,11 +107,7 @@ def polish(network: Network, target: Any, y: Any = None, **options: Any) -> Netw
         Job(problem_from_python(target, y, **options), recipe),
         Key(network.activation, 0.0, hidden[-1], 0),
     )
-    if network.sizes != job.sizes(hidden):
-        raise UatError(
-            f"{network} does not match the data's {job.problem.inputs} inputs and "
-            f"{job.problem.outputs} outputs."
-        )
+    _check_match(network, job.problem)
     found: list[Any] = [network]
     with scheduled(job, [key], Placement(), lambda *_: [search(job, key, network, found)]) as (
         end,
@@ -118,6 +117,40 @@ def polish(network: Network, target: Any, y: Any = None, **options: Any) -> Netw
     best, errors = min(((it, job.errors(it)) for it in found), key=lambda pair: job.score(*pair))
     names, domain = (job.problem.input_names, job.problem.output_names), job.problem.domain
     return replace(best, datasheet=Datasheet.of(job.settings, *names, domain, errors))
+
+
+def prove(
+    network: Network,
+    formula: str,
+    *,
+    dtype: str = "float64",
+    error: str = "absolute",
+    effort: float = 1.0,
+    **options: Any,
+) -> Proof:
+    """Bound an MLP's error against a formula on the whole `domain`, in interval arithmetic.
+
+    The result's `bound` includes the rounding of evaluating the network in `dtype`.
+    `effort` multiplies the work that the proof may take. See docs/proofs.md.
+    """
+    is_relative = choice("error", error, ("absolute", "relative")) == "relative"
+    dtype, work = (
+        choice("dtype", dtype, ("float32", "float64")),
+        positive("effort", effort) * prover.WORK,
+    )
+    problem: Any = problem_from_python(formula, **options)
+    if cause := prover.why_unprovable(network, problem.function):
+        raise UatError(f"No proof can be made, as {cause}.")
+    _check_match(network, problem)
+    return prover.prove(network, problem.function, problem.domain, dtype, is_relative, work=work)
+
+
+def _check_match(network: Network, problem: Problem) -> None:
+    if (network.inputs, network.sizes[-1]) != (problem.inputs, problem.outputs):
+        raise UatError(
+            f"{network} does not match the data's {problem.inputs} inputs and "
+            f"{problem.outputs} outputs."
+        )
 
 
 def load(

@@ -1,19 +1,21 @@
 """Claims about a sweep, each with what was measured and a verdict."""
 
 import json
+import math
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context
 
 from uat.analysis.panels import Panel, label_of, lead_key, problem_title
 from uat.analysis.wording import capital, count, layers_text, number, short_path, size_text, suffice
 from uat.models.activations import BUILT_IN
 from uat.problems.problem import place_text
-from uat.results.answers import relu_bound
+from uat.results.answers import relu_bound, verdict
 from uat.results.labels import telling_keys
 from uat.results.rates import Rate
 from uat.results.results import Curve, Results
 from uat.results.summaries import METRIC_NAMES, Choice, Reach, lowest, neurons_to_tolerance
 
-HOLDS, FAILS, CHECKED = "holds", "fails", "checked"
+HOLDS, FAILS = "holds", "fails"
 
 
 @dataclass(frozen=True)
@@ -59,23 +61,27 @@ def tolerance_answer(name: str, curve: Curve, tolerance: float, metric: str) -> 
     """The smallest network that meets the tolerance, and what that rests on."""
     reach, error = neurons_to_tolerance(curve, tolerance, metric), METRIC_NAMES[metric]
     if best := reach.best:
-        verdict = _verdict(metric)
+        outcome = _verdict(best, tolerance, metric)
         measured = f"{suffice(getattr(best, curve.unit), curve.unit)}: "
         measured += f"{layers_text(best.hidden)} has {_evidence(curve, best, metric)}."
+        if metric == "max_error" and not curve.job.is_table:
+            measured += f" {_assurance(best, tolerance)}"
     elif metric == "max_error" and not curve.is_searched:
-        verdict = "not checked"
+        outcome = "not checked"
         measured = "An earlier release took its max errors at samples alone. Run the sweep again."
     else:
-        verdict = "not reached"
+        outcome = "not reached"
         measured = f"Not reached by {size_text(reach.last_budget, curve.axis)}. "
         if closest := lowest(curve, metric):
             evidence = _evidence(curve, closest, metric, tolerance)
             measured += f"The closest is {layers_text(closest.hidden)}, with {evidence}."
+            if metric == "max_error" and closest.test_error <= tolerance < closest.bound:
+                measured += f" With rounding, its proved bound is {_bound_text(closest.bound)}."
         else:
             measured += "Every network diverged."
     if needed := relu_bound(curve, tolerance) if metric == "max_error" else 0:
-        measured += f" One ReLU layer {bracket(needed, reach)}."
-    return Answer(Finding(_claim(error, tolerance, name), measured, verdict), curve, best)
+        measured += f" {capital(relu_layers(curve))} {bracket(needed, reach)}."
+    return Answer(Finding(_claim(error, tolerance, name), measured, outcome), curve, best)
 
 
 def smallest_finding(panel: Panel, tolerance: float) -> Finding | None:
@@ -92,11 +98,30 @@ def smallest_finding(panel: Panel, tolerance: float) -> Finding | None:
     claim = f"The smallest network found for {panel.error_name} {number(tolerance, 12)} is {name}."
     measured = f"{capital(layers_text(best.hidden))} has {count(best.neurons, 'neuron')} and "
     measured += f"{count(best.parameters, 'parameter')}."
-    return Finding(claim, measured, _verdict(panel.metric))
+    return Finding(claim, measured, _verdict(best, tolerance, panel.metric))
 
 
-def _verdict(metric: str) -> str:
-    return CHECKED if metric == "max_error" else HOLDS
+def _verdict(choice: Choice, tolerance: float, metric: str) -> str:
+    return verdict(choice, tolerance) if metric == "max_error" else HOLDS
+
+
+def _assurance(choice: Choice, tolerance: float) -> str:
+    if choice.bound <= tolerance:
+        bound = _bound_text(choice.bound, tolerance)
+        return f"It is proved to stay within {bound} everywhere, rounding included."
+    if math.isnan(choice.bound):
+        return "That is no proof: a search can miss a narrow peak."
+    return f"That is no proof: at worst, rounding included, it is {_bound_text(choice.bound)}."
+
+
+def _bound_text(bound: float, ceiling: float = math.inf) -> str:
+    """Rounded up, as a bound that is rounded down is false."""
+    return number(min(float(Context(3, ROUND_CEILING).create_decimal(bound)), ceiling), 12)
+
+
+def relu_layers(curve: Curve) -> str:
+    depth = curve.settings["depth"]
+    return "one ReLU layer" if depth == 1 else f"a stack of {depth} ReLU layers"
 
 
 def _claim(error: str, tolerance: float, name: str, verb: str = "can") -> str:
@@ -151,5 +176,5 @@ def rate_finding(name: str, error: str, rate: Rate, unit: str) -> Finding:
     if rate.factor:
         each = f"{number(rate.factor)} a {unit.removesuffix('s')}"
         measured += f" A factor of {each} fits better than any power."
-    verdict = HOLDS if rate.low > 0 else "unclear"
-    return Finding(f"More {unit} lower the error of {name}.", measured, verdict)
+    claim = f"More {unit} lower the error of {name}."
+    return Finding(claim, measured, HOLDS if rate.low > 0 else "unclear")

@@ -12,6 +12,7 @@ from uat.analysis.findings import (
     bracket,
     impossible_findings,
     rate_finding,
+    relu_layers,
     smallest_finding,
     tolerance_answer,
 )
@@ -140,7 +141,7 @@ def _nearly_as_good(panel: Panel, index: int, low: Choice) -> Finding:
 
 
 def _bracket(panel: Panel) -> list[Finding]:
-    """For the best curve of one ReLU layer. The bound is on the max error, whatever was trained."""
+    """For the best curve of ReLUs. The bound is on the max error, whatever was trained."""
     curves = [curve for curve in panel.curves if has_relu_bound(curve)]
     lows = [(low.score, i) for i, c in enumerate(curves) if (low := lowest(c, "max_error"))]
     if not lows:
@@ -150,7 +151,7 @@ def _bracket(panel: Panel) -> list[Finding]:
         if needed := relu_bound(curve, tolerance):
             reach = neurons_to_tolerance(curve, tolerance, "max_error")
             brackets.append(f"Max error {number(tolerance)} {bracket(needed, reach)}.")
-    claim = "One ReLU layer is limited by its count of straight pieces."
+    claim = f"{capital(relu_layers(curve))} is limited by its count of straight pieces."
     return [Finding(claim, " ".join(brackets), "proved")] if brackets else []
 
 

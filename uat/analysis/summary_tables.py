@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from uat.analysis.findings import relu_layers
 from uat.analysis.panels import Panel, first_panels, panels_of
 from uat.analysis.tables import Table
 from uat.analysis.wording import capital, number, size_text
@@ -33,10 +34,11 @@ def neurons_to_tolerances(panel: Panel, tolerances: Sequence[float]) -> Table:
             [name, "median", *(_size(reach.median, panel.unit, none) for reach in reaches)],
             [name, "share", *(f"{reach.share:.0%}" if reach.best else "–" for reach in reaches)],
         ]
-    bounded = next(filter(has_relu_bound, panel.curves), None)
-    if bounded and panel.metric == "max_error" and panel.unit == "neurons":
-        needed = [f"≥{relu_bound(bounded, tolerance)}" for tolerance in tolerances]
-        rows.append(["one ReLU layer needs", *([""] if seeded else []), *needed])
+    if panel.metric == "max_error" and panel.unit == "neurons":
+        bounded = {relu_layers(curve): curve for curve in filter(has_relu_bound, panel.curves)}
+        for layers, curve in bounded.items():
+            needed = [f"≥{relu_bound(curve, tolerance)}" for tolerance in tolerances]
+            rows.append([f"{layers} needs", *([""] if seeded else []), *needed])
     cells = [cell for row in rows for cell in row[1:]]
     caption = f"{capital(panel.unit)} that suffice for each {panel.error_name}."
     if seeded:

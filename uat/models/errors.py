@@ -9,6 +9,7 @@ from uat.problems.functions.sampling import Points
 from uat.problems.functions.worst import Peaks
 from uat.problems.problem import Problem, Samples, stacked
 
+_SUSPECTS = 16  # as many as can join a fit at once
 _SAME_ERROR = 1.05  # the max error is itself known to about this factor
 
 
@@ -22,6 +23,7 @@ class Errors(NamedTuple):
     max_error: float = np.nan
     max_error_float32: float = np.nan
     max_error_at: str = ""  # empty unless the domain was searched
+    max_error_bound: float = np.nan  # proved, with the rounding of the job's dtype
 
     @classmethod
     def of(cls, fit: Predictor, problem: Problem, thorough: bool = False) -> "Errors":
@@ -34,8 +36,11 @@ class Errors(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def measure(fit: Predictor, problem: Problem, thorough: bool = False) -> tuple[Errors, Peaks]:
-    """The errors, and the points where they are largest. `thorough` searches several times over."""
+def measure(
+    fit: Predictor, problem: Problem, thorough: bool = False, suspects: Samples | None = None
+) -> tuple[Errors, Peaks]:
+    """The errors, and the points where they are largest. `thorough` searches several times over,
+    and the search also starts from the worst of any `suspects`."""
     parts = (problem.train, problem.val, problem.test, problem.landmark_samples)
     misses = [np.abs(fit.predict(x) - y) for x, y in parts if len(x)]
     if not all(np.isfinite(part).all() for part in misses):
@@ -45,7 +50,11 @@ def measure(fit: Predictor, problem: Problem, thorough: bool = False) -> tuple[E
         worst, at = errors.argmax(keepdims=True), ""
         peaks = Peaks(problem.probes.x[worst], errors[worst])
     else:
-        peaks = problem.search.peaks(fit.predict, errors, fit.bends(problem.domain or ()), thorough)
+        hints = fit.bends(problem.domain or ())
+        if suspects and len(suspects.x):
+            order = np.argsort(-np.abs(fit.predict(suspects.x) - suspects.y).max(axis=1))
+            hints = np.vstack([hints, suspects.x[order[:_SUSPECTS]]])
+        peaks = problem.search.peaks(fit.predict, errors, hints, thorough)
         at = f"[{','.join(map(repr, peaks.x[0].tolist()))}]"
     train, val, test = map(_rms, misses[:3])
     new_peak = peaks.x[: int(peaks.errors[0] > errors.max())]

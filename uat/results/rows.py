@@ -13,6 +13,7 @@ from uat.models.errors import Errors
 from uat.results.batch_files import read_columns
 from uat.results.store import Request, StoredJob
 
+_NEAR_BOUND = 2  # times the error that was found
 KEY = list(Key._fields)
 _COLUMNS = [*KEY, "hidden", "neurons", "parameters", "status", "steps", "method", *Errors._fields]
 
@@ -31,11 +32,10 @@ def stored_rows(job: StoredJob) -> pd.DataFrame:
         tables.append(table.assign(position=np.concatenate(list(map(np.arange, counts)))))
     if not tables:
         return pd.DataFrame(columns=[*_COLUMNS, "device", "release", "batch", "position"])
-    # Two processes may have trained the same network, or a later one have searched its error.
+    # Two processes may have trained the same network, or a later one have learnt more of its error.
     rows = pd.concat(tables, ignore_index=True)
-    return rows.sort_values("max_error_at", key=lambda at: at == "", kind="stable").drop_duplicates(
-        KEY
-    )
+    order = np.lexsort((rows["max_error_bound"], -rows["max_error"], rows["max_error_at"] == ""))
+    return rows.iloc[order].drop_duplicates(KEY).sort_index()
 
 
 def keys_of(rows: pd.DataFrame) -> list[Key]:
@@ -43,10 +43,16 @@ def keys_of(rows: pd.DataFrame) -> list[Key]:
 
 
 def checked_error(errors: Any, is_table: bool) -> Any:
-    """The max error by which `Errors`, or rows of them, meet a tolerance. NaN meets none."""
+    """The max error by which `Errors`, or rows of them, meet a tolerance. NaN meets none.
+
+    A bound near the error stands for it, so that a size that is just too close to be proved gives
+    way to the next. A bound far above it is rounding's worst case, which no size would lower.
+    """
     if is_table:
         return np.maximum(errors.val_max_error, errors.max_error)
-    return np.where(errors.max_error_at == "", np.nan, errors.max_error)
+    is_near = errors.max_error_bound <= _NEAR_BOUND * errors.max_error
+    error = np.where(is_near, errors.max_error_bound, errors.max_error)
+    return np.where(errors.max_error_at == "", np.nan, error)
 
 
 class Cutoff:

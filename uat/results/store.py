@@ -200,9 +200,13 @@ class StoredJob:
         about = self.description
         return read_network(batch, index, len(about["input_names"]), len(about["output_names"]))
 
+    @property
+    def scalings(self) -> tuple[Scaling, Scaling]:
+        x, y = (Scaling(*map(np.array, self.description[f"{axis}_scaling"])) for axis in "xy")
+        return x, y
+
     def network(self, trained: Trained) -> Any:
-        about = self.description
-        x, y = (Scaling(*map(np.array, about[f"{axis}_scaling"])) for axis in "xy")
+        about, (x, y) = self.description, self.scalings
         sizes = (len(x.scale), *trained.hidden, len(y.scale))
         parts = trained.params, sizes, trained.key.activation
         model = stored_model(self.settings, sizes[0], sizes[-1])

@@ -65,6 +65,7 @@ class Choice:
     score: float  # by which it was chosen
     test_error: float
     error: float  # by which it meets a tolerance: the worst that any check found
+    bound: float  # on its max error, or NaN if none is proved
 
 
 @dataclass(frozen=True)
@@ -87,17 +88,21 @@ class _Ranking:
         if metric == "max_error":
             checked = checked_error(table, curve.job.is_table)
         errors = np.array([table[curve.chooser(metric)], table[metric], checked], float)
+        if metric == "max_error" and not curve.job.is_table:
+            errors[0] = np.where(np.isnan(checked), errors[0], checked)  # any seed may pass
         errors[np.isnan(errors) | (table["status"] == "diverged").to_numpy()] = np.inf
         order = np.lexsort((table["seed"], errors[0], table["budget"]))
         self._names = table[["budget", "seed", *_SIZES]].to_numpy(object)[order]
         self.budgets, self._errors = table["budget"].to_numpy()[order], errors[:, order]
         self.scores, self.tests, self.errors = self._errors
+        self._bounds = table["max_error_bound"].to_numpy(float)[order]
         _, self.bests, self.seeds = np.unique(self.budgets, return_index=True, return_counts=True)
 
     def first(self, rows: np.ndarray) -> Choice | None:
         if not len(rows):
             return None
-        return Choice(*self._names[rows[0]], *self._errors[:, rows[0]].tolist())
+        score, test, error = self._errors[:, rows[0]].tolist()
+        return Choice(*self._names[rows[0]], score, test, error, float(self._bounds[rows[0]]))
 
 
 def neurons_to_tolerance(curve: Curve, tolerance: float, metric: str | None = None) -> Reach:

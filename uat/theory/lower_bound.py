@@ -1,28 +1,96 @@
-"""How many neurons one ReLU layer needs for a function of one input.
+"""How many neurons a ReLU network needs, from the straight pieces that its target takes.
 
-Each ReLU bends the output at one point at most, so n neurons make at most n + 1 straight pieces.
-A network that is within a tolerance of some samples therefore splits them into at most n + 1 runs,
-each within the tolerance of a line. Taking the longest possible run each time gives the fewest.
-The pieces are not asked to meet, and nothing is asked between the samples: both can only lower the
-count, so it is a true bound.
+Along any line, each neuron bends at most once on each straight piece of the layers before it. So
+layers of n₁, n₂, … neurons make at most (n₁ + 1)(n₂ + 1)… pieces, and those pieces meet. Nothing
+is asked of them between the samples, which can only lower the count, so it is a true bound.
 """
 
-from collections import deque
+from collections.abc import Iterator
+from itertools import islice, product
+from math import prod
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from uat.core.checks import UatError, positive
+from uat.models.scaling import Scaling
+from uat.problems.functions.sampling import rim_points
+from uat.problems.problem import Problem
+from uat.proofs.pieces import Gate, fewest_pieces
+from uat.proofs.sections import MANY_GATES, Section, column_scaling
 
-Point = tuple[float, float]
+_DIAGONALS, _CHORDS = 8, 24  # lines through a domain of several inputs, beside those along axes
+_FIRST_LOOKS = np.linspace(0, 1, 513)  # along each
 
 
 def fewest_relu_neurons(x: ArrayLike, y: ArrayLike, tolerance: float) -> int:
     """No network with one ReLU layer of fewer neurons is within `tolerance` of every sample."""
-    return _count_runs(*_gates(x, y, positive("tolerance", tolerance))) - 1
+    return sum(1 for _ in fewest_pieces(_gates(x, y, positive("tolerance", tolerance)))) - 1
 
 
-def _gates(x: ArrayLike, y: ArrayLike, tolerance: float) -> tuple[list[float], ...]:
+def neurons_for_pieces(pieces: int, depth: int) -> int:
+    """The fewest in so many layers. A product with a given sum is largest when it is even."""
+    if pieces < 2:
+        return 0
+    layers = [max(1, int(pieces ** (1 / depth)) - 2)] * depth
+    while prod(size + 1 for size in layers) < pieces:
+        layers[layers.index(min(layers))] += 1
+    return sum(layers)
+
+
+def pieces_needed(
+    problem: Problem, scalings: tuple[Scaling, Scaling], tolerance: float, is_relative: bool = False
+) -> int:
+    """On the hardest line that was tried, by a network with these scalings of input and output."""
+    sizes = [(len(it.gates(tolerance)), it) for it in _sections(problem, scalings, is_relative)]
+    most, passed = 1, 0
+    for size, section in sorted(sizes, key=lambda pair: -pair[0]):
+        most, passed = max(most, sum(1 for _ in section.pieces(tolerance))), passed + size
+        if passed > MANY_GATES:
+            break
+    return most
+
+
+def _sections(
+    problem: Problem, scalings: tuple[Scaling, Scaling], is_relative: bool
+) -> Iterator[Section]:
+    for output in range(problem.outputs):
+        if problem.inputs == 1:
+            yield Section.of_one_input(problem, scalings, output, is_relative)
+        elif problem.function:
+            for ends in _lines(problem.inputs):
+                yield _along(ends, problem, scalings, output, is_relative)
+
+
+def _along(
+    ends: np.ndarray,
+    problem: Problem,
+    scalings: tuple[Scaling, Scaling],
+    output: int,
+    is_relative: bool,
+) -> Section:
+    function, corners = problem.function, np.array(problem.domain).T
+    assert function
+    low, high = scalings[0].apply(corners)
+    start, end = low + ends * (high - low)
+
+    def values(places: np.ndarray) -> np.ndarray:
+        x = scalings[0].undo(start + places[:, None] * (end - start))
+        return function(np.clip(x, *corners))[:, output]
+
+    return Section(values, _FIRST_LOOKS, column_scaling(scalings[1], output), is_relative)
+
+
+def _lines(inputs: int) -> Iterator[np.ndarray]:
+    """Pairs of ends in the unit cube: along each axis, through the middle, and at random."""
+    for axis, level in product(np.eye(inputs), (0, 0.5, 1)):
+        yield np.array([level * (1 - axis), level * (1 - axis) + axis])
+    for corner in islice(product((0, 1), repeat=inputs - 1), _DIAGONALS):
+        yield np.array([(0, *corner), 1 - np.array((0, *corner))])
+    yield from rim_points(((0.0, 1.0),) * inputs, 2 * _CHORDS).reshape(_CHORDS, 2, inputs)
+
+
+def _gates(x: ArrayLike, y: ArrayLike, tolerance: float) -> list[Gate]:
     """For each distinct x, in rising order, the lowest and highest value that a fit may have."""
     x, y = np.ravel(x).astype(float), np.ravel(y).astype(float)
     if len(x) != len(y) or not len(x) or not np.isfinite([x, y]).all():
@@ -41,46 +109,4 @@ def _gates(x: ArrayLike, y: ArrayLike, tolerance: float) -> tuple[list[float], .
             f"No function is within {tolerance:g} of all the samples at "
             f"x={distinct[np.argmax(low - high)]:g}. Give a larger tolerance."
         )
-    return distinct.tolist(), low.tolist(), high.tolist()
-
-
-def _count_runs(xs: list[float], lows: list[float], highs: list[float]) -> int:
-    """One pass: a run goes on while some line passes all its gates."""
-    runs = 1
-    rising, falling = _SteepestLine(), _SteepestLine()  # the second sees the gates upside down
-    for x, low, high in zip(xs, lows, highs, strict=True):
-        if rising.passes_under(x, low) or falling.passes_under(x, -high):
-            runs += 1
-            rising, falling = _SteepestLine(), _SteepestLine()
-        rising.add_gate(x, low, high)
-        falling.add_gate(x, -high, -low)
-    return runs
-
-
-class _SteepestLine:
-    """Of the lines through all gates so far, the one that is highest to their right.
-
-    It rests on the convex hull of the gates' lower ends, at `hull[0]`. That point only ever moves
-    right, so a gate costs constant time on average.
-    """
-
-    def __init__(self) -> None:
-        self.hull: deque[Point] = deque()
-        self.slope = np.inf
-
-    def passes_under(self, x: float, y: float) -> bool:
-        return bool(self.hull) and self.slope < _slope(self.hull[0], (x, y))
-
-    def add_gate(self, x: float, low: float, high: float) -> None:
-        hull, bottom, top = self.hull, (x, low), (x, high)
-        if hull and _slope(hull[0], top) < self.slope:
-            while len(hull) > 1 and _slope(hull[1], top) <= _slope(hull[0], top):
-                hull.popleft()
-            self.slope = _slope(hull[0], top)
-        while len(hull) > 1 and _slope(hull[-2], hull[-1]) <= _slope(hull[-1], bottom):
-            hull.pop()
-        hull.append(bottom)
-
-
-def _slope(left: Point, right: Point) -> float:
-    return (right[1] - left[1]) / (right[0] - left[0])
+    return list(zip(distinct.tolist(), low.tolist(), high.tolist(), strict=True))
