@@ -209,6 +209,20 @@ def test_a_relative_bound():
     assert uat.prove(constant(2.0), "x", domain=(-1, 1), error="relative").bound == np.inf
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_logarithms_and_a_far_origin_pass_through_a_proof(dtype):
+    """exp(1.5 log x + (y - 1000)/4), by one neuron that is always live."""
+    layers = [(np.array([[1.5], [1.0]]), np.full(1, 20.0)), (np.ones((1, 1)), np.full(1, -20.0))]
+    before = Scaling(np.array([0.0, 1000.0]), np.array([1.0, 4.0]), logs=[0])
+    network = uat.Network(layers, "relu", "linear", before, Scaling.identity(1, logs=[0]))
+    formula, domain = "x^1.501 * exp((y - 1000)/4)", [(1e-3, 1e4), (999, 1001)]
+    x = np.c_[np.geomspace(1e-3, 1e4, 999), np.linspace(999, 1001, 999)]
+    worst = np.abs(network.predict(x, dtype) / Formula(formula)(x) - 1).max()
+    proof = uat.prove(network, formula, domain=domain, dtype=dtype, error="relative")
+    assert worst == pytest.approx(1 - 1e4**-0.001, rel=0.01)
+    assert worst <= proof.bound <= 1.02 * worst
+
+
 def test_a_network_that_overflows_has_no_finite_bound():
     layers = [(np.full((1, 1), 100.0), np.zeros(1)), (np.full((1, 1), 1e-44), np.zeros(1))]
     network = uat.Network(layers, "exponential", "tanh")

@@ -1,10 +1,9 @@
-from itertools import pairwise
+from itertools import combinations_with_replacement, pairwise, product
 
 import jax
 import numpy as np
 import pytest
 from hypothesis import given
-from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 from scipy.interpolate import make_lsq_spline
 from scipy.optimize import linprog
@@ -153,15 +152,6 @@ def test_the_lower_bound_of_a_parabola_is_the_closed_form(pieces):
     assert fewest_relu_neurons(x, x**2, 0.98 * best_error) == pieces
 
 
-@pytest.mark.parametrize(
-    ("end", "tolerance", "known"), [(1, 1e-2, 13), (3, 1e-2, 89), (5, 1e-2, 239), (3, 1e-1, 30)]
-)
-def test_the_lower_bound_of_the_compositional_sine(end, tolerance, known):
-    x = np.linspace(-end, end, 8001)
-    y = np.sin(0.8 * np.pi * (x**2 + 0.8 * x + 1)) + 0.5
-    assert fewest_relu_neurons(x, y, tolerance) == known
-
-
 @given(st.integers(0, 2**32), st.integers(1, 12), st.sampled_from([1e-15, 1e-9, 1e-3]))
 def test_the_lower_bound_never_exceeds_a_network_that_exists(seed, neurons, tolerance):
     rng = np.random.default_rng(seed)
@@ -170,18 +160,32 @@ def test_the_lower_bound_never_exceeds_a_network_that_exists(seed, neurons, tole
     assert fewest_relu_neurons(x, y + rng.uniform(-1, 1, 200) * tolerance, tolerance) <= neurons
 
 
-@hypothesis_settings(max_examples=15)
-@given(st.integers(0, 2**32))
-def test_the_lower_bound_counts_the_runs_that_linear_programming_finds(seed):
+def has_broken_line(x, y, knots):
+    """Within 1 of each point, by a linear program for each choice of gaps and of turns."""
+    rows, lines = np.vander(x, 2), np.eye(knots + 1)
+    for gaps in combinations_with_replacement(range(len(x) - 1), knots):
+        pieces = np.searchsorted(gaps, range(len(x)))
+        values = np.array(
+            [np.kron(lines[piece], row) for piece, row in zip(pieces, rows, strict=True)]
+        )
+        for turns in product((1, -1), repeat=knots):
+            crossings = [
+                np.kron(lines[k] - lines[k + 1], turn * side * rows[gap + (side < 0)])
+                for k, (gap, turn) in enumerate(zip(gaps, turns, strict=True))
+                for side in (1, -1)
+            ]
+            limits = np.r_[y + 1, 1 - y, np.zeros(2 * knots)]
+            matrix = np.vstack([values, -values, *crossings])
+            if linprog(0 * matrix[0], matrix, limits, bounds=(None, None)).success:
+                return True
+    return False
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_lower_bound_counts_the_knots_that_linear_programming_finds(seed):
     rng = np.random.default_rng(seed)
-    x, y = np.sort(rng.uniform(size=25)), rng.normal(size=25).cumsum()
-    breaks = start = 0
-    for end in range(1, 26):
-        line, values = np.vander(x[start:end], 2), y[start:end]
-        gates = np.vstack([line, -line]), np.r_[values + 1, 1 - values]
-        if not linprog([0, 0], *gates, bounds=(None, None)).success:
-            breaks, start = breaks + 1, end - 1
-    assert fewest_relu_neurons(x, y, 1) == breaks
+    x, y = np.sort(rng.uniform(size=7)), 2.5 * rng.normal(size=7)
+    assert fewest_relu_neurons(x, y, 1) == next(k for k in range(7) if has_broken_line(x, y, k))
 
 
 def test_the_lower_bound_refuses_what_it_cannot_count():

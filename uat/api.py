@@ -23,6 +23,8 @@ from uat.results import store
 from uat.run import check_budgets, check_here, check_request, run_job
 from uat.solvers.settings import Best
 
+_ERRORS = ("absolute", "relative")
+
 
 class Results(stored.Results):
     """What a sweep found. In a notebook it shows as its figure and summary."""
@@ -123,25 +125,25 @@ def prove(
     network: Network,
     formula: str,
     *,
-    dtype: str = "float64",
-    error: str = "absolute",
+    dtype: str | None = None,
+    error: str | None = None,
     effort: float = 1.0,
     **options: Any,
 ) -> Proof:
     """Bound an MLP's error against a formula on the whole `domain`, in interval arithmetic.
 
-    The result's `bound` includes the rounding of evaluating the network in `dtype`.
-    `effort` multiplies the work that the proof may take. See docs/proofs.md.
+    The result's `bound` includes the rounding of evaluating the network in `dtype`. That and
+    `error` are by default those that it was trained for. `effort` multiplies the work that the
+    proof may take. See docs/proofs.md.
     """
-    is_relative = choice("error", error, ("absolute", "relative")) == "relative"
-    dtype, work = (
-        choice("dtype", dtype, ("float32", "float64")),
-        positive("effort", effort) * prover.WORK,
-    )
     problem: Any = problem_from_python(formula, **options)
     if cause := prover.why_unprovable(network, problem.function):
         raise UatError(f"No proof can be made, as {cause}.")
     _check_match(network, problem)
+    sheet, work = network.datasheet, positive("effort", effort) * prover.WORK
+    dtype = choice("dtype", dtype or sheet.dtype, ("float32", "float64"))
+    error = choice("error", error or _ERRORS[sheet.is_relative], _ERRORS)
+    is_relative = error == "relative"
     return prover.prove(network, problem.function, problem.domain, dtype, is_relative, work=work)
 
 

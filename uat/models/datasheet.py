@@ -67,7 +67,7 @@ class Datasheet(NamedTuple):
             where = "on this domain" if errors.max_error_at else "at samples of this domain"
         error = f"{'relative' if self.is_relative else 'absolute'} error"
         lines = [f"The largest {error} found in {dtype} {where} is {_up(worst)}.", *caveats]
-        if math.isfinite(bound := getattr(errors, "max_error_bound", math.nan)):
+        if math.isfinite(bound := errors.max_error_bound):
             lines.append(f"The {error} is proved to be at most {_up(bound)} on this domain.")
         return lines
 

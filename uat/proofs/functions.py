@@ -178,9 +178,10 @@ def _heaviside(z: Enclosure, at_zero: Enclosure) -> Enclosure:
 
 
 def _piecewise(*arguments: Enclosure) -> Enclosure:
-    return (
-        arguments[0] if len(arguments) == 1 else where(*arguments[:2], _piecewise(*arguments[2:]))
-    )
+    result = arguments[-1]
+    for index in reversed(range(0, len(arguments) - 1, 2)):
+        result = where(arguments[index], arguments[index + 1], result)
+    return result
 
 
 def _logarithm(base: int) -> Analytic:

@@ -45,6 +45,7 @@ def _of_input(z: Any, value: Any) -> Any:
     return z
 
 
+_LOG = _Form(functions.log, _at_least_one)
 ACTIVATIONS = {
     "elu": _Form(_elu, _at_least_one),
     "exponential": _Form(functions.exp, _of_value),
@@ -74,17 +75,32 @@ class Arithmetic:
         self._largest = float(limits.max)
 
     def network(self, network: Network, x: Enclosure) -> Enclosure:
-        values = x if self._dtype == np.float64 else self._rounded(x, x.range.size)
-        *inner, last = network.layers
+        values = x if self._dtype == np.float64 else self._operate(x)
+        if before := network.centring:  # whose scales are all 1
+            values = self._on_columns(before.logs, _LOG, values)
+            values = self._operate(values - self._stored(before.shift))
+        *inner, last = network.centred_layers
         for layer in inner:
-            values = self._activate(network.activation, self._dense(values, *layer))
-        values = self._activate(network.output_activation, self._dense(values, *last))
-        if (scaling := network.unfolded_scaling) is not None:
-            values = self._dense(values, np.diag(scaling.scale), scaling.shift)
+            values = self._apply(ACTIVATIONS[network.activation], self._dense(values, *layer))
+        values = self._apply(ACTIVATIONS[network.output_activation], self._dense(values, *last))
+        if after := network.unfolded_scaling:
+            values = self._operate(values * self._stored(after.scale))
+            values = self._operate(values + self._stored(after.shift))
+            values = self._on_columns(after.logs, ACTIVATIONS["exponential"], values)
         return values
 
-    def _activate(self, name: str, z: Enclosure) -> Enclosure:
-        function, scale = ACTIVATIONS[name]
+    def _stored(self, array: np.ndarray) -> np.ndarray:
+        return array.astype(self._dtype).astype(float)
+
+    def _operate(self, exact: Enclosure) -> Enclosure:
+        return self._rounded(exact, exact.range.size)
+
+    def _on_columns(self, columns: tuple[int, ...], form: _Form, values: Enclosure) -> Enclosure:
+        is_chosen = np.isin(range(values.has_gaps.shape[-1]), columns)
+        return where(values.like(is_chosen), self._apply(form, values), values)
+
+    def _apply(self, form: _Form, z: Enclosure) -> Enclosure:
+        function, scale = form
         value = function(z)
         if scale is None:
             return value
@@ -93,7 +109,7 @@ class Arithmetic:
     def _dense(self, values: Enclosure, kernel: np.ndarray, bias: np.ndarray) -> Enclosure:
         """In whatever order the terms are added, no partial sum exceeds the sum of those of one
         sign. That is half of the sizes of all the terms and of their total."""
-        kernel, bias = (array.astype(self._dtype).astype(float) for array in (kernel, bias))
+        kernel, bias = self._stored(kernel), self._stored(bias)
         sums, sizes = values.affine(kernel, bias), values.range.size
         products = sizes @ np.abs(kernel)
         partial = (products + np.abs(bias) + sums.range.size) / 2

@@ -17,7 +17,7 @@ from uat.proofs.pieces import Gate, Line, fewest_pieces
 
 Places = Float[np.ndarray, " places"]
 
-_EPS = np.finfo(float).eps
+_EPS = float(np.finfo(float).eps)
 _ROUNDINGS = 16  # of the values, by which a gate is widened: rounding must never end a piece
 # Between gates the function is straight to this share of their height, which takes some 40 gates a
 # piece, and misses about as small a share of the pieces.

@@ -101,8 +101,8 @@ class _Ranking:
     def first(self, rows: np.ndarray) -> Choice | None:
         if not len(rows):
             return None
-        score, test, error = self._errors[:, rows[0]].tolist()
-        return Choice(*self._names[rows[0]], score, test, error, float(self._bounds[rows[0]]))
+        errors = [*self._errors[:, rows[0]].tolist(), float(self._bounds[rows[0]])]
+        return Choice(*self._names[rows[0]], *errors)
 
 
 def neurons_to_tolerance(curve: Curve, tolerance: float, metric: str | None = None) -> Reach:

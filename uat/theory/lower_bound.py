@@ -42,7 +42,8 @@ def pieces_needed(
     problem: Problem, scalings: tuple[Scaling, Scaling], tolerance: float, is_relative: bool = False
 ) -> int:
     """On the hardest line that was tried, by a network with these scalings of input and output."""
-    sizes = [(len(it.gates(tolerance)), it) for it in _sections(problem, scalings, is_relative)]
+    x, y = (Scaling.identity(len(it.shift), it.logs) for it in scalings)  # a shift would round
+    sizes = [(len(it.gates(tolerance)), it) for it in _sections(problem, (x, y), is_relative)]
     most, passed = 1, 0
     for size, section in sorted(sizes, key=lambda pair: -pair[0]):
         most, passed = max(most, sum(1 for _ in section.pieces(tolerance))), passed + size
@@ -74,11 +75,13 @@ def _along(
     low, high = scalings[0].apply(corners)
     start, end = low + ends * (high - low)
 
+    first = (np.abs(low) / (high - low)).max()  # so that places are no finer than points can be
+
     def values(places: np.ndarray) -> np.ndarray:
-        x = scalings[0].undo(start + places[:, None] * (end - start))
+        x = scalings[0].undo(start + (places[:, None] - first) * (end - start))
         return function(np.clip(x, *corners))[:, output]
 
-    return Section(values, _FIRST_LOOKS, column_scaling(scalings[1], output), is_relative)
+    return Section(values, first + _FIRST_LOOKS, column_scaling(scalings[1], output), is_relative)
 
 
 def _lines(inputs: int) -> Iterator[np.ndarray]:
