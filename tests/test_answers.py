@@ -37,7 +37,7 @@ def test_a_tolerance_above_half_the_jump_is_met():
     answers = sweep("step(x - 0.25)", tolerance=0.6, **options).answers
     assert dict(zip(answers["tolerance"], answers["verdict"], strict=True)) == {
         0.4: "impossible",
-        0.6: "checked",
+        0.6: "proved",
     }
 
 
@@ -72,7 +72,7 @@ def test_the_answers_name_what_tells_curves_apart():
     assert list(answers) == ["activation", "depth", *COLUMNS]
     assert answers.astype(object).where(answers.notna(), None).to_numpy().tolist() == [
         ["relu", 1, 0.01, "checked", 7, 7, 22, 0.6 / 64, 7, "7"],
-        ["relu", 2, 1e-3, "not_reached", None, None, None, 0.006, None, None],
+        ["relu", 2, 1e-3, "not_reached", None, None, None, 0.006, 8, None],
     ]
 
 

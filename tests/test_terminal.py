@@ -99,8 +99,12 @@ def test_relu_is_bracketed_by_the_known_bound():
     assert says(text, "needs", 22, 24, "suffice")
     text = summary(stored_sweep("free", problem, **options))
     assert says(text, "0.01 needs", "7 neurons", "7 suffice")
-    for index, change in enumerate([{"depth": 2}, {"output_activation": "tanh"}]):
-        assert "needs" not in summary(stored_sweep(f"other{index}", problem, **options | change))
+    # Its 23 pieces take layers of 4 and 4, which make 25.
+    text = summary(stored_sweep("deep", problem, tolerance=1e-3, depth=2, **options))
+    assert says(text, "2 ReLU layers needs", "8 neurons")
+    assert "needs" not in summary(
+        stored_sweep("bent", problem, output_activation="tanh", **options)
+    )
 
 
 def test_a_users_own_relu_gets_no_bound():

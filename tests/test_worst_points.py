@@ -157,17 +157,17 @@ def test_a_cusp_joins_the_fit(optimizer):
     near = np.geomspace(1e-17, 0.1, 999)
     x = np.r_[np.linspace(0, 1, 100_001), 0.6 - near, 0.6 + near]
     errors = np.abs(results.network(width=answer.width)(x) - np.sqrt(np.abs(x - 0.6)))
-    assert answer.verdict == "checked" and errors.max() <= 0.04
+    assert answer.verdict == "proved" and errors.max() <= 0.04
 
 
 def test_points_between_few_samples_join_the_fit():
     options = {"domain": (-1, 1), "points": 12, "width": "1..8", "report": False}
     answers = uat.sweep("abs(x - 0.1) + sin(5*x)", tolerance=0.02, **options).answers
-    assert answers["verdict"].item() == "checked"
+    assert answers["verdict"].item() == "proved"
 
 
 def test_noise_does_not_hide_a_network_that_suffices():
     options = {"domain": (0, 1), "noise": 0.02, "width": "1..3", "report": False}
     results = uat.sweep("x^2", tolerance=0.05, **options)
-    assert results.answers["verdict"].item() == "checked"
+    assert results.answers["verdict"].item() == "proved"
     assert results.table["val_max_error"].min() > 0.05

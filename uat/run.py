@@ -9,6 +9,7 @@ from uat.engine import costs
 from uat.engine.placement import Placement
 from uat.jobs.job import Job
 from uat.results.ledger import FolderLedger
+from uat.results.proving import prove_stored
 from uat.results.rows import stored_rows
 from uat.results.store import StoredJob
 from uat.solvers.settings import MAX_STEPS
@@ -70,10 +71,11 @@ def run_job(job: Job, grid: Grid, folder: Path, placement: Placement) -> None:
     grid = stored.request(grid).possible
     if job.recipe.objective.is_minimax and job.problem.function:
         _search_stored_errors(job, grid, stored)
+        prove_stored(job, grid, stored)
     if len(grid):
         from uat.engine.train import training
 
-        ledger = FolderLedger(stored, grid)
+        ledger = FolderLedger(job, stored, grid)
         with training(job, grid, ledger, placement) as (end, device):
             ledger.write_until(end, device)
 

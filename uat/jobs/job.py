@@ -20,8 +20,10 @@ from uat.models.initialisers import Region
 from uat.models.network import Predictor
 from uat.models.params import Params, Sizes
 from uat.models.scaling import Scaling
+from uat.problems.functions.worst import Peaks
 from uat.problems.problem import Problem, Samples, stacked
 from uat.problems.settings import Sampled, Tabular, Target
+from uat.proofs.suspects import suspects_of
 from uat.solvers.settings import OPTIMIZERS, FirstOrder
 
 RELEASE = version("uat-sweep")
@@ -187,14 +189,18 @@ class Job:
 
     def errors(self, network: Predictor) -> Errors:
         """A verdict rests on the max error where that is the objective, so it is sought harder."""
-        return measure(network, self.problem, thorough=self.recipe.objective.is_minimax)[0]
+        return self.measure(network, thorough=self.recipe.objective.is_minimax)[0]
+
+    def measure(self, network: Predictor, thorough: bool = False) -> tuple[Errors, Peaks]:
+        suspects = suspects_of(self.problem) if self.recipe.objective.is_minimax else None
+        return measure(network, self.problem, thorough, suspects)
 
     def score(self, network: Predictor, errors: Errors | None = None) -> float:
         """What a search chooses by, from its `errors` if they are known. Infinite if the network
         overflows, and large if its weights are too large to survive rounding."""
         objective, val = self.recipe.objective, self.problem.val
         if self.seeks_worst:
-            score = (errors or Errors.of(network, self.problem)).max_error
+            score = (errors or self.measure(network)[0]).max_error
         elif objective == MSE:
             score = errors.val_rmse if errors else self.validation_rmse(network)
         else:

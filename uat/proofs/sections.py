@@ -12,8 +12,9 @@ import numpy as np
 from jaxtyping import Float
 
 from uat.models.scaling import Scaling
-from uat.problems.problem import Problem
+from uat.problems.problem import Problem, stacked
 from uat.proofs.pieces import Gate, Line, fewest_pieces
+from uat.proofs.suspects import suspects_of
 
 Places = Float[np.ndarray, " places"]
 
@@ -41,7 +42,7 @@ class Section:
         cls, problem: Problem, scalings: tuple[Scaling, Scaling], output: int, is_relative: bool
     ) -> "Section":
         """Without the function itself, only its noise-free samples are known."""
-        x, y = problem.probes
+        x, y = stacked(problem.probes, suspects_of(problem))
         places, rows = np.unique(scalings[0].apply(x)[:, 0], return_index=True)
         function, swamped = problem.function, problem.landmarks.swamped
 

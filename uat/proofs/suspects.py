@@ -4,6 +4,7 @@ They are the cells on which a proof would fail for any network, because no polyn
 to follow the formula there. That does not depend on the network, so they are found once.
 """
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ _RESOLVED = 1e-10  # of the target's size
 _MOST = 4096  # points: every network is measured at them
 
 
+@lru_cache(maxsize=16)
 @np.errstate(all="ignore")
 def suspects_of(problem: Problem) -> Samples:
     formula: Any = problem.function

@@ -10,27 +10,30 @@ from typing import Any
 
 from uat.core.grid import Grid, Key
 from uat.jobs.job import Job, Trained
-from uat.results.rows import Cutoff, checked_error, keys_of, stored_rows
+from uat.results.proving import proved
+from uat.results.rows import Cutoff, keys_of, stored_rows
 from uat.results.store import StoredJob
 
 
 class FolderLedger:
     """A `search.base.Ledger`."""
 
-    def __init__(self, stored: StoredJob, grid: Grid, writer: "FolderLedger | None" = None) -> None:
+    def __init__(
+        self, job: Job, stored: StoredJob, grid: Grid, writer: "FolderLedger | None" = None
+    ) -> None:
         rows = stored_rows(stored)
         places = zip(rows["batch"], rows["position"], strict=True)
         self._stored, self._places = stored, dict(zip(keys_of(rows), places, strict=True))
         self._cutoff = Cutoff(grid, stored.is_table)
         self._cutoff.note_rows(rows)
-        self._grid, self._writer = grid, writer or self
+        self._job, self._grid, self._writer = job, grid, writer or self
         self._events: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._lock = threading.Lock()
         self.closed = False
 
     def of(self, job: Job) -> "FolderLedger":
         stored = StoredJob.create(self._stored.path.parents[1], job)
-        return FolderLedger(stored, replace(self._grid, tolerance=None), self._writer)
+        return FolderLedger(job, stored, replace(self._grid, tolerance=None), self._writer)
 
     def has(self, key: Key) -> bool:
         return key in self._places
@@ -42,11 +45,14 @@ class FolderLedger:
         return self._cutoff.admits(key) and not self.has(key) and not self._writer.closed
 
     def add(self, networks: Sequence[Trained]) -> None:
-        with self._lock:
-            for key, errors in ((network.key, network.errors) for network in networks):
-                error = checked_error(errors, self._stored.is_table)
-                self._cutoff.note(key, errors.val_max_error, error)
-        self._writer._events.put((self._stored, networks))
+        noted = []
+        for network in sorted(networks, key=lambda it: it.key.budget):
+            if self._cutoff.awaits_proof(network.key, network.errors):
+                network = proved(self._job, network, self._cutoff.tolerance)
+            with self._lock:
+                self._cutoff.note(network.key, network.errors)
+            noted.append(network)
+        self._writer._events.put((self._stored, noted))
 
     def write_until(self, end: Future[None], device: str) -> None:
         """Save networks as they are added. Those that arrive together share a batch file."""
@@ -56,7 +62,7 @@ class FolderLedger:
             while None not in events:
                 events = [self._events.get()]
                 events += [self._events.get() for _ in range(self._events.qsize())]
-                batches = defaultdict(list)
+                batches: dict[StoredJob, list[Trained]] = defaultdict(list)
                 for stored, networks in filter(None, events):
                     batches[stored] += networks
                 for stored, networks in batches.items():

@@ -1,19 +1,30 @@
-"""A network that a search finds to be within the tolerance is proved before it can end its curve."""
+"""A network that a search finds within the tolerance is proved before it can end its curve."""
 
 import math
 from typing import Any
 
-import numpy as np
-
+from uat.core.grid import Grid
 from uat.jobs.job import Job, Trained
 from uat.models.errors import measure
 from uat.problems.problem import Samples
 from uat.proofs.prover import prove, why_unprovable
+from uat.results.rows import Cutoff, keys_of, stored_rows
+from uat.results.store import StoredJob
 
 
-def awaits_proof(errors: Any, tolerance: float) -> Any:
-    """For `Errors`, or rows of them."""
-    return (errors.max_error <= tolerance) & ~np.less_equal(errors.max_error_bound, tolerance)
+def prove_stored(job: Job, grid: Grid, stored: StoredJob) -> None:
+    """For networks that were trained for another tolerance, for none, or by an earlier release."""
+    rows, cutoff = stored_rows(stored), Cutoff(grid, stored.is_table)
+    rows = rows[rows["activation"].isin(grid.activations) & rows["lr"].isin(grid.lrs)]
+    rows = rows.sort_values("budget")
+    for key, row in zip(keys_of(rows), rows.itertuples(), strict=True):
+        errors = row
+        if cutoff.awaits_proof(key, row):
+            old = stored.trained(row.batch, row.position)
+            new = proved(job, old, cutoff.tolerance)
+            if repr(errors := new.errors) != repr(old.errors):  # as text, so that NaN is itself
+                stored.save([new], row.device)
+        cutoff.note(key, errors)
 
 
 def proved(job: Job, trained: Trained, tolerance: float) -> Trained:

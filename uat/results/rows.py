@@ -63,26 +63,39 @@ class Cutoff:
     """
 
     def __init__(self, grid: Grid, is_table: bool) -> None:
-        self._tolerance, self._is_table = grid.tolerance, is_table
+        self.tolerance, self._is_table = grid.tolerance or 0.0, is_table
         self._budgets, self._seeds = set(grid.budgets), set(grid.seeds)
         self._last: dict[tuple[str, float], float] = {}
         self._entrants: dict[Key, list[tuple[float, int, float]]] = defaultdict(list)
 
-    def note(self, key: Key, validation: float, error: float) -> None:
-        if not (self._tolerance and key.budget in self._budgets and key.seed in self._seeds):
+    def _is_asked(self, key: Key) -> bool:
+        return bool(self.tolerance) and key.budget in self._budgets and key.seed in self._seeds
+
+    def awaits_proof(self, key: Key, errors: Any) -> bool:
+        """Whether this network would end its curve on the word of a search alone."""
+        is_unproved = (
+            errors.max_error <= self.tolerance and not errors.max_error_bound <= self.tolerance
+        )
+        return is_unproved and self._is_asked(key) and self.admits(key)
+
+    def note(self, key: Key, errors: Any) -> None:
+        self._note(key, errors.val_max_error, checked_error(errors, self._is_table))
+
+    def _note(self, key: Key, validation: float, error: float) -> None:
+        if not self._is_asked(key):
             return
         if self._is_table:
             entrants = self._entrants[key._replace(seed=0)]
             entrants.append((math.inf if math.isnan(validation) else validation, key.seed, error))
             error = min(entrants)[-1] if len(entrants) == len(self._seeds) else math.nan
-        if error <= self._tolerance:
+        if error <= self.tolerance:
             curve = key.activation, key.lr
             self._last[curve] = min(self._last.get(curve, math.inf), key.budget)
 
     def note_rows(self, rows: pd.DataFrame) -> None:
         errors = checked_error(rows, self._is_table)
         for row in zip(keys_of(rows), rows["val_max_error"], errors, strict=True):
-            self.note(*row)
+            self._note(*row)
 
     def admits(self, key: Key) -> bool:
         return key.budget <= self._last.get((key.activation, key.lr), math.inf)

@@ -11,10 +11,12 @@ import numpy as np
 
 from uat.jobs.job import Job
 from uat.models.activations import traits
-from uat.models.params import Layers
+from uat.models.params import Layers, params_of
 from uat.proofs.pieces import Line
 from uat.proofs.sections import Section
+from uat.search.base import Entrant
 from uat.search.knots import facing
+from uat.solvers.base import CONVERGED, Fit
 
 
 def has_broken_lines(job: Job, activation: str) -> bool:
@@ -24,11 +26,12 @@ def has_broken_lines(job: Job, activation: str) -> bool:
     return is_shallow and is_curve and traits(activation).is_broken_line
 
 
-def broken_lines(job: Job, activation: str, width: int) -> list[Layers]:
+def broken_lines(job: Job, activation: str, width: int) -> list[Entrant]:
     """That of `width` pieces exactly, and that of one more with its slope as near as can be."""
     leak = -float(traits(activation)(-1.0))
     ends = job.x_scaling.apply(np.array(job.problem.domain).T)[:, 0]
-    return [_layers(_closest(job, pieces), width, leak, *ends) for pieces in (width, width + 1)]
+    found = (_layers(_closest(job, pieces), width, leak, *ends) for pieces in (width, width + 1))
+    return [Entrant("pieces", (width,), Fit(params_of(it), CONVERGED)) for it in found]
 
 
 @lru_cache(maxsize=8)  # the next width, and every seed, asks again

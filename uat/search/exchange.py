@@ -6,9 +6,10 @@ from collections.abc import Callable
 import numpy as np
 
 from uat.jobs.job import Job
-from uat.models.errors import measure, rms_and_max_error
+from uat.models.errors import rms_and_max_error
 from uat.problems.problem import Samples, even_picks, stacked
 from uat.search.base import Entrant, FitRequest, Search
+from uat.search.broken_lines import broken_lines, has_broken_lines
 
 _EXCHANGES = 4  # times that points may join
 _JOINING, _MOST_JOINING = 16, 128  # points each time: the first for each input squared
@@ -21,6 +22,11 @@ def exchange(
     """Each entrant at its least max error on the whole domain."""
     problem = job.problem
     assert problem.function
+    if has_broken_lines(job, activation):
+        [width] = job.hidden(request(entrants[0]).key.budget)
+        exact, nearly = broken_lines(job, activation, width)
+        [leg] = yield [request(nearly)]
+        entrants = [*entrants, exact, nearly, nearly.continued(leg)]
     room = min(_MOST_JOINING, _JOINING * problem.inputs**2)
     floor = problem.rounding_floor(job.recipe.dtype)
     joined = dict.fromkeys(range(len(entrants)), Samples(*(part[:0] for part in problem.train)))
@@ -29,7 +35,7 @@ def exchange(
         for index in list(joined):
             latest = entrants[index]
             network = job.network(activation, latest.hidden, latest.params)
-            errors, peaks = measure(network, problem)
+            errors, peaks = job.measure(network)
             if errors.max_error < lowest[index][0]:
                 lowest[index] = errors.max_error, latest
             seen = stacked(problem.train, problem.some_landmarks, joined[index])

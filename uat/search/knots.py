@@ -70,9 +70,14 @@ def oriented(knots: np.ndarray, samples: Samples, leak: float) -> Layer:
     x = samples.x
     basis = np.c_[np.maximum(x - knots, 0), x, np.ones(len(x))]
     *bends, trend, _ = np.linalg.lstsq(basis, samples.y[:, 0])[0]
-    weights = np.array(bends) / (1 - leak)
-    signs = np.where(_subset_summing_to(leak * weights.sum() - trend, (1 + leak) * weights), -1, 1)
+    signs = facing(np.array(bends), trend, leak)
     return np.stack([signs, -signs * knots])
+
+
+def facing(bends: np.ndarray, trend: float, leak: float) -> np.ndarray:
+    """1 for each neuron that faces right, and -1 for each that is turned round."""
+    weights = bends / (1 - leak)
+    return np.where(_subset_summing_to(leak * weights.sum() - trend, (1 + leak) * weights), -1, 1)
 
 
 def _subset_summing_to(target: float, values: np.ndarray) -> np.ndarray:

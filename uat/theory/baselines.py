@@ -13,9 +13,10 @@ from numpy.polynomial.chebyshev import chebvander
 from numpy.typing import ArrayLike
 
 from uat.core.checks import choice
-from uat.models.errors import Errors, rms_and_max_error
+from uat.models.errors import Errors, measure, rms_and_max_error
 from uat.models.network import Predictor
-from uat.problems.problem import Problem, stacked
+from uat.problems.problem import Problem, Samples, stacked
+from uat.proofs.suspects import suspects_of
 from uat.theory.minimax import minimax
 
 Points = Float[np.ndarray, "points inputs"]
@@ -36,6 +37,7 @@ class Baseline(Predictor):
     problem: Problem
     design: Callable[[ArrayLike], Float[np.ndarray, "points terms"]]
     weights: Float[np.ndarray, "terms outputs"]
+    suspects: Samples | None = None
 
     @property
     def parameters(self) -> int:
@@ -48,7 +50,7 @@ class Baseline(Predictor):
 
     @cached_property
     def errors(self) -> Errors:
-        return Errors.of(self, self.problem)
+        return measure(self, self.problem, suspects=self.suspects)[0]
 
     @property
     def inputs(self) -> int:
@@ -150,4 +152,5 @@ def _fit(problem: Problem, objective: str, name: str, size: int, basis: Basis) -
         return basis(2 * (np.reshape(points, (-1, problem.inputs)) - low) / span - 1)
 
     weights = minimax(design(x), y) if objective == "max" else np.linalg.lstsq(design(x), y)[0]
-    return Baseline(name, size, problem, design, weights)
+    suspects = suspects_of(problem) if objective == "max" else None  # as for the networks
+    return Baseline(name, size, problem, design, weights, suspects)
