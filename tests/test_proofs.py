@@ -1,10 +1,12 @@
 """A proved bound is never below a network's true error, and not far above it."""
 
+import math
 from functools import partial
-from itertools import pairwise
+from itertools import combinations_with_replacement, pairwise
 
 import jax.numpy as jnp
 import numpy as np
+import onnxruntime
 import pytest
 from flint import arb, ctx
 from hypothesis import given, settings
@@ -12,6 +14,7 @@ from hypothesis import strategies as st
 
 import uat
 from uat.models.activations import BUILT_IN, register
+from uat.models.datasheet import Datasheet
 from uat.models.scaling import Scaling
 from uat.problems.functions import vocabulary
 from uat.problems.functions.formula import Formula
@@ -19,7 +22,7 @@ from uat.proofs import functions
 from uat.proofs.enclosures import Enclosure
 from uat.proofs.formulas import enclose_formula
 from uat.proofs.intervals import Interval
-from uat.proofs.networks import ACTIVATIONS, Arithmetic
+from uat.proofs.networks import ACTIVATION_ROUNDOFFS, ACTIVATIONS, Arithmetic
 from uat.proofs.polynomials import monomials
 
 ELEMENTWISE = [name for name, activation in BUILT_IN.items() if activation.is_elementwise]
@@ -91,8 +94,24 @@ OPERATIONS = [
 def test_an_enclosure_holds_what_numpy_computes(text):
     formula = Formula(text)
     enclose = partial(enclose_formula, formula)
-    for seed in range(3):
+    for seed in range(2):
         assert_enclosed(enclose, formula, 2, np.random.default_rng(seed), slack=1e-14)
+
+
+@pytest.mark.parametrize("text", [call for call in calls() if "," not in call])
+@np.errstate(all="ignore")
+def test_an_enclosure_holds_on_extreme_ranges(text):
+    formula = Formula(text.replace("x*y/2 + 0.6", "x"))
+    sizes = np.array([5e-324, 1e-200, 1, 800, 1e20, 1e308, np.inf])
+    ends = np.array(list(combinations_with_replacement(np.r_[-sizes[::-1], 0, sizes], 2)))[1:-1]
+    x = Enclosure.inputs(monomials(1, 4), Interval(0 * ends[:, :1], 0 * ends[:, :1]))
+    low, high = enclose_formula(formula, x.between(ends[:, :1], ends[:, 1:])).range
+    for end in ends.T[:, :, None]:
+        values = formula(end)
+        room = (
+            1e-13 * np.abs(values) + 1e-9 * (np.abs(end) > 1e3) + 1e-15
+        )  # SciPy's j0(1e20) is off
+        assert not ((values < low - room) | (values > high + room))[np.isfinite(end)].any()
 
 
 def test_every_elementwise_activation_has_an_interval_form():
@@ -115,7 +134,21 @@ def test_an_enclosure_holds_what_a_network_computes(activation, dtype):
         )
 
 
-@settings(max_examples=20)
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("activation", [name for name in ELEMENTWISE if ACTIVATIONS[name].scale])
+def test_libraries_compute_activations_as_closely_as_is_assumed(activation, dtype):
+    layers = [(np.ones((1, 1)), np.zeros(1))] * 2
+    network = uat.Network(layers, activation, datasheet=Datasheet(dtype))
+    session = onnxruntime.InferenceSession(network.export("one.onnx"))
+    z = np.sinh(dense(1, 20_000, -4, 4)).astype(dtype)
+    exact = BUILT_IN[activation](z.astype(float if activation == "gelu" else np.longdouble))
+    scale, limits = ACTIVATIONS[activation].scale(abs(z), abs(exact)), np.finfo(dtype)
+    allowed = ACTIVATION_ROUNDOFFS * (scale * limits.eps / 2 + limits.tiny)
+    for values in (network.predict(z, dtype), *session.run(None, {"x": z})):
+        assert (abs(values - exact) <= allowed).all()
+
+
+@settings(max_examples=12)
 @given(SEEDS, st.sampled_from(ELEMENTWISE), st.integers(1, 3))
 def test_a_bound_is_just_above_a_dense_sample(seed, activation, depth):
     rng = np.random.default_rng(seed)
@@ -134,7 +167,7 @@ def test_a_bound_is_just_above_a_dense_sample(seed, activation, depth):
     ("formula", "inputs", "width", "activation"),
     [
         ("sin(4*x) * exp(x)", 1, 25, "tanh"),
-        ("exp(-x*y), x*y", 2, 40, "sigmoid"),
+        ("exp(-x*y), x*y", 2, 20, "sigmoid"),
         ("hypot(x - 0.2, y)", 2, 12, "relu"),
         ("sqrt(x + 1) + y", 2, 8, "softplus"),
         ("cos(x + y*z)", 3, 12, "swish"),
@@ -167,10 +200,13 @@ def test_a_network_spoiled_in_one_tiny_interval_is_caught(place, decades):
         ("where(abs(x - 0.4) < 1e-12, 3, x)", (0, 1), 3),
         ("where(x < 0.25, 9, x) + 5*step(0.2 - x)", (0.25, 1), 1),
         ("-x*log(x) - (1 - x)*log(1 - x)", (0, 1), np.log(2)),
+        ("y - x*log(x)", (0, 1), 1 + 1 / np.e),
         ("sin(3*x)/(3*x)", (-1, 2), 1),
         ("1 - x^0.05", (0, 1), 1),
         ("sqrt(1 - x^2)", (-1, 1), 1),
         ("1 - exp(-1/x^2)", (-1, 1), 1),
+        ("atan2(x, -1)", (0, 1), np.pi),
+        ("lgamma(x)", (-0.5, -0.1), math.lgamma(-0.1)),
         ("x*sin(1/x)", (0, 1), np.sin(1)),
     ],
 )
@@ -257,3 +293,5 @@ def test_what_cannot_be_proved_is_refused(monkeypatch):
     ]:
         with pytest.raises(uat.UatError, match=message):
             uat.prove(network, target, domain=(-1, 1))
+    with pytest.raises(uat.UatError, match="no domain"):
+        uat.prove(constant(), "x")

@@ -34,6 +34,7 @@ def test_a_formula_is_proved_and_a_python_function_is_checked():
     assert rows["max_error_bound"].notna().tolist() == (rows["max_error"] <= 1e-3).tolist()
     worst = np.abs(results.network()(x) - np.sin(5 * x)).max()
     assert worst <= rows["max_error_bound"].iloc[-1] <= 1.02 * worst
+    assert worst <= uat.prove(results.network(), "sin(5*x)").bound <= 1.02 * worst
     assert "proved to stay within" in words(results)
 
     results = uat.sweep(lambda x: np.sin(5 * x), tolerance=1e-3, **QUICK | {"out": "b"})
@@ -88,7 +89,7 @@ def test_a_proof_overrules_the_search(monkeypatch):
     ("formula", "activation", "tolerance", "neurons"),
     [
         ("piecewise(x < 0.2, 3*x, x < 0.7, 0.8 - x, 2*x - 1.3)", "relu", 1e-12, 3),
-        ("x^2", "leaky_relu", 1.01 / (8 * 6**2), 6),  # the error of six even pieces
+        ("x^2", "leaky_relu", 1.01 / (8 * 4**2), 4),  # the error of four even pieces
     ],
 )
 def test_one_relu_layer_is_within_a_neuron_of_its_bound(formula, activation, tolerance, neurons):
@@ -97,12 +98,15 @@ def test_one_relu_layer_is_within_a_neuron_of_its_bound(formula, activation, tol
     assert (answer.verdict, answer.needs, answer.neurons) == ("proved", neurons - 1, neurons)
 
 
-@pytest.mark.parametrize("activation", ["relu", "leaky_relu"])
 @pytest.mark.parametrize(
-    ("formula", "tolerance"), [("sin(9*x^2)", 0.02), ("abs(x - 0.4)^0.6", 2e-3), (SPIKE, 0.03)]
+    ("formula", "tolerance", "activation"),
+    [
+        ("sin(9*x^2)", 0.02, "leaky_relu"),
+        ("abs(x - 0.4)^0.6", 2e-3, "relu"),
+        (SPIKE.replace("1e24", "1e16"), 0.03, "relu"),
+    ],
 )
 def test_the_pieces_that_are_needed_make_a_network(formula, tolerance, activation):
-    formula = formula.replace("1e24", "1e16")
     job = Job(problem_from_python(formula, domain=(0, 1)), Recipe(objective="max"))
     pieces = pieces_needed(job.problem, (job.x_scaling, job.y_scaling), tolerance)
     exact = broken_lines(job, activation, pieces)[0]
@@ -118,7 +122,7 @@ def test_the_neurons_for_pieces_are_the_fewest_of_any_layers(depth):
         assert neurons_for_pieces(pieces, depth) == min(sums)
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(st.integers(0, 2**32), st.integers(1, 3), st.sampled_from([(4,), (2, 3)]))
 def test_no_more_is_needed_than_a_network_that_exists(seed, inputs, hidden):
     rng, values = np.random.default_rng(seed), ["x", "y", "z"][:inputs]

@@ -124,6 +124,7 @@ def polish(network: Network, target: Any, y: Any = None, **options: Any) -> Netw
 def prove(
     network: Network,
     formula: str,
+    domain: Any = None,
     *,
     dtype: str | None = None,
     error: str | None = None,
@@ -132,18 +133,21 @@ def prove(
 ) -> Proof:
     """Bound an MLP's error against a formula on the whole `domain`, in interval arithmetic.
 
-    The result's `bound` includes the rounding of evaluating the network in `dtype`. That and
-    `error` are by default those that it was trained for. `effort` multiplies the work that the
-    proof may take. See docs/proofs.md.
+    The result's `bound` includes the rounding of evaluating the network in `dtype`. That, `domain`
+    and `error` are by default those that it was trained for. `effort` multiplies the work that the
+    proof may take, and `options` for the formula are those of `sweep`. See docs/proofs.md.
     """
-    problem: Any = problem_from_python(formula, **options)
-    if cause := prover.why_unprovable(network, problem.function):
-        raise UatError(f"No proof can be made, as {cause}.")
-    _check_match(network, problem)
+    if not isinstance(network, Network):
+        raise UatError(f"No proof can be made, as {network} is not an MLP.")
     sheet, work = network.datasheet, positive("effort", effort) * prover.WORK
     dtype = choice("dtype", dtype or sheet.dtype, ("float32", "float64"))
-    error = choice("error", error or _ERRORS[sheet.is_relative], _ERRORS)
-    is_relative = error == "relative"
+    is_relative = choice("error", error or _ERRORS[sheet.is_relative], _ERRORS) == "relative"
+    if (domain := sheet.domain if domain is None else domain) is None:
+        raise UatError("This network has no domain of its own: give one, as in domain=(0, 1).")
+    problem: Any = problem_from_python(formula, domain=domain, **options)
+    _check_match(network, problem)
+    if cause := prover.why_unprovable(network, problem.function):
+        raise UatError(f"No proof can be made, as {cause}.")
     return prover.prove(network, problem.function, problem.domain, dtype, is_relative, work=work)
 
 

@@ -6,7 +6,7 @@ A range is first widened to a coarse grid, so that many neurons and cells share 
 import math
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -90,15 +90,18 @@ def _expansion(function: Analytic, low: float, high: float) -> np.ndarray:
         least, most = max(least, -_above(-ends[0])), min(most, _above(ends[1]))
     middle = low / 2 + high / 2
     half = max(_above((arb(high) - middle).max(middle - arb(low))), _LEAST_STEP)
-    try:
-        wide = function.formula(arb_series([arb(middle, half), half]))
-        remainder = wide[_TERMS] if wide.prec > _TERMS else arb.nan()
-        series = function.formula(arb_series([middle, half], prec=_TERMS)).coeffs()[:_TERMS]
-    except (ValueError, ZeroDivisionError):  # it may have a pole in the range
-        remainder, series = arb.nan(), []
-    terms = [*map(float, series), *[0.0] * (_TERMS - len(series))]
-    rest = _above(sum(map(arb.rad, series), abs(remainder)))
-    return np.array([least, most, middle, half, *terms, rest])
+    return np.array([least, most, middle, half, *_series(function, middle, half)])
+
+
+def _series(function: Analytic, middle: float, half: float) -> list[float]:
+    if math.isfinite(middle + half):  # Arb can crash on an infinite ball
+        with suppress(ValueError, ZeroDivisionError):  # there may be a pole in the range
+            wide = function.formula(arb_series([arb(middle, half), half]))
+            terms = function.formula(arb_series([middle, half], prec=_TERMS))
+            if wide.prec > _TERMS and terms.prec >= _TERMS:
+                balls = [terms[k] for k in range(_TERMS)]
+                return [*map(float, balls), _above(sum(map(arb.rad, balls), abs(wide[_TERMS])))]
+    return [*[0.0] * _TERMS, math.inf]
 
 
 def _above(ball: Any) -> float:

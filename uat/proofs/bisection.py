@@ -16,7 +16,9 @@ _FEWEST_CELLS = 64  # fewer cost as much to enclose, so with one input they are 
 _PROBES = 2  # single points in each round, for each of two reasons to suspect a cell
 _FINEST = 2.0**-200  # of a side. Only next to 0 are there floats as close, and a root needs them
 _LEAST_GAIN = 1 / 16  # an axis that seemed not to matter is halved when the rest is this much less
-_WIDTH_POWER = 0.1  # enough to prefer the widest side among equals
+_WAITED = 1.07  # for each time that a side is passed over, so that equals take turns
+_DECADE = 10  # a side whose ends differ by more is halved in its logarithm
+_HUGE = 1e300  # stands for an infinite remainder
 
 
 class Bounds(NamedTuple):
@@ -61,8 +63,8 @@ def bisect(
 ) -> Proof:
     """With a `tolerance`, most of the work is kept for bringing the bound within it."""
     low, high = np.array(domain, float).T[:, None]
-    sides, unknown = (high - low)[0], np.full(1, np.inf)
-    waiting = _Cells(low, high, unknown, unknown, np.full(low.shape, np.inf))
+    sides, unknown = (high - low)[0], np.full(low.shape, _HUGE)
+    waiting = _Cells(low, high, np.full(1, np.inf), unknown[:, 0], unknown)
     probes, at = (low + high) / 2, low[0]
     settled = attained = least = 0.0  # `attained` is a bound that no halving can lower
     count, is_in_doubt = 0, True
@@ -102,6 +104,8 @@ def _cuts(cells: _Cells, sides: np.ndarray) -> Interval:
     """Where the lower half ends and the upper one begins. In the end a lone point is split off,
     as it is only there that x*log(x) is undefined."""
     low, high, middle = cells.low, cells.high, cells.low / 2 + cells.high / 2
+    is_steep = (low > 0) & (high > _DECADE * low) | (high < 0) & (low < _DECADE * high)
+    middle = np.where(is_steep, np.sign(low) * np.sqrt(abs(low)) * np.sqrt(abs(high)), middle)
     is_last = (middle <= low) | (middle >= high) | (high - low <= _FINEST * sides)
     end = np.where(high == 0, np.nextafter(high, low), low)
     return Interval(
@@ -111,9 +115,7 @@ def _cuts(cells: _Cells, sides: np.ndarray) -> Interval:
 
 def _halves(cells: _Cells, sides: np.ndarray) -> tuple[_Cells, np.ndarray]:
     """Each along the side that gained most when it was last halved, and those axes."""
-    widths = (cells.high - cells.low) / sides
-    promise = np.clip(cells.gains, 1e-300, 1e300) * widths**_WIDTH_POWER
-    axes = np.where(_can_halve(cells, sides), promise, -1).argmax(axis=1)
+    axes = np.where(_can_halve(cells, sides), cells.gains, -1).argmax(axis=1)
     is_cut, cuts = np.eye(len(sides), dtype=bool)[axes], _cuts(cells, sides)
     lower = cells._replace(high=np.where(is_cut, cuts.low, cells.high))
     upper = cells._replace(low=np.where(is_cut, cuts.high, cells.low))
@@ -122,6 +124,11 @@ def _halves(cells: _Cells, sides: np.ndarray) -> tuple[_Cells, np.ndarray]:
 
 def _updated(halves: _Cells, axes: np.ndarray, most: np.ndarray, remainder: np.ndarray) -> _Cells:
     """`halves` still have the bounds of their wholes."""
-    gains, before = halves.gains.copy(), halves.remainder
-    gains[np.arange(len(axes)), axes] = np.fmax(before - remainder, _LEAST_GAIN * before)
+    gains, before, remainder = (
+        halves.gains * _WAITED,
+        halves.remainder,
+        np.fmin(remainder + 1 / _HUGE, _HUGE),
+    )
+    after = np.tile(remainder.reshape(2, -1).mean(axis=0), 2)
+    gains[np.arange(len(axes)), axes] = np.maximum(before - after, _LEAST_GAIN * before)
     return halves._replace(most=np.minimum(most, halves.most), remainder=remainder, gains=gains)

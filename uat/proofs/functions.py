@@ -89,6 +89,8 @@ erf = Analytic(lambda z: z.erf(), 1, _UNIT)
 sigmoid = Analytic(_sigmoid, 1, _SHARE)
 softplus = Analytic(_softplus, 1, _POSITIVE)
 _sinc = _wave(_sin_over)
+_gamma = Analytic(lambda z: z.gamma())
+_lgamma = Analytic(lambda z: z.lgamma())
 _over_positive = Analytic(lambda z: 1 / z, -1, _POSITIVE, _POSITIVE)
 
 
@@ -166,11 +168,13 @@ def mod(a: Enclosure, b: Enclosure) -> Enclosure:
 
 
 def _atan2(y: Enclosure, x: Enclosure) -> Enclosure:
-    right_angle = x.between(math.pi / 2, _RIGHT_ANGLE[1])
-    steep = right_angle * _stairs(np.sign)(y) - atan(divide(x, y))
+    """From the nearest axis that the cell keeps to one side of."""
+    is_right, is_upper, is_lower = x.range.low > 0, y.range.low >= 0, y.range.high < 0
+    turn = x.between(math.pi / 2, _RIGHT_ANGLE[1]) * np.where(is_upper, 1.0, -1.0)
+    along = atan(divide(y, x)) + turn * np.where(is_right, 0.0, 2.0)
     anywhere = x.between(2 * _RIGHT_ANGLE[0], 2 * _RIGHT_ANGLE[1], x.has_gaps | y.has_gaps)
-    left = where(x.like(y.range.least_size > 0), steep, anywhere)
-    return where(x.like(x.range.low > 0), atan(divide(y, x)), left)
+    across = where(x.like(y.range.least_size > 0), turn - atan(divide(x, y)), anywhere)
+    return where(x.like(is_right | (x.range.high < 0) & (is_upper | is_lower)), along, across)
 
 
 def _heaviside(z: Enclosure, at_zero: Enclosure) -> Enclosure:
@@ -229,8 +233,8 @@ FUNCTIONS: dict[str, Callable[..., Enclosure]] = {
     "hypot": lambda a, b: sqrt(a.square() + b.square()),
     "erf": erf,
     "erfc": Analytic(lambda z: z.erfc(), -1, (0.0, 2.0)),
-    "gamma": Analytic(lambda z: z.gamma()),
-    "lgamma": Analytic(lambda z: z.lgamma()),
+    "gamma": _gamma,
+    "lgamma": lambda z: where(z.is_positive(), _lgamma(z), log(absolute(_gamma(z)))),
     "erfinv": Analytic(_erfinv, 1, domain=_UNIT),
     "sinc": lambda z: _sinc(z * math.pi),
     "j0": _wave(partial(_bessel, 0)),

@@ -10,9 +10,9 @@ from uat.proofs import functions
 from uat.proofs.enclosures import Enclosure, where
 from uat.proofs.polynomials import rounded_up
 
-# An activation is taken to err by at most so many roundoffs. Good libraries stay within two or
-# three, and vectorised ones within about six.
-ACTIVATION_ROUNDOFFS = 8
+# An activation is taken to err by at most so many roundoffs. NumPy's stay within four, and the
+# worst of onnxruntime's is its float64 tanh, with nine.
+ACTIVATION_ROUNDOFFS = 12
 
 
 def _elu(z: Enclosure, alpha: float = 1.0) -> Enclosure:

@@ -22,6 +22,7 @@ _DEGREES = {1: 10, 2: 6, 3: 5, 4: 4}
 # Work is counted in coefficients of Taylor models, not in seconds, so that a proof ends the same
 # way on any machine.
 WORK = 10**8
+_OPERATION = 8  # neurons that a step of a formula costs as much as, having its series to itself
 _BATCH_WORK = 1 << 18  # so many stay in the CPU's cache
 _BATCHES = (64, 4096)  # cells
 
@@ -57,7 +58,7 @@ def prove(
     work: float = WORK,
 ) -> Proof:
     basis = basis_for(domain)
-    cost = len(basis.powers) * (sum(network.sizes) + count_operations(formula))
+    cost = len(basis.powers) * (sum(network.sizes) + _OPERATION * count_operations(formula))
     enclose = partial(_bounds, network, formula, basis, Arithmetic(dtype), is_relative)
     batch = int(np.clip(_BATCH_WORK // cost, *_BATCHES))
     return bisect(enclose, domain, max(1, int(work // cost)), batch, tolerance)

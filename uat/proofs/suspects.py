@@ -16,7 +16,7 @@ from uat.proofs.formulas import count_operations, enclose_formula
 from uat.proofs.intervals import Interval
 from uat.proofs.prover import basis_for, why_unbounded
 
-_WORK = 10**6  # a few tenths of a second, and enough for a dozen spikes in two inputs
+_WORK = 2 * 10**6  # about half a second at most, once for each problem
 _BATCH = 128  # cells: few, so that the work goes deep before it goes wide
 _RESOLVED = 1e-10  # of the target's size
 _MOST = 4096  # points: every network is measured at them

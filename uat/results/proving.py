@@ -1,6 +1,5 @@
 """A network that a search finds within the tolerance is proved before it can end its curve."""
 
-import math
 from typing import Any
 
 from uat.core.grid import Grid
@@ -10,6 +9,8 @@ from uat.problems.problem import Samples
 from uat.proofs.prover import prove, why_unprovable
 from uat.results.rows import Cutoff, keys_of, stored_rows
 from uat.results.store import StoredJob
+
+_WORTH_KEEPING = 1e6  # times the tolerance: a higher bound comes of 0/0, and tells nothing
 
 
 def prove_stored(job: Job, grid: Grid, stored: StoredJob) -> None:
@@ -40,7 +41,7 @@ def proved(job: Job, trained: Trained, tolerance: float) -> Trained:
     if proof.least > errors.max_error:
         worst = Samples(proof.at[None], problem.function(proof.at[None]))
         errors = measure(network, problem, thorough=True, suspects=worst)[0]
-    # Below the error that was found, a bound says that the formula's own rounding is to blame.
-    if errors.max_error <= proof.bound < math.inf and (proof.is_final or proof.bound <= tolerance):
+    # The search can find more than the bound where the formula's own rounding is large.
+    if errors.max_error <= proof.bound <= tolerance * (_WORTH_KEEPING if proof.is_final else 1):
         errors = errors._replace(max_error_bound=proof.bound)
     return trained._replace(errors=errors)
