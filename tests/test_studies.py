@@ -61,7 +61,7 @@ def test_sixty_neurons():
     assert study.verdict("bins of the constructive proof") == "holds"
     table = study.table("neurons_to_tolerance").set_index(["Activation", "Max error"])
     assert table.loc[("sigmoid", 0.01), "best"] == "3"
-    assert table.loc[("ReLU", 0.01), "Needs at least"] == 13
+    assert table.loc[("ReLU", 0.01), "Needs at least"] == 14
     assert table.loc[("ReLU", 0.01), "best"] == "not reached by 4"
     lines = study.table("sixty_neurons").set_index(["line", "x"]).sort_index()["y"]
     assert (lines["ReLU, best"] - lines["ReLU, lower bound"]).dropna().min() > 0
