@@ -1,6 +1,6 @@
 """`best` on problems whose right answer is known."""
 
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 import numpy as np
 import pytest
@@ -11,8 +11,8 @@ from uat.models.activations import BUILT_IN
 from uat.models.network import Network
 from uat.problems.problem import Samples
 from uat.search import knots
-from uat.search.ladder import ladder
 from uat.search.mlp_starts import widened
+from uat.search.shapes import ladder
 
 
 def sweep(*target, **options):
@@ -127,10 +127,9 @@ def test_a_result_does_not_depend_on_the_request(objective):
 
 
 def test_the_ladder_has_every_width_to_100_and_few_above():
-    rungs = list(ladder(1000))
+    rungs = list(takewhile(lambda rung: rung <= 1000, ladder()))
     assert rungs[:100] == list(range(1, 101))
     assert len(rungs) < 115
-    assert list(ladder(300)) == [rung for rung in rungs if rung <= 300]
 
 
 def test_a_tolerance_stops_at_the_first_width_that_meets_it():

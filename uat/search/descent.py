@@ -12,44 +12,64 @@ from uat.jobs.job import Job
 from uat.search.base import Entrant, Search, together
 from uat.search.race import Race
 from uat.search.starts import Starts
-from uat.solvers.fading import E
+from uat.solvers.base import STEP_LIMIT
 
-_ROOM, _SPARE = E("ROOM", 1.25), int(E("SPARE", 4))  # a line starts so many times its block's top, and so many neurons more
-_BREADTH_PER_LINE, _MOST_LINES = E("BPL", 2), E("ML", 3)
-_STRIDE = int(E("STR", 40))  # of so many neurons, one more is dropped at a time
-_RIDGE_SPREAD = E("RSP", 1.0)
+_ROOM, _SPARE = 1.25, 4  # a line starts so many times as wide as its block's top, and so much wider
+_BREADTH_PER_LINE, _MOST_LINES = 2, 3
+_NEWCOMERS = 2  # that race for the head of a line
+_RIDGE_SPREAD = 0.7  # of its logarithm, over the lines: no one ridge suits all targets
+# A fit that leaves this share of the target's spread has not found its shape. It may creep for
+# hundreds of steps and then fall by decades, so it gets up to so many more fits.
+_SHAPELESS, _MORE_FITS = 0.03, 4
+# For each so many neurons, one more is dropped at a time: above the block, and in it.
+_ROOMY_STRIDE, _STRIDE = 14, 40
+_CLIFF, _RIVALS = 4, 3  # if a drop costs this factor, so many ways to drop are tried
 
 
 def descend(
-    job: Job, first: Key, starts: Starts, block: range, parent: Entrant | None
+    job: Job, key: Key, starts: Starts, block: range, guide: Entrant | None
 ) -> Search[list[Entrant]]:
-    """The networks on a few lines of descent through a block of widths."""
-    lowest, top, roomy = (
-        job.recipe.equal_layers(width)
-        for width in (block[0], block[-1], int(_ROOM * block[-1]) + _SPARE)
-    )
-    room = Race.at(job, first, top).room * starts.can_drop
-    lines = int(min(room / _BREADTH_PER_LINE, math.ceil(_MOST_LINES * job.recipe.optimizer.effort)))
+    """The networks on a few lines of descent through a block of widths. There are none where
+    fits are too dear. `guide` is the network below the block."""
+    widths = block[0], block[-1], int(_ROOM * block[-1]) + _SPARE
+    lowest, top, roomy = (job.budget_of(job.recipe.equal_layers(width)) for width in widths)
+    most = math.ceil(_MOST_LINES * getattr(job.recipe.optimizer, "effort"))  # noqa: B009
+    lines = int(min(Race.at(job, key, top).room / _BREADTH_PER_LINE, most)) * starts.can_drop
 
     def line(index: int, rng: Generator) -> Search[list[Entrant]]:
-        own = Race.at(job, first, top, rng.lognormal(0, _RIDGE_SPREAD))
-        guide = None if index % 2 else parent
-        [leader, *_] = yield from own.run(starts.newcomers(job.budget_of(roomy), guide, 2, rng))
-        found = [leader]
-        while leader.error < math.inf and job.budget_of(leader.hidden) > job.budget_of(lowest):
-            parent_ = leader
-            stride = _STRIDE if job.budget_of(leader.hidden) <= job.budget_of(top) else E("STA", 14)
-            for _ in range(int(sum(leader.hidden) // stride)):
-                parent_ = starts.dropped(parent_, 0)
-            field = yield from own.run([starts.dropped(parent_, rank) for rank in range(1 + (lines == 1))])
-            if field[0].error > E("CLIFF", 4) * leader.error:
-                others = [starts.dropped(parent_, rank) for rank in range(len(field), int(E("RIV", 3)))]
-                field += yield from own.run(others, field[0].error)
-            leader = min(field, key=lambda it: it.error)
-            found.append(leader._replace(method="descent"))
-        if E('V',0): print(block,index,f'{own.fitter._ridge:.2f}',' '.join(f'{"-".join(map(str,it.hidden))}:{-math.log10(it.error):.1f}/{it.fit.steps}' for it in found),flush=True)
+        race = Race.at(job, key, top, ridge=rng.lognormal(0, _RIDGE_SPREAD))
+        newcomers = starts.newcomers(roomy, None if index % 2 else guide, _NEWCOMERS, rng)
+        found = [(yield from _head(job, race, newcomers))]
+        while found[-1].error < math.inf and (budget := job.budget_of(found[-1].hidden)) > lowest:
+            stride = _STRIDE if budget <= top else _ROOMY_STRIDE
+            # A lone line has a core to spare.
+            found.append((yield from _smaller(race, starts, found[-1], stride, 1 + (lines == 1))))
         return found
 
-    rng = np.random.default_rng([first.seed, block[0], block[-1]])
+    rng = np.random.default_rng([key.seed, block[0], block[-1]])
     found = yield from together([line(*it) for it in enumerate(rng.spawn(lines))])
     return [entrant for entrants in found for entrant in entrants]
+
+
+def _head(job: Job, race: Race, newcomers: Iterable[Entrant]) -> Search[Entrant]:
+    [head, *_] = yield from race.run(newcomers)
+    for _ in range(_MORE_FITS):
+        if not _SHAPELESS * job.problem.train.y.std(axis=0).max() < head.error < math.inf:
+            break
+        [leg] = yield from race.fitter.explore([head], race.steps)
+        head = head.continued(leg)
+        if leg.status != STEP_LIMIT:
+            break
+    return head
+
+
+def _smaller(race: Race, starts: Starts, last: Entrant, stride: int, ways: int) -> Search[Entrant]:
+    parent = last
+    for _ in range(sum(last.hidden) // stride):
+        parent = starts.dropped(parent, 0)
+    field = yield from race.run([starts.dropped(parent, rank) for rank in range(ways)])
+    if field[0].error > _CLIFF * last.error:
+        ranks = range(ways if parent is last else 0, _RIVALS)
+        others = [starts.dropped(last, rank) for rank in ranks]
+        field += yield from race.run(others, field[0].error)
+    return min(field, key=lambda it: it.error)

@@ -15,16 +15,16 @@ from uat.search.base import Entrant, FitRequest, Search
 from uat.search.exchange import exchange
 from uat.solvers import fading, projection
 from uat.solvers.base import Fit
-from uat.solvers.fading import E
 from uat.solvers.settings import Lm
 
 _EXPLORED_ROWS = 4096  # at least, and the next power of two that has enough for each parameter
 _ROWS_PER_PARAMETER = 4
 _JACOBIAN_VALUES = 1 << 24  # a larger Jacobian is left to plain LM, which builds it in blocks
 _LM_PATIENCE = 15  # steps: LM rejects several in a row while it finds its damping
-_FADING_PATIENCE = 40  # steps, as its validation error rises while it goes uphill
+_FADING_PATIENCE = 60  # steps, as its validation error rises while it goes uphill
 _LEAST_ORDER, _ORDER_RATIO = 48, 2**0.5  # each order is a compilation, and padding costs its square
-_RIDGE = E("RIDGE", 0.05)
+_RIDGE = 0.04  # much more holds a fit to a constant, and much less leaves it in a crooked minimum
+_FRESH_DAMPING, _LATER_DAMPING = 1, 0.03  # long first steps would flatten neurons
 _LAST_STEPS = 10  # on all rows, once a sample has brought a fit close
 # A small table has gaps with no validation row, in which large weights can swing unseen. This over
 # the root of its rows is the ridge that holds them.
@@ -67,21 +67,27 @@ class Fitter:
         self, entrant: Entrant, steps: int, objective: Objective, rows: int | None = None
     ) -> FitRequest:
         job, key, hidden = self._job, self._key, entrant.hidden
-        recipe, number, parameters = job.recipe, np.dtype(job.recipe.dtype).type, job.parameters(hidden)
+        recipe, number, parameters = (
+            job.recipe,
+            np.dtype(job.recipe.dtype).type,
+            job.parameters(hidden),
+        )
         residuals = (rows or self._all_rows) * job.problem.outputs
         fits_memory = residuals * parameters <= _JACOBIAN_VALUES
         method: Any = Lm(recipe.optimizer.steps, patience=_LM_PATIENCE)
         extras: Any = ()
-        if recipe.model.is_shallow(recipe.depth, (key.activation,)) and not E("NOP", 0):
+        if recipe.model.is_shallow(recipe.depth, (key.activation,)):
             if (objective == MSE or objective.is_minimax) and (rows or fits_memory):
-                extras = projection.Tuning(np.bool_(objective.is_minimax), number(self._table_ridge))
+                extras = projection.Tuning(
+                    np.bool_(objective.is_minimax), number(self._table_ridge)
+                )
                 method, objective = projection.Projection(), MSE
                 steps = min(steps, projection.MAX_STEPS)
         elif objective == MSE and fits_memory and parameters <= max(2 * residuals, _LEAST_ORDER):
             power = max(0, math.ceil(math.log(parameters / _LEAST_ORDER, _ORDER_RATIO)))
             order = math.ceil(_LEAST_ORDER * _ORDER_RATIO**power)
             method = fading.Fading(recipe.optimizer.steps, patience=_FADING_PATIENCE, order=order)
-            damping = E("D0", 1.0) if not entrant.fit.steps else E("D1", 0.01)
+            damping = _LATER_DAMPING if entrant.fit.steps else _FRESH_DAMPING
             extras = fading.Tuning(*map(number, (self._ridge, self._table_ridge, damping)))
         most_rows = rows if rows != self._all_rows else None
         return FitRequest(

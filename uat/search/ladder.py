@@ -88,7 +88,7 @@ class Climb:
             line.sort(key=lambda it: it.error)
             parents = [it for it in line if it.error <= _NEAR * line[0].error]
             rng = np.random.default_rng([key.seed, key.budget])
-            race = Race.at(job, key, job.hidden(key.budget))
+            race = Race.at(job, key, key.budget)
             found = yield from race.finalists(self._starts, key.budget, parents, rng)
             best = min(found, key=lambda it: job.score(self._network(it)))
             trained = finished(job, key, best.hidden, best.fit, best.method)

@@ -6,20 +6,22 @@ import numpy as np
 from numpy.random import Generator
 
 from uat.models.activations import evaluate, traits
+from uat.models.initialisers import spread
 from uat.models.network import Network
 from uat.models.params import Hidden, Layers, Params, Sizes, layers_of, params_of
 from uat.problems.problem import Samples, even_picks
 from uat.search.base import Entrant
 from uat.search.pruning import layer_values, without_weakest
 from uat.search.starts import Starts
-from uat.solvers.fading import E
 
+# First neurons do best when they overlap widely and overhang the data.
+_STEEPNESS, _MOST_OVERHANG, _JITTER = (0.25, 0.6), 0.5, 0.7
 _HUSH = 1000  # off a logit: its exponential is then exactly 0
-_SLOPES = (E("SL", 0.0), 0.7)  # the mean and deviation of the log of a new neuron's input's spread
+_SLOPES = (0.0, 0.7)  # the mean and deviation of the log of a new neuron's input's spread
 # Added to spreads that are divided by, as a dead neuron has none.
 _LEAST_INPUT_SPREAD, _LEAST_SPREAD = 0.1, 1e-3
 _FEWEST_ROWS, _ROWS_PER_WEIGHT = 256, 10  # to try neurons out on, for each in the first layer
-_IMITATION_RIDGE = E("IR", 1e-4)  # of the error, so that imitation takes no wild weights
+_IMITATION_RIDGE = 1e-4  # of the error, so that imitation takes no wild weights
 _DROP_TRIALS = 3  # neurons of each layer whose loss is measured at the output
 _MOST_MOVED = 3  # neurons in one relocation
 
@@ -46,6 +48,16 @@ class MlpStarts(Starts):
 
     def widened(self, params: Params, hidden: Hidden, wider: Hidden) -> Params:
         return params_of(widened(layers_of(params), self.job.sizes(wider), self.activation))
+
+    def fresh(self, hidden: Hidden, rng: Generator) -> Entrant:
+        jitter = rng.choice([0, _JITTER])
+        layout = {
+            "steepness": np.exp(rng.uniform(np.log(_STEEPNESS[0]), np.log(_STEEPNESS[1] + jitter))),
+            "overhang": rng.uniform(0, _MOST_OVERHANG),
+            "jitter": jitter,
+        }
+        first = spread(hidden[0], self.activation, self.job.region, rng, **layout)
+        return entrant("restart", [first, *layers_of(super().fresh(hidden, rng).params)[1:]])
 
     @np.errstate(all="ignore")
     def grown(self, parent: Entrant, hidden: Hidden, rng: Generator) -> Entrant:
@@ -81,14 +93,16 @@ class MlpStarts(Starts):
         """Its weakest neuron starts afresh, or a few from an ever wider choice."""
         rest = leader
         for _ in range(1 + boldness % _MOST_MOVED):
-            rest = self.dropped(rest, rng.integers(1 + 2 * boldness))
+            rest = self.dropped(rest, int(rng.integers(1 + 2 * boldness)))
         budget = self.job.budget_of(leader.hidden)
         return self.heir(rest, budget, rng)._replace(method="relocation")
 
     def rows_for(self, hidden: Hidden) -> Samples:
         """No more than such a network needs, as trying out neurons is dear."""
         x, y = self.samples
-        picks = even_picks(len(x), max(_FEWEST_ROWS, _ROWS_PER_WEIGHT * hidden[0] * (x.shape[1] + 1)))
+        picks = even_picks(
+            len(x), max(_FEWEST_ROWS, _ROWS_PER_WEIGHT * hidden[0] * (x.shape[1] + 1))
+        )
         return Samples(x[picks], y[picks])
 
     def _squares(self, layers: Layers, samples: Samples) -> np.ndarray:

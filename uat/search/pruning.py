@@ -1,6 +1,6 @@
 """An MLP without one neuron, which the others of its layer imitate by least squares."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -29,7 +29,7 @@ def without_weakest(
         yield [*layers[:layer], smaller, (rest[:-1], rest[-1]), *layers[layer + 2 :]]
 
 
-def layer_values(layers: Sequence[tuple], activation: str, x: np.ndarray) -> Iterator[np.ndarray]:
+def layer_values(layers: Layers, activation: str, x: np.ndarray) -> Iterator[np.ndarray]:
     for kernel, bias in layers:
         x = evaluate(activation, (kernel.T @ x.T + bias[:, None]).T)
         yield x

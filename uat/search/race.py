@@ -11,12 +11,10 @@ from numpy.random import Generator
 
 from uat.core.grid import Key
 from uat.jobs.job import Job
-from uat.models.params import Hidden
 from uat.search.base import Entrant, Search
 from uat.search.fitter import Fitter
 from uat.search.starts import FRESH, Starts
 from uat.solvers.base import STEP_LIMIT, Fit
-from uat.solvers.fading import E
 
 # The smallest networks have few minima, so they get a few more starts than they have parameters.
 _SPARE_STARTS, _MOST_STARTS = 4, 24
@@ -24,15 +22,15 @@ _SPARE_STARTS, _MOST_STARTS = 4, 24
 # root of the rows. Below the fewest, a step costs about the same.
 _BUDGET, _BUDGET_ROWS, _FEWEST_ROWS = 540, 1024, 512
 # For each so much breadth there is a round of variations, and a round may gain nothing.
-_BREADTH_PER_ROUND, _BREADTH_PER_MISS = int(E("BPR", 4)), 10
-_HEIRS, _NEWCOMERS = int(E("NG", 4)), int(E("NR", 4))  # one in so many of the breadth
+_BREADTH_PER_ROUND, _BREADTH_PER_MISS = 6, 10
+_HEIRS, _NEWCOMERS = 4, 4  # one in so many of the breadth
 _FEWEST_STARTS = 2  # so that a second core has work
 _NEW_MINIMUM = 0.999  # of the leader's error: above this, a rival has only found the same again
-_FIRST_LEG = int(E("L0", 15))  # steps that every start gets
-_LEG = int(E("L1", 30))  # steps between later cuts
+_FIRST_LEG = 15  # steps that every start gets
+_LEG = 30  # steps between later cuts
 _CUT = 3  # one in so many goes on after a leg
-_GAIN = E("GAIN", 0.8)  # over the breadth, the share of its error that more work should take off a fit
-_HORIZON = E("HOR", 5)  # times the breadth squared, the steps in which a fit must be set to catch up
+_GAIN = 0.8  # over the breadth, the share of its error that more work should take off a fit
+_HORIZON = 5  # times the breadth squared, the steps in which a fit must be set to catch up
 
 
 @dataclass(frozen=True)
@@ -43,8 +41,9 @@ class Race:
     floor: float  # an error at which rounding leaves nothing to gain
 
     @classmethod
-    def at(cls, job: Job, key: Key, hidden: Hidden, ridge: float = 1) -> "Race":
+    def at(cls, job: Job, key: Key, budget: int, ridge: float = 1) -> "Race":
         settings: Any = job.recipe.optimizer
+        hidden = job.hidden(budget)
         fitter, size = Fitter(job, key, ridge), job.parameters(hidden)
         rows = max(fitter.explored_rows(hidden), _FEWEST_ROWS) / _BUDGET_ROWS
         starts = min(size + _SPARE_STARTS, _MOST_STARTS, _BUDGET / size / math.sqrt(rows))
@@ -76,7 +75,7 @@ class Race:
             misses += field[0].error > self.worthwhile * leader.error
             if misses > self.breadth // _BREADTH_PER_MISS:
                 break
-        field = field[: 1 + (self.breadth > _BREADTH_PER_ROUND)]
+        field = field[: 1 + (self.breadth >= _BREADTH_PER_ROUND)]
         return field + (yield from self.fitter.finish(field, self.steps))
 
     @property

@@ -7,16 +7,13 @@ import numpy as np
 from numpy.random import Generator
 
 from uat.models.activations import traits
-from uat.models.initialisers import spread
 from uat.models.params import Hidden, layers_of
 from uat.search import knots
 from uat.search.base import Entrant
 from uat.search.growth import Layer, SolvedLayer, respaced
 from uat.search.mlp_starts import MlpStarts, entrant
-from uat.solvers.fading import E
 
-# Under a solved output layer, neurons do best when they overlap widely and overhang the data.
-_STEEPNESS, _MOST_OVERHANG, _JITTER = (0.25, 0.6), 0.5, 0.7
+_ALIKE = 0.5  # the chance that new neurons resemble the present ones
 
 
 class ShallowStarts(MlpStarts):
@@ -32,19 +29,9 @@ class ShallowStarts(MlpStarts):
         elif is_on_a_line and guide and np.count_nonzero(_layer(guide)[0]) > 1:
             yield self._entrant("respacing", respaced(_layer(guide), width, rng))
 
-    def fresh(self, hidden: Hidden, rng: Generator) -> Entrant:
-        jitter = rng.choice([0, _JITTER])
-        layout = {
-            "steepness": np.exp(rng.uniform(np.log(_STEEPNESS[0]), np.log(_STEEPNESS[1] + jitter))),
-            "overhang": rng.uniform(0, _MOST_OVERHANG),
-            "jitter": jitter,
-        }
-        layer = spread(hidden[0], self.activation, self.job.region, rng, **layout)
-        return self._entrant("restart", np.vstack(layer))
-
     def grown(self, parent: Entrant, hidden: Hidden, rng: Generator) -> Entrant:
         solved = SolvedLayer(_layer(parent), self.activation, self.rows_for(hidden))
-        alike = rng.random() < E("AL", 0.5)
+        alike = rng.random() < _ALIKE
         return self._entrant("growth", solved.grown(hidden[0], self.job.region, rng, alike))
 
     @cached_property

@@ -9,7 +9,6 @@ Its minima lie along narrow, curved valleys, and three things cross those in few
 - Where the damping is too small to survive in JᵀJ, the factor comes from a QR of J.
 """
 
-import os
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -24,28 +23,29 @@ from uat.solvers.levenberg import lower_gram
 from uat.solvers.loop import choose
 from uat.solvers.settings import SingleFit
 
-E = lambda k, v: float(os.environ.get(k, v))
-_CHORDS = int(E("CH", 6))
-_EASING, _STIFFENING = E("FE", 2), E("FS", 3)  # of the damping, after a gain and after a loss
+_FEWEST_CHORDS, _MOST_CHORDS = 4, 10  # the first few may rise before they fall
+_EASING = 2  # the damping falls so after a step down, and rises so after one up
+_STIFFENING = 3  # after a step that went too high
 _LEAST_DAMPING = 1e-3  # of the ridge, after a loss: less would only repeat the step
-_UPHILL = E("UP", 0.25)  # the share of log(mse) that has been gained, and that a step may give back
-_GRAM_ROUNDING = E("GR", 1000)  # epsilons of JᵀJ's largest entry, which the damping must exceed
+_GRAM_ROUNDING = 1000  # epsilons of JᵀJ's largest entry, which the damping must exceed
 _GRAM_BLOCKS = 3  # so a third of the products is saved
-_PROGRESS, _PATIENCE = 0.02, int(E("PAT", 12))  # a fit ends unless its cost falls so far in so many steps
-_FADE = E("FADE", 0.1)
+# These are shares of the gain: how far log(mse) is below that of a constant.
+_UPHILL = 0.4  # what a step may give back
+_FADE = 0.2  # the ridge fades faster than the error, by this power of it
+_PROGRESS, _PATIENCE = 0.003, 50  # a fit ends unless its cost falls so far in so many steps
 
 
 class Tuning(NamedTuple):
     """The task's `extras`."""
 
-    ridge: Any  # λ‖w‖², as a share of the log(mse) that has been gained
+    ridge: Any  # λ‖w‖² as a share of the gain, while that is small
     extra_ridge: Any  # its square times the mse is added to λ
     damping: Any  # the first, as a share of the squared error
 
 
 class _State(NamedTuple):
     damping: Array
-    gain: Array  # log(mse) below that of a constant, at its lowest
+    gain: Array  # the largest so far
     mark: Array  # log(mse) and ‖w‖² at the last progress
     age: Array  # steps since then
 
@@ -99,28 +99,30 @@ class Fading(SingleFit):
             cost = log_mse(residual) + strength * ((start + move) ** 2).sum()
             better = cost < best.cost
             best = choose(better, _Trial(move, cost), best)
-            return best, corrected(move, residual), jnp.where(better | (left > _CHORDS - E("FORCE", 2)), left - 1, 0)
+            goes_on = better | (left > _MOST_CHORDS - _FEWEST_CHORDS)
+            return best, corrected(move, residual), jnp.where(goes_on, left - 1, 0)
 
         none = _Trial(jnp.zeros_like(start), jnp.asarray(jnp.inf, weights.dtype))
-        first = none, corrected(none.move, residual), jnp.int32(_CHORDS)
+        first = none, corrected(none.move, residual), jnp.int32(_MOST_CHORDS)
         move, cost = lax.while_loop(lambda carry: carry[2] > 0, chord, first)[0]
 
         now, marked = (it[0] + strength * it[1] for it in (here, state.mark))
-        is_progress = now < marked - _PROGRESS
-        ceiling = jnp.maximum(now, marked + _UPHILL * gain)
-        ceiling = jnp.where(is_progress, now + _UPHILL * gain, ceiling)
-        stiffer = jnp.maximum(damping * _STIFFENING, _LEAST_DAMPING * ridge)
+        is_progress = now < marked - _PROGRESS * (gain + 1)
+        is_taken = cost < jnp.maximum(now, jnp.where(is_progress, now, marked) + _UPHILL * gain)
+        eased = jnp.where(cost < now, damping / _EASING, damping * _EASING)
         state = _State(
-            jnp.where(cost < jnp.minimum(now, marked if E("FM", 0) else now), damping / _EASING, jnp.where(cost < now, damping * E("F2", 1), jnp.where(cost < ceiling, damping * E("F1", 3), stiffer))),
+            jnp.where(is_taken, eased, jnp.maximum(damping * _STIFFENING, _LEAST_DAMPING * ridge)),
             gain,
             jnp.where(is_progress, here, state.mark),
             jnp.where(is_progress, 0, state.age + 1),
         )
-        weights = weights.at[live].add(jnp.where(cost < ceiling, move, 0))
+        weights = weights.at[live].add(jnp.where(is_taken, move, 0))
         return unravel(weights), state, state.age > _PATIENCE
 
 
-def _factor(jacobian: Float[Array, "order residuals"], damping: Array) -> Float[Array, "order order"]:
+def _factor(
+    jacobian: Float[Array, "order residuals"], damping: Array
+) -> Float[Array, "order order"]:
     """The lower Cholesky factor of JᵀJ + damping."""
     identity = jnp.eye(len(jacobian), dtype=jacobian.dtype)
     rounding = _GRAM_ROUNDING * jnp.finfo(jacobian.dtype).eps * (jacobian**2).sum(axis=1).max()

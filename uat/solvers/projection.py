@@ -6,7 +6,7 @@ is the part of ∂f/∂θ that the output layer cannot imitate, which shrinks wi
 normal equations stay usable down to the rounding floor.
 
 A precise fit lies in a narrow, curved valley, where steps that only go downhill are tiny. So a
-step may raise the loss, as far as the square root of the lowest so far: the next one falls back
+step may raise the loss, by a third of the digits that it has gained: the next one falls back
 into the valley, much further along. The step with the least validation error is kept.
 
 With `minimax`, Lawson's iteration reweighs the points by their error at each step, and the fit
@@ -25,7 +25,6 @@ from uat.core.objectives import rms
 from uat.models.mlp_shallow import preactivation
 from uat.models.params import flat, layers_of, nested, params_of
 from uat.solvers.base import CONVERGED, STEP_LIMIT, Fit, Task
-from uat.solvers.fading import E
 from uat.solvers.loop import choose
 from uat.solvers.ridge import Factored
 
@@ -34,13 +33,16 @@ Hidden = Float[Array, "inputs+1 width"]  # the kernel, then the bias
 MAX_STEPS = 200  # in one call
 # The ridge, as a share of the error. It holds output weights to about the inverse of this, so
 # that rounding them costs nothing.
-_RIDGE = E("PR", 1e-5)
+_RIDGE = 5e-5
+_LEAST_RIDGE = 2  # epsilons: under this the loss is as rough as its rounding
 _PROGRESS = 0.99  # a step is progress if it takes the validation error below this share
 # Steps without progress before a fit ends. Lawson's weights take longer to settle.
-_PATIENCE, _MINIMAX_PATIENCE = int(E("PP", 12)), 30
-_FIRST_DAMPING, _EASING, _STIFFENING = E("PD", 0.1), E("PE", 0.5), E("PS", 3)  # the last two after a gain and after a loss
-_DAMPING_POWER = E("PO", 2 / 3)  # of the loss: it keeps the right damping near 1 at any precision
-_RETREAT = 4  # a move that went too high is cut this many times
+_PATIENCE, _MINIMAX_PATIENCE = 12, 30
+# The damping eases at each new low. A step up and the fall back leave it as it is.
+_FIRST_DAMPING, _EASING, _STIFFENING = 0.1, 0.5, 3
+_DAMPING_POWER = 3 / 4  # of the loss: it keeps the right damping near 1 at any precision
+_UPHILL_POWER = 2 / 3  # of the lowest loss: so far a step may rise
+_RETREAT, _RETREAT_STIFFENING = 4, 6  # a move that went too high is cut, and later ones damped
 _MINIMAX_CEILING = 1.001  # reweighing changes the loss, so these steps may hardly go uphill
 _LAWSON_FLOOR, _LEAST_SHARE = 0.01, 1e-5  # a point's weight fades slowly, and can come back
 _LEAST_SCALE = 0.01  # of a neuron's values, so that a silent one still has a ridge
@@ -83,8 +85,8 @@ class _Walk(NamedTuple):
     move: Hidden
     loss: Array
     lowest: Array
-    mark: Array
-    age: Array
+    mark: Array  # the loss at the last low, ridge and all
+    is_low: Array  # whether `base` is that point
     damping: Array
     share: Float[Array, " points"]  # each point's weight in the loss
     ridge: Float[Array, " width+1"]
@@ -138,7 +140,7 @@ class Projection:
             never,
             never,
             never,
-            zero,
+            jnp.bool_(True),
             jnp.asarray(_FIRST_DAMPING, dtype),
             jnp.full(points, 1 / points, dtype),
             jnp.full(width + 1, jnp.finfo(dtype).eps, dtype),
@@ -175,11 +177,13 @@ def _advance(
     """Step on from the point just solved or, if it lies too high, try a shorter move."""
     hidden, loss = walk.base + walk.move, (solved.rest**2).sum()
     ceiling = jnp.where(
-        tuning.minimax, _MINIMAX_CEILING * walk.loss, jnp.maximum(walk.lowest ** E("PU", 0.5), walk.loss)
+        tuning.minimax,
+        _MINIMAX_CEILING * walk.loss,
+        jnp.maximum(walk.lowest**_UPHILL_POWER, walk.loss),
     )
     is_low = loss < jnp.where(tuning.minimax, walk.loss, walk.mark)
-    age = jnp.where(is_low, 0, walk.age + 1)
-    damping = walk.damping * jnp.where(is_low, _EASING, jnp.where(age <= E("PW", 1), E("PS1", 1), jnp.where(loss < walk.loss, E("PS2", 1), _STIFFENING)))
+    rises_again = ~walk.is_low & (loss >= walk.loss) | tuning.minimax
+    damping = walk.damping * jnp.where(is_low, _EASING, jnp.where(rises_again, _STIFFENING, 1))
     move = lax.cond(
         moving & (loss <= ceiling),
         lambda: _damped_step(hidden, solved, walk.share, x, damping * loss**_DAMPING_POWER),
@@ -197,12 +201,17 @@ def _advance(
         jnp.sqrt(jnp.append(values**2 @ jnp.full_like(share, 1 / len(share)), 1)) + _LEAST_SCALE
     )
     ridge = _RIDGE * jnp.sqrt(lowest) + tuning.extra_ridge * lowest
-    ridge = jnp.maximum(ridge, E("PF", 1) * jnp.finfo(x.dtype).eps) * scales
+    ridge = jnp.maximum(ridge, _LEAST_RIDGE * jnp.finfo(x.dtype).eps) * scales
     restated = error + ((ridge[:, None] * solved.outer) ** 2).sum()
 
-    onward = _Walk(hidden, jnp.nan_to_num(move), restated, lowest, jnp.where(is_low, restated, walk.mark), age, damping, share, ridge)
+    mark = jnp.where(is_low, restated, walk.mark)
+    onward = _Walk(
+        hidden, jnp.nan_to_num(move), restated, lowest, mark, is_low, damping, share, ridge
+    )
     return choose(
-        loss <= ceiling, onward, walk._replace(move=walk.move / _RETREAT, damping=E("PS3", 6) * walk.damping)
+        loss <= ceiling,
+        onward,
+        walk._replace(move=walk.move / _RETREAT, damping=_RETREAT_STIFFENING * walk.damping),
     )
 
 
@@ -214,7 +223,7 @@ def _damped_step(hidden: Hidden, solved: _Solved, share: Array, x: Array, dampin
     factors = jnp.tile(solved.outer[:-1], (rows, 1))
     gram = (rest @ rest.T) * (factors @ factors.T)
     descent = ((rest @ solved.rest.T) * factors).sum(axis=1)
-    rounding = E("PG", 8) * jnp.finfo(x.dtype).eps * jnp.diag(jnp.diagonal(gram))
+    rounding = 2 * jnp.finfo(x.dtype).eps * jnp.diag(jnp.diagonal(gram))
     damped = gram + rounding + damping * _metric(hidden, solved.slopes, x1)
     factor = lax.linalg.cholesky(damped, symmetrize_input=False)
     return cho_solve((factor, True), descent).reshape(rows, width)
