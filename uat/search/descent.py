@@ -2,7 +2,6 @@
 structure, and the smaller networks keep it."""
 
 import math
-from collections.abc import Iterable
 
 import numpy as np
 from numpy.random import Generator
@@ -39,11 +38,15 @@ def descend(
     def line(index: int, rng: Generator) -> Search[list[Entrant]]:
         race = Race.at(job, key, top, ridge=rng.lognormal(0, _RIDGE_SPREAD))
         newcomers = starts.newcomers(roomy, None if index % 2 else guide, _NEWCOMERS, rng)
-        found = [(yield from _head(job, race, newcomers))]
+        [head, *_] = yield from race.run(newcomers)
+        found = [(yield from _patiently(job, race, head))]
         while found[-1].error < math.inf and (budget := job.budget_of(found[-1].hidden)) > lowest:
             stride = _STRIDE if budget <= top else _ROOMY_STRIDE
             # A lone line has a core to spare.
-            found.append((yield from _smaller(race, starts, found[-1], stride, 1 + (lines == 1))))
+            smaller = yield from _smaller(race, starts, found[-1], stride, 1 + (lines == 1))
+            if smaller.error > _CLIFF * found[-1].error:
+                smaller = yield from _patiently(job, race, smaller)
+            found.append(smaller)
         return found
 
     rng = np.random.default_rng([key.seed, block[0], block[-1]])
@@ -51,16 +54,15 @@ def descend(
     return [entrant for entrants in found for entrant in entrants]
 
 
-def _head(job: Job, race: Race, newcomers: Iterable[Entrant]) -> Search[Entrant]:
-    [head, *_] = yield from race.run(newcomers)
+def _patiently(job: Job, race: Race, entrant: Entrant) -> Search[Entrant]:
     for _ in range(_MORE_FITS):
-        if not _SHAPELESS * job.problem.train.y.std(axis=0).max() < head.error < math.inf:
+        if not _SHAPELESS * job.problem.train.y.std(axis=0).max() < entrant.error < math.inf:
             break
-        [leg] = yield from race.fitter.explore([head], race.steps)
-        head = head.continued(leg)
+        [leg] = yield from race.fitter.explore([entrant], race.steps)
+        entrant = entrant.continued(leg)
         if leg.status != STEP_LIMIT:
             break
-    return head
+    return entrant
 
 
 def _smaller(race: Race, starts: Starts, last: Entrant, stride: int, ways: int) -> Search[Entrant]:

@@ -23,7 +23,7 @@ _JACOBIAN_VALUES = 1 << 24  # a larger Jacobian is left to plain LM, which build
 _LM_PATIENCE = 15  # steps: LM rejects several in a row while it finds its damping
 _FADING_PATIENCE = 60  # steps, as its validation error rises while it goes uphill
 _LEAST_ORDER, _ORDER_RATIO = 48, 2**0.5  # each order is a compilation, and padding costs its square
-_RIDGE = 0.04  # much more holds a fit to a constant, and much less leaves it in a crooked minimum
+_RIDGE = 0.035  # much more holds a fit to a constant, and much less leaves it in a crooked minimum
 _FRESH_DAMPING, _LATER_DAMPING = 1, 0.03  # long first steps would flatten neurons
 _LAST_STEPS = 10  # on all rows, once a sample has brought a fit close
 # A small table has gaps with no validation row, in which large weights can swing unseen. This over

@@ -1,6 +1,6 @@
 """Starts for an MLP of any depth, whose neurons can be added and dropped one by one."""
 
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 import numpy as np
 from numpy.random import Generator
@@ -78,15 +78,23 @@ class MlpStarts(Starts):
     @np.errstate(all="ignore")
     def dropped(self, parent: Entrant, rank: int) -> Entrant:
         layers, samples = layers_of(parent.params), self.rows_for(parent.hidden)
-        ridge = _IMITATION_RIDGE * np.sqrt(self._squares(layers, samples).mean())
-        options = [
-            option
+
+        def error(option: Layers) -> float:
+            return np.sqrt(np.nan_to_num(self._squares(option, samples).mean(), nan=np.inf))
+
+        ridge = _IMITATION_RIDGE * min(error(layers), 1)
+        each = [
+            list(without_weakest(layers, layer, values, ridge, _DROP_TRIALS + rank))
             for layer, values in enumerate(layer_values(layers[:-1], self.activation, samples.x))
             if layer in self.job.recipe.swept_layers and parent.hidden[layer] > 1
-            for option in without_weakest(layers, layer, values, ridge, _DROP_TRIALS + rank)
         ]
         if len(parent.hidden) > 1:  # else they are in this order already
-            options.sort(key=lambda option: self._squares(option, samples).sum())
+            scored = [
+                sorted(zip(map(error, its), range(len(its)), its, strict=True)) for its in each
+            ]
+            each = [[it for *_, it in its] for its in sorted(scored, key=lambda its: its[0][0])]
+        # Layers take turns: a loss in an early one looks worse than it is after a fit.
+        options = [it for turn in zip_longest(*each) for it in turn if it]
         return entrant("descent", options[rank % len(options)] if options else layers)
 
     def varied(self, leader: Entrant, boldness: int, rng: Generator) -> Entrant:

@@ -31,7 +31,7 @@ _GRAM_ROUNDING = 1000  # epsilons of JᵀJ's largest entry, which the damping mu
 _GRAM_BLOCKS = 3  # so a third of the products is saved
 # These are shares of the gain: how far log(mse) is below that of a constant.
 _UPHILL = 0.4  # what a step may give back
-_FADE = 0.2  # the ridge fades faster than the error, by this power of it
+_FADE = 0.125  # the ridge fades faster than the error, by this power of it
 _PROGRESS, _PATIENCE = 0.003, 50  # a fit ends unless its cost falls so far in so many steps
 
 
