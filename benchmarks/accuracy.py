@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import gmean
 
 import uat
 from benchmarks.bench import Bench, print_table
@@ -13,7 +14,7 @@ from benchmarks.bench import Bench, print_table
 _FLOOR = 1e-13  # differences below this are rounding
 
 
-def _sweep(bench: Bench, *target: Any, **options: Any) -> uat.Results:
+def sweep(bench: Bench, *target: Any, **options: Any) -> uat.Results:
     return uat.sweep(*target, **options, out=bench.new_folder(), report=False)
 
 
@@ -21,19 +22,24 @@ def frontier(bench: Bench) -> None:
     """frontier.csv has the best of three earlier prototypes: restarts, growth and projection."""
     reference = pd.read_csv(Path(__file__).with_name("frontier.csv"))
 
+    means = []
+
     def rows() -> Iterator[list[str]]:
         problems = reference.groupby(["expr", "low", "high", "activation"], sort=False)
         for (expr, low, high, activation), known in problems:
-            ours = _sweep(bench, expr, domain=(low, high), activation=activation, width=known.width)
+            ours = sweep(bench, expr, domain=(low, high), activation=activation, width=known.width)
             errors = ours.table["test_rmse"].to_numpy()
             ratios = np.maximum(errors, _FLOOR) / np.maximum(known["rmse"].to_numpy(), _FLOOR)
-            mean, worst = np.exp(np.log(ratios).mean()), ratios.max()
+            mean, worst = gmean(ratios), ratios.max()
+            means.append(mean)
             verdict = bench.goal("1 and 5", mean <= 1 and worst <= 5)
             numbers = f"{errors[-1]:.1e}", f"{mean:.2g}", f"{worst:.2f}"
             yield [f"`{expr}` on [{low:g}, {high:g}]", activation, *numbers, verdict]
 
     header = "Target", "Activation", "RMSE at 60", "Ratio, geometric mean", "Worst ratio", "Goal"
     print_table(header, rows())
+    mean = gmean(means)
+    print(f"Geometric mean of all: {mean:.2g}; {bench.goal('0.03', mean <= 0.03)}")
 
 
 def optimizers(bench: Bench) -> None:
@@ -52,7 +58,7 @@ def optimizers(bench: Bench) -> None:
             "`best`": {},
         }
         for name, options in settings.items():
-            errors = _sweep(bench, width=widths, **options).table["test_rmse"]
+            errors = sweep(bench, width=widths, **options).table["test_rmse"]
             yield [name, *(f"{error:.1e}" for error in errors)]
 
     print_table(("Method", *(f"{width} neurons" for width in widths)), rows())
@@ -67,10 +73,10 @@ def known_results(bench: Bench) -> None:
     def rows() -> Iterator[list[str]]:
         # The limits are from Siegel et al. (2023), Table 1, divided by √2.
         limits = {16: 5.56e-4, 32: 5.44e-5, 64: 5.98e-6}
-        cosine = _sweep(bench, "cos(pi*x)", domain=(-1, 1), activation="relu2", width=list(limits))
+        cosine = sweep(bench, "cos(pi*x)", domain=(-1, 1), activation="relu2", width=list(limits))
         for width, error in zip(limits, cosine.table["test_rmse"], strict=True):
             yield row(f"cos πx, {width} squared ReLUs: RMSE", error, limits[width])
-        sparse = _sweep(bench, "sin(2*pi*x)", domain=(0, 1), points=20, width=60)
+        sparse = sweep(bench, "sin(2*pi*x)", domain=(0, 1), points=20, width=60)
         yield row("sin 2πx from 20 points, width 60: RMSE", sparse.table["test_rmse"].item(), 1e-3)
         x = np.linspace(-1, 1, 300)
         noisy = x, x**2 + np.random.default_rng(0).normal(0, 0.1, len(x))
@@ -83,7 +89,7 @@ def known_results(bench: Bench) -> None:
 
 
 def _over_quadratic(bench: Bench, data: tuple[Any, ...], widths: range, seed: int) -> np.ndarray:
-    results = _sweep(bench, *data, width=widths, data_seed=seed)
+    results = sweep(bench, *data, width=widths, data_seed=seed)
     problem = results.curve().problem
     quadratic = np.polynomial.Polynomial.fit(problem.train.x[:, 0], problem.train.y[:, 0], 2)
     mse = np.mean((quadratic(problem.test.x) - problem.test.y) ** 2)

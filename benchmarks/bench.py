@@ -43,10 +43,11 @@ class Bench:
     def new_folder(self) -> Path:
         return self.scratch / uuid.uuid4().hex
 
-    def uat(self, *arguments: str, cache: Path | None = None) -> Timed:
-        """A whole command. The compilation cache is cold unless one is given."""
-        out = self.new_folder()
-        command = [sys.executable, "-c", _UAT, *arguments, f"out={out}"]
+    def uat(self, *arguments: str, cache: Path | None = None, source: Path | None = None) -> Timed:
+        """A whole command. The compilation cache is cold unless one is given. `source` holds
+        another release of the package."""
+        out, first = self.new_folder(), f"import sys; sys.path.insert(0, {str(source)!r}); "
+        command = [sys.executable, "-c", first * bool(source) + _UAT, *arguments, f"out={out}"]
         return Timed(*self._run(command, cache), out)
 
     def peer(self, name: str, widths: Sequence[int], points: int, steps: int) -> PeerRun | None:

@@ -5,16 +5,19 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, scaling, speed
+from benchmarks import accuracy, depth, scaling, speed
 from benchmarks.bench import Bench
 from uat.engine.devices import cores, find_devices
 
 PARTS = {
     "adam": speed.adam,
     "main": speed.main_job,
+    "release": speed.release,
     "lm": speed.lm,
     "startup": speed.startup,
     "frontier": accuracy.frontier,
+    "tight": depth.tight,
+    "depth": depth.reference,
     "optimizers": accuracy.optimizers,
     "known": accuracy.known_results,
     "networks": scaling.networks,

@@ -1,7 +1,10 @@
 """Whole processes on equal work, side by side."""
 
+import shutil
+import subprocess
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,6 +24,7 @@ _ADAM = (
     "wandb.mode=disabled",
 )
 _TURNS = 5
+_ROOT, _RELEASE = Path(__file__).parents[1], "71b7692"
 _HEADER = ("Work", "Against", "Its time", "uat, cold", "uat, warm", "Ratio, cold", "Goal")
 
 
@@ -97,6 +101,22 @@ def main_job(bench: Bench) -> None:
         gains = [rmse / errors[width] for width, rmse in run.rmse.items() if width >= 10]
         lower = bench.goal("lower error at each of its widths from 10", min(gains) > 1)
         print(f"Its error is {min(gains):.1e} to {max(gains):.1e} times ours; {lower}")
+
+
+def release(bench: Bench) -> None:
+    """Against release 0.1.0, from the git history. That needs clevercsv and openpyxl."""
+    source, archive = bench.new_folder(), bench.new_folder().with_suffix(".zip")
+    subprocess.run(["git", "archive", "-o", archive, _RELEASE], cwd=_ROOT, check=True)
+    shutil.unpack_archive(archive, source)
+    (source / "conf").rename(source / "uat" / "conf")
+
+    def row(limit: int, *arguments: str) -> list[str]:
+        old, new = (bench.uat(*arguments, source=it).seconds for it in (source, None))
+        verdict = bench.goal(f"at most {limit}", new <= limit * old)
+        return [" ".join(arguments), f"{old:.1f} s", f"{new:.1f} s", f"{new / old:.2f}", verdict]
+
+    rows = [row(1, *_MAIN), row(3, "sweep", "target=ripple_2d", "depth=2", "width=1..20")]
+    print_table(("Command, cold", "0.1.0", "Now", "Ratio", "Goal"), rows)
 
 
 def lm(bench: Bench) -> None:

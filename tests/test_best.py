@@ -7,11 +7,18 @@ import pytest
 from scipy.optimize import least_squares
 
 import uat
+from uat.core.grid import Key
+from uat.jobs.job import Job, Trained
+from uat.jobs.recipe import Recipe
 from uat.models.activations import BUILT_IN
 from uat.models.network import Network
+from uat.models.params import layers_of, params_of
+from uat.problems.build import problem_from_python
 from uat.problems.problem import Samples
 from uat.search import knots
+from uat.search.deeper import deepened
 from uat.search.mlp_starts import widened
+from uat.search.pruning import layer_values, without_weakest
 from uat.search.shapes import ladder
 
 
@@ -237,3 +244,52 @@ def test_settings_that_best_does_not_use_make_no_new_curve():
     sweep("x", domain=(0, 1), width=1, out="one")
     table = sweep("x", domain=(0, 1), width=1, init="glorot", scale_x="none", out="one").table
     assert table[["init", "scale_x"]].to_numpy().tolist() == [["spread", "standard"]]
+
+
+@pytest.mark.parametrize("activation, outputs", [*((name, 1) for name in BUILT_IN), ("elu", 2)])
+def test_a_layer_of_a_few_neurons_passes_the_output_on(activation, outputs):
+    rng = np.random.default_rng(0)
+    job = Job(
+        problem_from_python(", ".join("x" * outputs), domain=(0, 1), points=64), Recipe(depth=2)
+    )
+    layers = [
+        (rng.normal(size=shape), rng.normal(size=shape[1])) for shape in ((1, 3), (3, outputs))
+    ]
+    key = Key(activation, 0.0, 8, 0)
+    shallow = Trained(key, params_of(layers), (3,), "", 0, "", None, None)
+    hidden, params = deepened(job, key, shallow)
+    x = job.rows[1].x
+    before, after = (Network(it, activation)(x) for it in (layers, layers_of(params)))
+    assert hidden[0] == 3 and hidden[1] <= 8
+    assert np.abs(after - before).max() < 1e-11 * np.abs(before).max()
+
+
+@pytest.mark.parametrize("layer", [0, 1])
+def test_a_neuron_that_another_repeats_is_dropped_at_no_cost(layer):
+    rng, shapes = np.random.default_rng(0), list(pairwise((2, 4, 4, 1)))
+    layers = [(rng.normal(size=shape), rng.normal(size=shape[1])) for shape in shapes]
+    for array in layers[layer]:
+        array[..., 3] = -array[..., 1]
+    x = rng.normal(size=(100, 2))
+    values = list(layer_values(layers, "tanh", x))[layer]
+    [smaller] = without_weakest(layers, layer, values, ridge=0, count=1)
+    assert Network(smaller, "tanh").neurons == 7
+    np.testing.assert_allclose(Network(smaller, "tanh")(x), Network(layers, "tanh")(x), atol=1e-9)
+
+
+def test_a_layer_more_is_never_worse_and_adds_no_curve():
+    options = {"domain": (0, 1), "points": 100, "width": "1..3", "effort": 0.1, "out": "both"}
+    deep = sweep("1/(x+0.1)", depth=2, **options)
+    assert len(deep.curves) == 1 and not deep.pending
+    errors = sweep("1/(x+0.1)", **options).table.pivot(index="width", columns="depth")["val_rmse"]
+    assert (errors[2] <= 1.01 * errors[1]).all()
+
+
+def test_best_chooses_the_layers_within_a_budget_whatever_the_request():
+    options = {"domain": (-1, 1), "points": 100, "depth": 2}
+    target = "tanh(tanh(4*x+2) - tanh(5*x) + tanh(4*x-2))"
+    [row] = sweep(target, neurons=4, **options).table.itertuples()
+    assert row.hidden == "3-1" and row.max_error < 1e-10
+    sweep(target, neurons=3, out="grown", **options)
+    resumed = sweep(target, neurons="2..5", out="grown", **options).table.set_index("budget")
+    assert resumed.loc[4, "test_rmse"] == row.test_rmse

@@ -65,13 +65,22 @@ def test_sixty_neurons():
     assert table.loc[("ReLU", 0.01), "best"] == "not reached by 4"
     lines = study.table("sixty_neurons").set_index(["line", "x"]).sort_index()["y"]
     assert (lines["ReLU, best"] - lines["ReLU, lower bound"]).dropna().min() > 0
+    assert study.table("depth").query("line == 'two layers, told nothing'")["y"].min() < 0.01
     composed = runpy.run_path(str(OUT / "composed_on_-1_to_1.py"))
     x = np.linspace(-1, 1, 777)
-    assert len(composed["LAYERS"]) == 3
     assert (
         np.abs(composed["network"](x) - np.sin(0.8 * np.pi * (x**2 + 0.8 * x + 1)) - 0.5).max()
         < 0.01
     )
+
+
+def test_kan():
+    study = Study("kan", examples=["two_inputs"], most_parameters=69, intervals=[5], effort=0.15)
+    [row] = study.table("equal_parameters").to_dict("records")
+    drawn = study.table("kan").groupby("line")
+    assert drawn["x"].max().max() == row["Parameters"] == 69
+    assert row["MLP"] < 1e-2 and row["our KAN"] < 0.1  # the target's spread is 1.3
+    assert (study.verdict("published KANs") == "holds") == (row["MLP"] > 4e-5)
 
 
 def test_pieces():

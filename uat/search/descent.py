@@ -13,7 +13,7 @@ from uat.search.race import Race
 from uat.search.starts import Starts
 from uat.solvers.base import STEP_LIMIT
 
-_ROOM, _SPARE = 1.25, 4  # a line starts so many times as wide as its block's top, and so much wider
+_ROOM, _SPARE = 1.25, 3  # a line starts so many times as wide as its block's top, and so much wider
 _BREADTH_PER_LINE, _MOST_LINES = 2, 3
 _NEWCOMERS = 2  # that race for the head of a line
 _RIDGE_SPREAD = 0.7  # of its logarithm, over the lines: no one ridge suits all targets

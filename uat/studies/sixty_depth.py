@@ -1,4 +1,4 @@
-"""Would depth cure it? Two sigmoid layers, from scratch and composed, against one."""
+"""Would depth cure it? Two sigmoid layers, found unaided and composed, against one."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,8 +19,7 @@ from uat.theory.constructions import compose
 from uat.views.charts import MARKED, level
 
 _ONE = "one layer"
-_SCRATCH = "two equal layers, from scratch"
-_SHAPED = "the composed shape, from scratch"
+_UNAIDED = "two layers, told nothing"
 _COMPOSED = "composed (told the structure)"
 _COLUMNS = ["neurons", "parameters", "max_error"]
 # A composed network is polished if its outer part alone is within this many tolerances.
@@ -44,23 +43,20 @@ class Depth:
 
 
 def run(lab: Lab, problems: list[Problem], outer: str, widths: range, settings: Depth) -> None:
-    tolerance, inner, most = settings.tolerance, settings.inner_width, settings.most_neurons
+    tolerance = settings.tolerance
 
-    def climb(problem: Problem, width: range, **shape: Any) -> pd.DataFrame:
-        curve = lab.curve(problem, activation="sigmoid", width=width, tolerance=tolerance, **shape)
+    def climb(problem: Problem, **sizes: Any) -> pd.DataFrame:
+        curve = lab.curve(problem, activation="sigmoid", tolerance=tolerance, **sizes)
         rows = curve.best[_COLUMNS]
         # The folder may hold wider ones than the first that meets this tolerance.
         return rows[(rows["max_error"] <= tolerance).shift(fill_value=False).cumsum() == 0]
 
     found: dict[str, Families] = {}
     for problem in problems:
-        composed = _composed(lab, problem, outer, settings)
-        same_shapes = range(1, composed["neurons"].iloc[-1] - inner + 1)
         found[problem.settings["target.domain"]] = {
-            _ONE: climb(problem, widths),
-            _SCRATCH: climb(problem, range(1, most // 2 + 1), depth=2),
-            _SHAPED: climb(problem, same_shapes, layers=[inner, "width"]),
-            _COMPOSED: composed,
+            _ONE: climb(problem, width=widths),
+            _UNAIDED: climb(problem, neurons=range(2, settings.most_neurons + 1), depth=2),
+            _COMPOSED: _composed(lab, problem, outer, settings),
         }
     _findings(lab, found, tolerance)
     _show(lab, found, tolerance)
@@ -104,25 +100,18 @@ def _text(rows: pd.DataFrame, tolerance: float) -> str:
 
 
 def _findings(lab: Lab, found: dict[str, Families], tolerance: float) -> None:
-    claims = (
-        (
-            "Trained from scratch, two layers do with fewer neurons than one.",
-            [_SCRATCH, _SHAPED],
-            "neurons",
-        ),
-        ("Told the structure, two layers do with fewer neurons than one.", [_COMPOSED], "neurons"),
-        ("Told the structure, two layers do with fewer parameters too.", [_COMPOSED], "parameters"),
-    )
-    for claim, names, size in claims:
+    for claim, name, size in (
+        ("Told nothing, two layers do with fewer neurons than one.", _UNAIDED, "neurons"),
+        ("Told the structure, two layers do with fewer neurons than one.", _COMPOSED, "neurons"),
+        ("Told the structure, two layers do with fewer parameters too.", _COMPOSED, "parameters"),
+    ):
         results = " ".join(
-            f"On {domain}: "
-            + "; ".join(f"{name}, {_text(families[name], tolerance)}" for name in (*names, _ONE))
-            + "."
+            f"On {domain}: {_text(families[name], tolerance)}, against "
+            f"{_text(families[_ONE], tolerance)} in one layer."
             for domain, families in found.items()
         )
         wins = [
-            min(_size(families[name], size, tolerance) for name in names)
-            < _size(families[_ONE], size, tolerance)
+            _size(families[name], size, tolerance) < _size(families[_ONE], size, tolerance)
             for families in found.values()
         ]
         lab.tally(claim, f"Sigmoids for max error {number(tolerance)}. {results}", wins, "domain")
@@ -145,7 +134,7 @@ def _show(lab: Lab, found: dict[str, Families], tolerance: float) -> None:
             }
     caption = (
         "Depth against one layer, each up to the first network that meets the tolerance. Only the "
-        "composed networks were told the structure; the composed shape has its layer sizes alone."
+        "composed networks were told the structure."
     )
     lab.chart("depth", caption, frames, columns=len(found))
     caption = "Max error at equal neurons and at equal parameters: those of the composed network."

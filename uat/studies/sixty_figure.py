@@ -14,8 +14,9 @@ from uat.results.summaries import bands, neurons_to_tolerance
 from uat.studies.lab import Lab
 from uat.theory.lower_bound import fewest_relu_neurons
 from uat.views.charts import TARGET, numbers_of
-from uat.views.figures import COLORS, GREY, Plot, label, new_figure
+from uat.views.figures import Plot, label, new_figure
 from uat.views.log_axes import log_y
+from uat.views.style import COLORS, GREY
 
 CLAIMED = 60
 _BEST, _ADAM, _RELU, _, _TUNED = COLORS[:5]

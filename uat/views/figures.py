@@ -23,9 +23,7 @@ from matplotlib.text import Text
 
 from uat.results.files import atomic
 from uat.results.spreadsheet import write_csv
-from uat.views.style import COLORS, GREY, current_style, dress, em, is_styled, setting
-
-__all__ = ["COLORS", "GREY", "Plot", "label", "new_figure", "plain", "save"]  # for studies
+from uat.views.style import current_style, dress, em, is_styled, setting
 
 # In ems, so that a larger font makes a larger figure.
 _ALONE, _AMONG_OTHERS = (36, 26), (26.5, 21)  # a panel: three of the second span a wide page
