@@ -14,6 +14,7 @@ from simpleeval import SimpleEval
 
 from uat.core.checks import UatError
 from uat.problems.functions.names import LETTERS, Names, input_names, series_of, slip_in
+from uat.problems.functions.series import written_out
 from uat.problems.functions.spelling import (
     ESCAPED_LAMBDA,
     LAMBDA,
@@ -138,13 +139,15 @@ class Formula:
         )
 
     def _parse(self) -> ast.expr:
-        if len(self.text) > MAX_CHARACTERS:
+        text, counts = written_out(self.text, self.params, MAX_CHARACTERS)
+        if len(text) > MAX_CHARACTERS:
             self._refuse(
-                f"has {len(self.text):,} characters, and the limit is {MAX_CHARACTERS:,}. "
+                f"has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}. "
                 "Pass a Python function to uat.sweep instead"
             )
         values = (*self._names, *LETTERS, "pi", "π")
-        source, self.words, result, arguments = respell(self.text, values, self.params)
+        source, self.words, result, arguments = respell(text, values, self.params)
+        self.words |= counts
         self._source = source.encode(errors="replace")  # the tree counts bytes
         self._names = self._names or tuple(name for name in arguments if name not in self.params)
         for sign in ("#", UNWRITTEN_TIMES):  # at #, Python would silently drop the rest
