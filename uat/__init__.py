@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 from uat.core.checks import UatError
 
 if TYPE_CHECKING:
+    from uat import studies
     from uat.api import Results, load, polish, prove, sweep
     from uat.models.network import Network
 
-__all__ = ["Network", "Results", "UatError", "load", "polish", "prove", "sweep"]
+__all__ = ["Network", "Results", "UatError", "load", "polish", "prove", "studies", "sweep"]
 
 # Imported on first use, so that --help need not wait for pandas.
 _HOMES = {
@@ -23,6 +24,12 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "studies":
+        return import_module("uat.studies")
     if name not in _HOMES:
         raise AttributeError(f"module 'uat' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

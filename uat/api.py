@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from uat.analysis.findings import Finding, stored_findings
 from uat.core.checks import UatError, choice, positive, suggestion
 from uat.core.grid import BUDGETS, DEFAULT_AXES, Key, given_budget
 from uat.engine.placement import DEFAULT_DEVICE, Placement
@@ -23,16 +25,53 @@ from uat.results import store
 from uat.run import check_budgets, check_here, check_request, run_job
 from uat.solvers.settings import Best
 
+if TYPE_CHECKING:
+    from uat.views.figures import Plot
+
 _ERRORS = ("absolute", "relative")
 
 
+class Shown(str):
+    """Text that a notebook shows as a page, and a prompt without its quotes."""
+
+    _repr_html_: Callable[[], str]
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
 class Results(stored.Results):
-    """What a sweep found. In a notebook it shows as its figure and summary."""
+    """What a sweep found. A notebook shows its summary and figure, or a study's findings.
+
+    The views are imported on first use, as matplotlib is slow to import.
+    """
+
+    @property
+    def findings(self) -> list[Finding]:
+        """A study's claims, each with what was measured and a verdict. A plain sweep has none."""
+        return [finding for folder in self.folders for finding in stored_findings(folder)]
+
+    def summary(self) -> str:
+        """What the terminal shows at the end of the sweep or the study."""
+        from uat.views.html.notebook import as_html
+        from uat.views.terminal import as_text
+
+        shown = Shown(as_text(self, self.findings))
+        shown._repr_html_ = partial(as_html, self, self.findings)
+        return shown
+
+    def plot(self) -> "Plot":
+        """Error against neurons or, for a family of problems, neurons against what they differ in."""
+        from uat.views.error_figures import error_vs_neurons
+        from uat.views.family_figure import families_of, family_figure
+
+        return family_figure(found) if (found := families_of(self)) else error_vs_neurons(self)
 
     def _repr_html_(self) -> str:
-        from uat.views.html.notebook import as_html  # matplotlib is slow to import
+        from uat.views.html.notebook import as_html
 
-        return as_html(self)
+        findings = self.findings
+        return as_html(self, findings, [self.plot()] if self.curves and not findings else [])
 
 
 def sweep(

@@ -4,23 +4,27 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from textwrap import shorten
 from typing import Any
 
 import pandas as pd
 
 from uat.analysis.levels import Level, common_level
-from uat.analysis.wording import count, number
+from uat.analysis.wording import count, error_name, number
+from uat.models.catalogue import DEFAULT_MODEL
 from uat.models.errors import Errors
+from uat.problems.functions.formula import PARAMS
 from uat.problems.problem import Problem
 from uat.results.labels import Settings, lead_key, telling_keys
 from uat.results.results import Curve
 from uat.results.store import StoredJob
-from uat.results.summaries import METRIC_NAMES, VALIDATION
+from uat.results.summaries import VALIDATION, Choice, lowest, suitable_tolerances
 
 # Views draw this many and say so. The CSV files hold all.
 MOST_PANELS = 12  # four rows of three fill a page
 MOST_CURVES = 28  # seven colours by four dashes
 _MOST_NAMED_INPUTS = 3  # more are counted, so that a title stays short
+_LONGEST_FORMULA = 160  # letters: two lines
 
 _SELF_EXPLAINING = ("model", "optimizer", "target", "dataset", "target.expr")
 _NAMES = {"dataset.seed": "data seed", "data_hash": "data", "axis": "by"}
@@ -41,7 +45,7 @@ class Panel:
 
     @property
     def error_name(self) -> str:
-        return METRIC_NAMES[self.metric]
+        return error_name(self.curves[0].settings, self.metric)
 
     @property
     def measured_name(self) -> str:
@@ -58,6 +62,20 @@ class Panel:
     @property
     def asked_tolerances(self) -> list[float]:
         return sorted({tolerance for curve in self.curves for tolerance in curve.tolerances})
+
+    @cached_property
+    def tolerances(self) -> list[float]:
+        """Those to report on, from loose to tight. A search ended at one that was asked for."""
+        asked = self.asked_tolerances
+        usual = suitable_tolerances(self.curves, self.metric)
+        return sorted({*asked, *(it for it in usual if it > min(asked, default=0))}, reverse=True)
+
+    @cached_property
+    def leader(self) -> tuple[str, Curve, Choice] | None:
+        """The best network at equal size, with its curve. None if all diverged."""
+        lows = [(*pair, lowest(pair[1], self.metric)) for pair in self.levelled.labelled()]
+        alive = [(name, curve, low) for name, curve, low in lows if low]
+        return min(alive, key=lambda it: it[2].score, default=None)
 
     @property
     def unit(self) -> str:
@@ -89,14 +107,16 @@ def panels_of(curves: Sequence[Curve], metric: str | None = None) -> list[Panel]
     """`metric` defaults to each curve's own objective."""
     groups: dict[Any, list[Curve]] = defaultdict(list)
     for curve in curves:
-        groups[tuple(_part(curve, True).items()), metric or curve.metric].append(curve)
-    problem_keys = telling_keys([_part(group[0], True) for group in groups.values()])
-    hidden = () if metric else ("objective",)  # the panel's metric says it
-    recipes = [{k: v for k, v in _part(c, False).items() if k not in hidden} for c in curves]
+        error = metric or curve.metric
+        problem = tuple(settings_of(curve, True).items())
+        groups[problem, error_name(curve.settings, error), error].append(curve)
+    problem_keys = telling_keys([settings_of(group[0], True) for group in groups.values()])
+    hidden = ("error",) if metric else ("error", "objective")  # the name of its error says these
+    recipes = [{k: v for k, v in settings_of(c, False).items() if k not in hidden} for c in curves]
     recipe_keys = telling_keys(recipes)
     return [
         Panel(problem_title(group[0].job, problem_keys), error, group, _labels(group, recipe_keys))
-        for (_, error), group in groups.items()
+        for (*_, error), group in groups.items()
     ]
 
 
@@ -108,24 +128,27 @@ def first_panels(panels: list[Panel]) -> tuple[list[Panel], str]:
 
 
 def _fewer_curves(panel: Panel) -> Panel:
-    """Each family's first curve, then each one's second, and so on."""
-    families = pd.Series(map(family, panel.curves))
-    kept = sorted(families.groupby(families).cumcount().nsmallest(MOST_CURVES).index)
+    """Each activation's first curve, then each one's second, and so on."""
+    leads = pd.Series(map(lead_name, panel.curves))
+    kept = sorted(leads.groupby(leads).cumcount().nsmallest(MOST_CURVES).index)
     curves, labels = [panel.curves[i] for i in kept], [panel.labels[i] for i in kept]
     return Panel(panel.title, panel.metric, curves, labels)
 
 
-def _part(curve: Curve, of_problem: bool) -> Settings:
+def settings_of(curve: Curve, of_problem: bool) -> Settings:
+    """Those of its problem, or the others."""
     prefixes = ("target", "dataset", "data_hash")
     return {k: v for k, v in curve.settings.items() if k.startswith(prefixes) == of_problem}
 
 
-def family(curve: Curve) -> str:
+def lead_name(curve: Curve) -> str:
     return curve.settings[lead_key(curve.settings)]
 
 
 def label_of(settings: Settings, keys: list[str]) -> str:
     lead = lead_key(settings)
+    if settings["model"] != DEFAULT_MODEL and "model" not in keys:
+        keys = ["model", *keys]
     return ", ".join([settings[lead], *_settings(settings, [key for key in keys if key != lead])])
 
 
@@ -138,17 +161,35 @@ def _labels(curves: list[Curve], keys: list[str]) -> list[str]:
     ]
 
 
-def problem_title(job: StoredJob, keys: Sequence[str] = ()) -> str:
-    """`keys` are further settings to name."""
+def function_name(settings: Settings) -> str:
+    name, formula = settings["target"], settings.get("target.expr")
+    if formula is None or name == formula:
+        return name
+    return formula if name == "formula" else name.replace("_", " ")
+
+
+def with_formula(title: str, settings: Settings) -> str:
+    """A preset's title names it, and does not say what it is."""
+    name, formula = function_name(settings), settings.get("target.expr")
+    if formula is None or formula in title:
+        return title
+    return title.replace(name, f"{name}: {shorten(formula, _LONGEST_FORMULA, placeholder=' …')}", 1)
+
+
+def ranges_of(job: StoredJob) -> list[str]:
+    return [f"[{number(low, 6)}, {number(high, 6)}]" for low, high in job.description["domain"]]
+
+
+def problem_title(job: StoredJob, keys: Sequence[str] = (), domain: str = "", but: str = "") -> str:
+    """`keys` are further settings to name. A formula's constants are named, all `but` one."""
     about, settings = job.description, job.settings
+    keys = list(dict.fromkeys([*(key for key in settings if key.startswith(PARAMS)), *keys]))
     if about["domain"]:
-        formula = settings["target"] == "formula" and settings.get("target.expr")
-        ranges = [f"[{number(low, 6)}, {number(high, 6)}]" for low, high in about["domain"]]
+        ranges = ranges_of(job)
         cube = len(ranges) > 2 and len(set(ranges)) == 1
-        domain = f"{ranges[0]} in {len(ranges)} inputs" if cube else " × ".join(ranges)
-        preset = "target.expr" in settings and settings["target"].replace("_", " ")
-        title = f"{formula or preset or settings['target']} on {domain}"
-        said = {"target", "target.domain", *(["target.expr"] if formula else [])}
+        domain = domain or (f"{ranges[0]} in {len(ranges)} inputs" if cube else " × ".join(ranges))
+        title = f"{function_name(settings)} on {domain}"
+        said = {"target", "target.domain", *["target.expr"] * (settings["target"] == "formula")}
     else:
         inputs = about["input_names"]
         sources = (
@@ -156,7 +197,9 @@ def problem_title(job: StoredJob, keys: Sequence[str] = ()) -> str:
         )
         title = f"{', '.join(about['output_names'])} from {sources}"
         said = {"target", "dataset.x", "dataset.y"}
-    return ", ".join([title, *_settings(settings, [key for key in keys if key not in said])])
+    return ", ".join(
+        [title, *_settings(settings, [key for key in keys if key not in {*said, but}])]
+    )
 
 
 def _settings(settings: Settings, keys: list[str]) -> list[str]:
@@ -166,6 +209,12 @@ def _settings(settings: Settings, keys: list[str]) -> list[str]:
         if (value := settings.get(key)) is None:
             continue
         text = number(value, 6) if isinstance(value, float) else str(value)
-        name = _NAMES.get(key, key.rpartition(".")[2])
-        words.append(text if key in _SELF_EXPLAINING else f"{name.replace('_', ' ')} {text}")
+        sign = " = " if key.startswith(PARAMS) else " "
+        words.append(text if key in _SELF_EXPLAINING else setting_name(key) + sign + text)
     return words
+
+
+def setting_name(key: str) -> str:
+    if key.startswith(PARAMS):
+        return key.removeprefix(PARAMS)
+    return _NAMES.get(key, key.rpartition(".")[2]).replace("_", " ")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from uat.analysis.panels import Panel
-from uat.analysis.wording import count, layers_text, number
+from uat.analysis.wording import count, layers_text
 from uat.models.activations import evaluate
 from uat.results.results import Curve, Results
 
@@ -36,22 +36,30 @@ def _remarks(results: Results, panels: list[Panel]) -> Iterator[str]:
         yield from about["notes"]
         for name, curve in panel.labelled():
             yield from _from_earlier_releases(name, curve)
-        if (noise := panel.curves[0].settings.get("dataset.noise")) and panel.metric != "max_error":
+            yield from _out_of_range(name, curve)
+        if panel.curves[0].settings.get("dataset.noise") and panel.metric != "max_error":
             yield (
-                f"Validation points have noise of {number(noise)}, so no smaller RMSE is met "
-                "on them. Test errors are against the noise-free target."
+                "Validation points are noisy, so they meet no RMSE below the noise. "
+                "Test errors are against the noise-free target."
             )
-        yield from filter(None, map(_out_of_range, panel.curves))
-        points = about["training_points"]
-        values = points * len(about["output_names"])
-        crowded = [curve.table[curve.table["parameters"] > values] for curve in panel.curves]
-        if firsts := [rows.iloc[0] for rows in crowded if len(rows)]:
-            first = layers_text(min(firsts, key=lambda row: row["width"])["hidden"])
-            remedy = "Raise dataset.points." if about["domain"] else "More rows would help."
-            yield (
-                f"From {first}, parameters outnumber the {count(points, 'training point')}, "
-                f"so the error may reflect the data, not the size. {remedy}"
-            )
+    yield from _crowding([curve for panel in panels for curve in panel.curves])
+
+
+def _crowding(curves: list[Curve]) -> Iterator[str]:
+    """Of the smallest network with more parameters than its problem has values to fit."""
+    firsts = []
+    for curve in curves:
+        about, rows = curve.job.description, curve.table
+        rows = rows[rows["parameters"] > about["training_points"] * len(about["output_names"])]
+        firsts += [(rows.iloc[0], about)] if len(rows) else []
+    if firsts:
+        row, about = min(firsts, key=lambda first: first[0]["width"])
+        points = count(about["training_points"], "training point")
+        remedy = "Raise dataset.points." if about["domain"] else "More rows would help."
+        yield (
+            f"From {layers_text(row['hidden'])}, parameters outnumber the {points}, "
+            f"so the error may reflect the data, not the size. {remedy}"
+        )
 
 
 def _from_earlier_releases(name: str, curve: Curve) -> Iterator[str]:
@@ -67,20 +75,17 @@ def _from_earlier_releases(name: str, curve: Curve) -> Iterator[str]:
         )
 
 
-def _out_of_range(curve: Curve) -> str:
-    name = curve.settings["output_activation"]
-    if name == "linear":
-        return ""
-    shift, scale = curve.job.description["y_scaling"]
-    targets = (curve.problem.train.y - shift) / scale
+def _out_of_range(name: str, curve: Curve) -> Iterator[str]:
+    if (output := curve.settings["output_activation"]) == "linear":
+        return
+    targets = curve.job.scalings[1].apply(curve.problem.train.y)
     # Rows of two, so that softmax reaches its ends too.
-    reach = evaluate(name, _PROBES[:, None] * [1, -1])
-    if max(reach.min() - targets.min(), targets.max() - reach.max()) <= _NEARLY_REACHED:
-        return ""
-    return (
-        f"Some targets lie outside the range of output_activation={name}, so no width can fit "
-        "them. Use scale_y=minmax or a linear output."
-    )
+    reach = evaluate(output, _PROBES[:, None] * [1, -1])
+    if max(reach.min() - targets.min(), targets.max() - reach.max()) > _NEARLY_REACHED:
+        yield (
+            f"For {name}, some training samples lie outside the range of output_activation="
+            f"{output}, so no width passes through those. Use scale_y=minmax or a linear output."
+        )
 
 
 def _failures(panels: list[Panel]) -> str:

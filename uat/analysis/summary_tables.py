@@ -1,25 +1,24 @@
 """The tables of a sweep's summary."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
-from uat.analysis.findings import relu_layers
+from uat.analysis.answers import neurons_needed, relu_layers
+from uat.analysis.notes import classical_fits
 from uat.analysis.panels import Panel, first_panels, panels_of
 from uat.analysis.tables import Table
 from uat.analysis.wording import capital, number, size_text
-from uat.results.answers import has_relu_bound, relu_bound
-from uat.results.rates import Rate
+from uat.results.answers import has_relu_bound
 from uat.results.results import Results
-from uat.results.summaries import Choice, lowest, neurons_to_tolerance
-from uat.theory.baselines import Baseline
+from uat.results.summaries import Choice, lowest, neurons_to_tolerance, rate_of
+from uat.theory.baselines import line
 
 
-def neurons_to_tolerances(panel: Panel, tolerances: Sequence[float]) -> Table:
+def neurons_to_tolerances(panel: Panel) -> Table:
     """A column for each tolerance. With several seeds, three rows for each curve."""
     seeded = any(curve.table["seed"].nunique() > 1 for curve in panel.curves)
-    rows = []
+    rows, tolerances = [], panel.tolerances
     for name, curve in panel.labelled():
         reaches = [neurons_to_tolerance(curve, t, panel.metric) for t in tolerances]
         none = "–" if curve.is_searched or panel.metric != "max_error" else "?"
@@ -37,10 +36,10 @@ def neurons_to_tolerances(panel: Panel, tolerances: Sequence[float]) -> Table:
     if panel.metric == "max_error" and panel.unit == "neurons":
         bounded = {relu_layers(curve): curve for curve in filter(has_relu_bound, panel.curves)}
         for layers, curve in bounded.items():
-            needed = [f"≥{relu_bound(curve, tolerance)}" for tolerance in tolerances]
-            rows.append([f"{layers} needs", *([""] if seeded else []), *needed])
+            needed = [f"≥{n}" if (n := neurons_needed(curve, t)) else "" for t in tolerances]
+            rows += [[f"{layers} needs", *([""] if seeded else []), *needed]] * any(needed)
     cells = [cell for row in rows for cell in row[1:]]
-    caption = f"{capital(panel.unit)} that suffice for each {panel.error_name}."
+    caption = sufficing(panel)
     if seeded:
         caption += " Share: the seeds that meet it at the best one's size."
     if "–" in cells:
@@ -49,6 +48,13 @@ def neurons_to_tolerances(panel: Panel, tolerances: Sequence[float]) -> Table:
         caption += " ?: the domain was not searched."
     header = ["curve", *(["seed"] if seeded else []), *(number(t, 12) for t in tolerances)]
     return Table("neurons_to_tolerance", caption, pd.DataFrame(rows, columns=header))
+
+
+def sufficing(panel: Panel) -> str:
+    """What a table of sizes rests on."""
+    is_search = panel.metric == "max_error" and not panel.problem.is_table
+    basis = ", by a search for the worst point" if is_search else ""
+    return f"{capital(panel.unit)} that suffice for each {panel.measured_name}{basis}."
 
 
 def _last_budget(panel: Panel) -> str:
@@ -60,7 +66,7 @@ def _size(choice: Choice | None, unit: str, none: str) -> str:
     return str(getattr(choice, unit)) if choice else none
 
 
-def lowest_and_rates(panel: Panel, rates: list[Rate | None]) -> Table:
+def lowest_and_rates(panel: Panel) -> Table:
     lows = [lowest(curve, panel.metric) for curve in panel.curves]
     columns: dict[str, Any] = {"curve": panel.labels}
     if not panel.level and panel.curves[0].axis == "width":
@@ -74,20 +80,24 @@ def lowest_and_rates(panel: Panel, rates: list[Rate | None]) -> Table:
     if (levelled := list(map(fair.get, panel.labels))) != lows:
         columns["at equal size"] = [low and low.test_error for low in levelled]
         caption += f" At equal size: its error with {panel.level}."
+    fitted = (rate_of(curve, panel.metric, panel.unit) for curve in panel.curves)
+    rates = [rate if rate and rate.is_settled else None for rate in fitted]
+    if any(powers := [None if rate and rate.factor else rate for rate in rates]):
+        columns["order"] = [rate and f"{rate.order:.2f}" for rate in powers]
+        columns["95% interval"] = [rate and f"{rate.low:.2f} to {rate.high:.2f}" for rate in powers]
+    if any(factors := [rate and rate.factor for rate in rates]):
+        columns["factor"] = factors
     if any(rates):
-        columns |= {
-            "order": [rate and f"{rate.order:.2f}" for rate in rates],
-            "95% interval": [rate and f"{rate.low:.2f} to {rate.high:.2f}" for rate in rates],
-            "n": [rate and f"{rate.first} to {rate.last}" for rate in rates],
-        }
-        caption += f" The error falls as 1/n^order, over the n {panel.unit} given."
-    if any(rate and rate.factor for rate in rates):
-        columns["factor"] = [rate and rate.factor for rate in rates]
-        caption += " Where a factor for each of them is given, that fits better than any power."
+        columns["n"] = [rate and f"{rate.first} to {rate.last}" for rate in rates]
+        laws = ["1/n^order"] * any(powers) + ["1/factor^n"] * any(factors)
+        caption += f" The error falls as {' or '.join(laws)}, over the n {panel.unit} given."
     return Table("rates", caption, pd.DataFrame(columns))
 
 
-def baselines(panel: Panel, fits: list[Baseline]) -> Table:
+def baselines(panel: Panel, most_parameters: int) -> Table:
+    """The line, and the best of each kind on validation data."""
+    kinds = classical_fits(panel, most_parameters)
+    fits = [line(panel.problem, panel.objective), *(ladder[-1] for ladder in kinds)]
     rows = [(fit.name, fit.parameters, panel.errors(fit.errors)[1]) for fit in fits]
     return Table(
         "baselines",

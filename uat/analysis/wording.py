@@ -1,7 +1,9 @@
 """Numbers, counts and paths as they read in a sentence."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 _SUPERSCRIPTS = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 
@@ -18,6 +20,12 @@ def number(value: float, digits: int = 3) -> str:
         return f"{float(f'{value:.{digits}g}'):.12g}"
     mantissa, power = f"{value:.{digits - 1}e}".split("e")
     return f"{float(mantissa):.12g}e{int(power)}"
+
+
+def error_name(settings: Mapping[str, Any], metric: str) -> str:
+    """`metric` is test_rmse or max_error."""
+    kind = "relative " if settings.get("error") == "relative" else ""
+    return {"test_rmse": f"{kind}RMSE", "max_error": f"max {kind}error"}[metric]
 
 
 def short_path(path: Path) -> str:
@@ -43,7 +51,3 @@ def layers_text(hidden: str) -> str:
     """Equal layers go by their width, and others by their sizes, as in 4-11."""
     first, *others = hidden.split("-")
     return f"width {first}" if set(others) <= {first} else f"shape {hidden}"
-
-
-def suffice(n: int, unit: str) -> str:
-    return f"{size_text(n, unit)} {'suffices' if n == 1 else 'suffice'}"

@@ -120,10 +120,8 @@ def _launch(study: Study, settings: Node, running: Running, arguments: list[str]
 
 
 def _print_findings(results: "Results", console: "Console") -> None:
-    from uat.analysis.findings import Finding
-    from uat.results.files import read_json
+    from uat.analysis.findings import stored_findings
     from uat.views.terminal import print_findings
 
-    findings = read_json(results.folder / "findings.json")
-    print_findings([Finding(**finding) for finding in findings], console)
+    print_findings(stored_findings(results.folder), console)
     print(f"\nThe report is {results.folder / 'report.html'}")

@@ -1,6 +1,7 @@
 """Convergence rates: error ≈ C / size^order, fitted where that law can hold."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,7 @@ _FEWEST_UNITS = 4  # below this, n and n + 1 give visibly different slopes
 _STARTED = 1 / 4  # of the constant's error: the network has found the target's features
 _ABOVE_FLOOR = 4
 _SPAN = 8  # the last three doublings are the nearest to the limit
+_SETTLED = 0.15  # of a slope, the most that its 95% interval may reach to either side
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Rate:
     points: int
     # If error ≈ C / factor^size fits much better than any power, that factor.
     factor: float | None
+    # Whether one law fits much better than the other, and its slope is known closely.
+    is_settled: bool
 
 
 def asymptotic_window(
@@ -64,30 +68,37 @@ def fit_rate(sizes: np.ndarray, errors: np.ndarray) -> Rate | None:
     usable = np.isfinite(errors) & (errors > 0)
     if (points := int(usable.sum())) < FEWEST_POINTS:
         return None
-    from scipy.special import stdtrit  # slow to import, and small sweeps never get here
-
     sizes, logs = sizes[usable], np.log(errors[usable])
-    slope, residuals = _line(np.log(sizes), logs)
-    geometric_slope, geometric_residuals = _line(sizes, logs)
-    misfit = residuals @ residuals
-    # Neighbouring widths err alike, which leaves fewer independent points than there are points.
-    alike = max(residuals[1:] @ residuals[:-1] / misfit, 0.0) if misfit else 0.0
-    freedom = max(points * (1 - alike) / (1 + alike) - 2, 2.0)
-    margin = stdtrit(freedom, 0.975) * np.sqrt(misfit / freedom / (points * np.log(sizes).var()))
-    geometric = geometric_slope < 0 and geometric_residuals @ geometric_residuals < misfit / 2
+    power, geometric = _line(np.log(sizes), logs), _line(sizes, logs)
+    is_geometric = geometric.slope < 0 and geometric.misfit < power.misfit / 2
+    law, other = (geometric, power) if is_geometric else (power, geometric)
     return Rate(
-        float(-slope),
-        float(-slope - margin),
-        float(-slope + margin),
+        -power.slope,
+        -power.slope - power.margin,
+        -power.slope + power.margin,
         int(sizes[0]),
         int(sizes[-1]),
         points,
-        float(np.exp(-geometric_slope)) if geometric else None,
+        float(np.exp(-geometric.slope)) if is_geometric else None,
+        law.misfit < other.misfit / 2 and law.margin < -_SETTLED * law.slope,
     )
 
 
-def _line(x: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
-    """The least-squares slope, and the residuals."""
+class _Line(NamedTuple):
+    slope: float
+    margin: float  # of the slope's 95% interval
+    misfit: float
+
+
+def _line(x: np.ndarray, y: np.ndarray) -> _Line:
+    from scipy.special import stdtrit  # slow to import, and small sweeps never get here
+
     x, y = x - x.mean(), y - y.mean()
     slope = float(x @ y / (x @ x))
-    return slope, y - slope * x
+    residuals = y - slope * x
+    misfit = float(residuals @ residuals)
+    # Neighbouring widths err alike, which leaves fewer independent points than there are points.
+    alike = max(residuals[1:] @ residuals[:-1] / misfit, 0.0) if misfit else 0.0
+    freedom = max(len(x) * (1 - alike) / (1 + alike) - 2, 2.0)
+    margin = stdtrit(freedom, 0.975) * np.sqrt(misfit / freedom / (x @ x))
+    return _Line(slope, float(margin), misfit)

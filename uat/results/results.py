@@ -1,7 +1,7 @@
 """What a sweep found, read from one folder or several."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -13,8 +13,10 @@ import pandas as pd
 
 from uat.core.checks import UatError, suggestion
 from uat.core.grid import BUDGETS
+from uat.core.plugins import name_of
 from uat.jobs.job import Trained, curve_id
-from uat.models.activations import display_name
+from uat.models.activations import display_name, register
+from uat.models.catalogue import offer, stored_model
 from uat.models.errors import Errors
 from uat.models.network import Network
 from uat.problems.problem import Problem
@@ -84,6 +86,17 @@ class Curve:
         """The row of the best seed at each budget."""
         alive = self.table[self.table["status"] != "diverged"]
         return alive.sort_values(["budget", self.criterion, "seed"]).drop_duplicates("budget")
+
+
+def _is_made_with(curve: Curve, kind: str, function: Callable[..., Any]) -> bool:
+    """By what the user's activation or model computes, since two versions share a name."""
+    if kind == "activation":
+        lr = curve.settings.get("optimizer.lr") or 0.0
+        return curve.id == curve_id(curve.job.id, register(function), lr)
+    about = curve.job.description
+    offer(function)
+    model = stored_model(curve.settings, len(about["input_names"]), len(about["output_names"]))
+    return model is not None and model.factory is function
 
 
 def _widest(hidden: str) -> int:
@@ -189,7 +202,8 @@ class Results:
         """The network that matches, or of several on one curve the best by `Curve.criterion`.
 
         Keywords are columns of `table`. The last part of a dotted name will do: `lr=0.01`.
-        `neurons` and `parameters` also match the budget of a sweep over them.
+        `neurons` and `parameters` also match the budget of a sweep over them. Your own `activation`
+        or `model` is given by its name, or as the function itself.
         """
         job, trained = self._choose(where)
         return job.network(trained)
@@ -242,6 +256,12 @@ class Results:
             if keyword not in names:
                 raise UatError(f"There is no column {keyword}. {suggestion(keyword, short)}")
             asked = values = self._columns[names[keyword]][rows]
+            if callable(value) and keyword in ("activation", "model"):
+                made = [curve.id for curve in self.curves if _is_made_with(curve, keyword, value)]
+                if not len(rows := rows[np.isin(self._columns["curve"][rows], made)]):
+                    name = name_of(value, "function")
+                    raise UatError(f"No network has this {keyword}, {name}, as it is now defined.")
+                continue
             if keyword in BUDGETS:
                 is_swept = self._columns["axis"][rows] == keyword
                 asked = np.where(is_swept, self._columns["budget"][rows], values)

@@ -7,7 +7,8 @@ from pathlib import Path
 from uat.results import format_1
 from uat.results.files import read_json, write_json
 
-_VIEWS = ("report.html", "findings.json", *(f"error_vs_neurons.{k}" for k in ("png", "pdf", "csv")))
+_FIGURES = (f"{it}.{k}" for it in ("error_vs_neurons", "family") for k in ("png", "pdf", "csv"))
+_VIEWS = ("report.html", "findings.json", *_FIGURES)
 _LIST = "figures.json"  # of the files under figures/ that are ours
 
 

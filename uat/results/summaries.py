@@ -17,7 +17,6 @@ from uat.results.rows import checked_error
 
 # A metric is a column of the table that is reported. Each has a validation column.
 VALIDATION = {"test_rmse": "val_rmse", "max_error": "val_max_error"}
-METRIC_NAMES = {"test_rmse": "RMSE", "max_error": "max error"}
 _SIZES = ["width", "neurons", "parameters", "hidden"]
 
 

@@ -10,7 +10,7 @@ from uat.engine.placement import DEFAULT_DEVICE, Placement
 from uat.studies.study import Study
 
 if TYPE_CHECKING:
-    from uat.results.results import Results
+    from uat.api import Results
 
 
 def run_study(

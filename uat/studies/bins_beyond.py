@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linprog
 
+from uat.analysis.answers import tolerance_answer
 from uat.analysis.charts import Chart, Charts, map_chart
-from uat.analysis.findings import tolerance_answer
 from uat.analysis.wording import count, number
 from uat.core.checks import positive
 from uat.models.errors import Errors
@@ -159,7 +159,9 @@ def _two_outputs(lab: Lab, fit: Fit) -> None:
         f"one sigmoid layer with {count(problem.inputs, 'input')} and "
         f"{count(problem.outputs, 'output')}, trained on {fit.target}"
     )
-    lab.findings.append(tolerance_answer(name, curve, tolerance, "test_rmse").finding)
+    found = tolerance_answer("sigmoid", curve, tolerance, "test_rmse").finding
+    claim = f"RMSE {number(tolerance, 12)} can be met by {name}."
+    lab.findings.append(replace(found, claim=claim, measured=f"{found.claim} {found.measured}"))
     reach = neurons_to_tolerance(curve, tolerance, "test_rmse")
     network = lab.network(curve, reach.best.budget if reach.best else reach.last_budget)
     fits = [

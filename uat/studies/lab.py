@@ -12,6 +12,7 @@ from uat.analysis.charts import Chart
 from uat.analysis.findings import Finding
 from uat.analysis.tables import Table
 from uat.analysis.wording import size_text
+from uat.api import Results
 from uat.core.checks import UatError, positive
 from uat.core.grid import BUDGETS, DEFAULT_AXES, given_budget
 from uat.engine.placement import Placement
@@ -21,7 +22,7 @@ from uat.models.activations import display_name
 from uat.models.network import Network
 from uat.problems.functions.formula import Formula
 from uat.problems.problem import Problem
-from uat.results.results import Curve, Results
+from uat.results.results import Curve
 from uat.solvers.settings import Best
 from uat.theory.constructions import Function
 from uat.views.charts import chart_plot

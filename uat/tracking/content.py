@@ -136,17 +136,17 @@ def _figures_and_report(results: Results, views_are_fresh: bool) -> tuple[dict[s
     has_table = any(job.is_table for job in stored_jobs(folder))
     # Only a study can draw its own figures, so those are taken as they are.
     if not has_table and report.exists() and (views_are_fresh or findings.exists()):
-        paths = [*folder.glob("error_vs_neurons.png"), *sorted(folder.glob("figures/*.png"))]
+        paths = [*folder.glob("error_vs_neurons.png"), *folder.glob("family.png")]
+        paths += sorted(folder.glob("figures/*.png"))
         return {path.stem: path.read_bytes() for path in paths}, report.read_text("utf-8")
 
-    from uat.analysis.findings import Finding
-    from uat.views.error_figures import error_vs_neurons
+    from uat.analysis.findings import stored_findings
+    from uat.views.error_figures import main_figures
     from uat.views.html.report import render_report
 
-    plot = error_vs_neurons(results)
-    found = [Finding(**finding) for finding in read_json(findings)] if findings.exists() else []
-    page = render_report(results, findings=found, figures=[plot], table_rows=False)
-    return {plot.name: plot.png}, page
+    plots = main_figures(results)
+    page = render_report(results, findings=stored_findings(folder), figures=plots, table_rows=False)
+    return {plot.name: plot.png for plot in plots}, page
 
 
 def _weight_files(folder: Path) -> dict[str, int]:

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from uat.analysis.panels import Panel, family
+from uat.analysis.panels import Panel, lead_name
 from uat.views.legends import Legend
 from uat.views.log_axes import drawable
 from uat.views.style import DASHES, GREY, colors, line_style
@@ -46,16 +46,16 @@ def _marked(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def curve_styles(panels: list[Panel]) -> dict[str, dict[str, Any]]:
-    """By label. Where there are few of each, colour is the family and dashes are the rest."""
-    names = {n: family(c) for panel in panels for n, c in panel.labelled()}
-    families = list(dict.fromkeys(names.values()))
+    """By label. Where there are few of each, colour is the activation and dashes are the rest."""
+    names = {n: lead_name(c) for panel in panels for n, c in panel.labelled()}
+    leads = list(dict.fromkeys(names.values()))
     variants = list(dict.fromkeys(name.removeprefix(names[name]) for name in names))
-    if not (1 < len(families) <= len(colors()) and 1 < len(variants) <= len(DASHES)):
+    if not (1 < len(leads) <= len(colors()) and 1 < len(variants) <= len(DASHES)):
         return {name: line_style(index) for index, name in enumerate(names)}
     styles = {}
     for name, lead in names.items():
         variant = variants.index(name.removeprefix(lead))
-        color = colors()[families.index(lead)]
+        color = colors()[leads.index(lead)]
         styles[name] = line_style(variant) | {"color": color, "linestyle": DASHES[variant]}
     return styles
 

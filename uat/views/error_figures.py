@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from uat.analysis.families import Family, experiments_of
 from uat.analysis.panels import Panel, first_panels, panels_of
 from uat.analysis.wording import capital, count
 from uat.core.checks import UatError
@@ -16,6 +17,7 @@ from uat.results.summaries import bands, target_scale
 from uat.theory.baselines import ladders
 from uat.views.bounds import MARKS, NEEDED, PROVED, bound_rows
 from uat.views.curve_lines import ERRORS, curve_styles, draw_bands, seed_keys
+from uat.views.family_figure import families_of, family_figure
 from uat.views.figures import Plot, label, letters_in, new_figure, plain
 from uat.views.legends import MOST_INSIDE, Legend, place_legend, uncover
 from uat.views.log_axes import log_x, log_y
@@ -38,9 +40,18 @@ def error_vs_neurons(
 ) -> Plot:
     """`metric` is "test_rmse" or "max_error"; by default, that of each curve's objective.
 
-    A sweep over `parameters` is drawn against those.
+    A sweep over `parameters` is drawn against those. A family of problems shares a panel.
     """
-    return _error_against("neurons", chosen_panels(results, curves, metric))
+    experiments = experiments_of(chosen_panels(results, curves, metric))
+    panels = [it.overlay if isinstance(it, Family) else it for it in experiments]
+    return _error_against("neurons", panels)
+
+
+def main_figures(results: Results) -> list[Plot]:
+    """The first answers the sweep's question."""
+    families = families_of(results)
+    plots = [family_figure(families)] if families else []
+    return [*plots, error_vs_neurons(results)] if results.curves else []
 
 
 def error_vs_parameters(

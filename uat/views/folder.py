@@ -15,7 +15,7 @@ from uat.results.files import write_text
 from uat.results.results import Curve, Results
 from uat.results.stale import record_figures, remove_views
 from uat.views import fit_figures
-from uat.views.error_figures import error_vs_neurons, error_vs_parameters
+from uat.views.error_figures import error_vs_parameters, main_figures
 from uat.views.figures import Plot, add_heading, save
 from uat.views.html.report import render_report
 from uat.views.sweep_figures import heat_map, training_curves
@@ -29,14 +29,15 @@ _NAME_LETTERS = 60  # a file's name may hold two such parts, within any system's
 def write_views(
     results: Results, folder: Path, all_figures: bool = False, baselines: bool = True
 ) -> list[Path]:
-    """Write error_vs_neurons and report.html. `all_figures` adds the rest, under figures/."""
-    plots = [error_vs_neurons(results)] if results.curves else []
+    """Write the main figures and report.html. `all_figures` adds the rest, under figures/."""
+    plots = main_figures(results)
     if all_figures:
         remove_views(folder)
     paths = [path for plot in plots for path in save(plot, folder)]
     if all_figures and results.curves:
-        plots += [error_vs_parameters(results, baselines=baselines), heat_map(results)]
-        paths += (figures := _write_all(results, plots[1:], folder / "figures"))
+        overviews = [error_vs_parameters(results, baselines=baselines), heat_map(results)]
+        plots += overviews
+        paths += (figures := _write_all(results, overviews, folder / "figures"))
         paths.append(record_figures(folder, figures))
     write_text(folder / "report.html", render_report(results, figures=plots))
     return [*paths, folder / "report.html"]
@@ -45,15 +46,14 @@ def write_views(
 def _write_all(results: Results, overviews: list[Plot], folder: Path) -> list[Path]:
     paths = [path for plot in overviews for path in save(plot, folder)]
     paths += [path for table in settings_tables(results) for path in save_table(table, folder)]
-    panels = first_panels(panels_of(results.curves))[0]
-    is_mixed = len({panel.metric for panel in panels}) > 1
-    titles = [f"{panel.title} {panel.error_name * is_mixed}" for panel in panels]
-    suffixes = _suffixes(titles, [panel.curves[0] for panel in panels])
+    panels, sections = first_panels(panels_of(results.curves))[0], summarise(results).sections
+    for section, suffix in zip(sections, _of_panels([it.panel for it in sections]), strict=True):
+        title = section.panel.title
+        for table in (*section.tables, *section.details):
+            named = Table(table.name + suffix, f"{title}. {table.caption}", table.numbers)
+            paths += save_table(named, folder, problem=title)
     drawn = panels[:MOST_DRAWN_CURVES]
-    for panel, suffix, section in zip(panels, suffixes, summarise(results).sections, strict=True):
-        for table in (section.tolerances, *section.details):
-            named = Table(table.name + suffix, f"{panel.title}. {table.caption}", table.numbers)
-            paths += save_table(named, folder, problem=panel.title)
+    for panel, suffix in zip(panels, _of_panels(panels), strict=True):
         room = MOST_DRAWN_CURVES // len(drawn) if panel in drawn else 0
         for plot in _network_figures(results, panel, room):
             add_heading(plot.figure, panel.title)
@@ -84,6 +84,12 @@ def _curve_figures(results: Results, curve: Curve) -> Iterator[Plot]:
         yield from (_suffixed(draw(results, curve, output=output), suffix) for draw in draws)
         if samples.is_surface(curve.problem):
             yield _suffixed(fit_figures.surfaces(results, curve, output=output), suffix)
+
+
+def _of_panels(panels: list[Panel]) -> list[str]:
+    is_mixed = len({panel.error_name for panel in panels}) > 1
+    titles = [f"{panel.title} {panel.error_name * is_mixed}" for panel in panels]
+    return _suffixes(titles, [panel.curves[0] for panel in panels])
 
 
 def _suffixes(texts: list[str], curves: list[Curve]) -> list[str]:

@@ -1,10 +1,10 @@
 """The progress bar and the closing summary. All text goes in as `Text`, so none is markup."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from io import StringIO
 from typing import TYPE_CHECKING
 
-from rich import box
 from rich import progress as bars
 from rich.console import Console, JustifyMethod
 from rich.padding import Padding
@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from uat.analysis.tables import Table
     from uat.results.results import Results
 
-_FILES = ("report.html", "error_vs_neurons.png", "results.csv", "answers.csv")
+_FILES = ("report.html", "family.png", "error_vs_neurons.png", "results.csv", "answers.csv")
+_TEXT_WIDTH = 120  # letters across a notebook
 _VERDICT_STYLES = {"holds": "green", "proved": "green", "checked": "green", "fails": "red"}
 _CONTROLS = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0)], " ")  # a terminal would obey these
 
@@ -55,21 +56,20 @@ def print_summary(results: "Results", console: Console) -> None:
     from uat.analysis.summary import summarise
 
     summary = summarise(results)
-    console.print(_text(summary.headline))
     print_findings(summary.impossible, console)
     for section in summary.sections:
-        console.print("", _text(section.title, "bold"), sep="\n")
-        for table in (section.tolerances, section.details[0]):
-            print_table(table, console)
-        console.print()
-        print_findings(section.findings, console)
+        console.print(_text(section.title, "bold underline"), soft_wrap=True)
         for answer in section.answers:
             print_findings([answer.finding], console)
             if line := answer.python(results):
                 console.print(_text(f"  {line}", "cyan"), soft_wrap=True)
-    console.print()
+        for table in section.tables:
+            print_table(table, console)
+        for note in section.notes:
+            console.print(_text(note), soft_wrap=True)
+        console.print()
     for remark in summary.remarks:
-        console.print(_text(remark, "yellow"))
+        console.print(_text(remark, "yellow"), soft_wrap=True)
     for folder in results.folders:
         files = ", ".join(name for name in _FILES if (folder / name).exists())
         where = f"Results are in {short_path(folder)}{f' ({files})' if files else ''}"
@@ -79,19 +79,33 @@ def print_summary(results: "Results", console: Console) -> None:
 def print_findings(findings: Iterable["Finding"], console: Console) -> None:
     for finding in findings:
         verdict = _text(finding.verdict, _VERDICT_STYLES.get(finding.verdict, "yellow"))
-        console.print(Text.assemble(_text(finding.claim, "bold"), " [", verdict, "]"))
-        console.print(_text(f"  {finding.measured}"), soft_wrap=True)
+        tag = (" [", verdict, "]") if finding.verdict else ()
+        console.print(Text.assemble(_text(finding.claim, "bold"), *tag), soft_wrap=True)
+        if finding.measured:
+            console.print(_text(f"  {finding.measured}"), soft_wrap=True)
 
 
 def print_table(table: "Table", console: Console) -> None:
-    grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    grid = RichTable(box=None, pad_edge=False, header_style="underline")
     for name, numeric in zip(table.header, table.numeric, strict=True):
         justify: JustifyMethod = "right" if numeric else "left"
         grid.add_column(_text(name), justify=justify, overflow="fold", no_wrap=numeric)
     for row in table.cells:
         grid.add_row(*map(_text, row))
-    console.print("", _text(table.caption, "dim"), sep="\n")
+    console.print(_text(table.caption, "dim"), soft_wrap=True)
     console.print(Padding(grid, (0, 0, 0, 2), expand=False))
+
+
+def as_text(results: "Results", findings: Sequence["Finding"]) -> str:
+    """What the terminal shows: a study's `findings`, or else the summary."""
+    console = Console(
+        file=(file := StringIO()), width=_TEXT_WIDTH, force_jupyter=False, color_system=None
+    )
+    if findings:
+        print_findings(findings, console)
+    else:
+        print_summary(results, console)
+    return file.getvalue().rstrip()
 
 
 def _text(words: str, style: str = "") -> Text:

@@ -8,11 +8,11 @@ from typing import Any
 import jinja2
 
 from uat.analysis.findings import Finding
-from uat.analysis.summary import Section, summarise
+from uat.analysis.summary import summarise
 from uat.analysis.summary_tables import settings_tables
 from uat.analysis.tables import Table
 from uat.results.results import Results
-from uat.views.error_figures import error_vs_neurons
+from uat.views.error_figures import main_figures
 from uat.views.figures import Plot
 from uat.views.html.explorer import explorer_data
 from uat.views.html.paper import LONG_CELL, paper_blocks
@@ -32,13 +32,12 @@ def render_report(
 ) -> str:
     """The given findings, figures and tables come first, and then what any sweep shows.
 
-    With no `figures`, it draws error against neurons. `table_rows=False` leaves out the fits to a
+    With no `figures`, it draws the main ones. `table_rows=False` leaves out the fits to a
     data table and any figure that may show its rows, for a report that leaves the machine.
     """
     if not table_rows and any(not curve.job.description["domain"] for curve in results.curves):
         figures = [plot for plot in figures if not plot.shows_rows]
-    if not figures and results.curves:
-        figures = [error_vs_neurons(results)]
+    figures = figures or main_figures(results)
     explorer, left_out = explorer_data(results, table_rows)
     summary = summarise(results)
     return render(
@@ -46,7 +45,6 @@ def render_report(
         results=results,
         title=title,
         summary=summary,
-        leading=_leading,
         remarks=[*unequal_requests(results), *summary.remarks],
         findings=findings,
         figures=figures,
@@ -56,13 +54,6 @@ def render_report(
         settings=[*settings_tables(results), requests_table(results)],
         provenance=_provenance(results),
     )
-
-
-def _leading(section: Section) -> list[Finding]:
-    """The findings that answer the question: the smallest of its answers, or else its first."""
-    if section.answers:
-        return [it for it in section.findings if it.verdict in ("proved", "checked")]
-    return section.findings[:1]
 
 
 def render(template: str, **values: Any) -> str:

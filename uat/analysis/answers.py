@@ -1,0 +1,224 @@
+"""How many neurons, in words. Each kind of answer is a function of a panel, in `answers_to`."""
+
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context
+
+from uat.analysis.findings import HOLDS, Finding
+from uat.analysis.panels import Panel, label_of, problem_title
+from uat.analysis.wording import (
+    capital,
+    count,
+    error_name,
+    layers_text,
+    number,
+    short_path,
+    size_text,
+)
+from uat.models.activations import BUILT_IN
+from uat.problems.problem import place_text
+from uat.results.answers import relu_bound, verdict
+from uat.results.labels import lead_key, telling_keys
+from uat.results.results import Curve, Results
+from uat.results.summaries import Choice, lowest, neurons_to_tolerance
+
+_NEAR = 0.05  # of the best error: about what another split of a small table would change
+_UNSEARCHED = "An earlier release took its max errors at samples alone. Run the sweep again."
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What is said, and the network to load if it names one."""
+
+    finding: Finding
+    curve: Curve | None = None
+    choice: Choice | None = None
+
+    def python(self, results: Results, folder: str | None = None) -> str:
+        """A line that loads the network. `folder` is source code, by default the real path."""
+        if self.curve is None or self.choice is None:
+            return ""
+        settings, key = self.curve.settings, lead_key(self.curve.settings)
+        home = short_path(self.curve.job.path.parents[1])
+        folder = folder or json.dumps(home, ensure_ascii=False)
+        own = ""
+        if key == "activation" and settings[key] not in BUILT_IN:
+            own += ", activations=[your_function]"
+        if "model.fingerprint" in settings:
+            own += ", models=[your_model]"
+        alone = sum(curve.settings.get(key) == settings[key] for curve in results.curves) == 1
+        which = f"{key}={json.dumps(settings[key])}" if alone else f'curve="{self.curve.id}"'
+        where = f"{which}, {self.curve.axis}={self.choice.budget}, seed={self.choice.seed}"
+        return f"uat.load({folder}{own}).network({where})"
+
+
+def answers_to(panel: Panel) -> list[Answer]:
+    """Those of the first kind that has any."""
+    kinds = (_to_tolerances, _nearly_best, _range_of_sizes, _none_met)
+    return next(filter(None, (list(kind(panel)) for kind in kinds)))
+
+
+def _to_tolerances(panel: Panel) -> Iterator[Answer]:
+    for tolerance in panel.asked_tolerances[::-1]:
+        asked = [pair for pair in panel.labelled() if tolerance in pair[1].tolerances]
+        answers = {name: tolerance_answer(name, it, tolerance, panel.metric) for name, it in asked}
+        met = {name: it.choice for name, it in answers.items() if it.choice}
+        if met and len(asked) > 1:
+            yield _smallest(panel, tolerance, met)
+        yield from answers.values()
+
+
+def _smallest(panel: Panel, tolerance: float, met: dict[str, Choice]) -> Answer:
+    name, best = min(
+        met.items(),
+        key=lambda it: (getattr(it[1], panel.unit), it[1].parameters, it[1].neurons, it[1].error),
+    )
+    claim = f"The smallest network found for {panel.error_name} {number(tolerance, 12)} is {name}."
+    measured = f"{capital(layers_text(best.hidden))} has {count(best.neurons, 'neuron')} and "
+    return Answer(Finding(claim, f"{measured}{count(best.parameters, 'parameter')}."))
+
+
+def _nearly_best(panel: Panel) -> Iterator[Answer]:
+    """A table's noise sets the floor, so the question is how soon the best curve is near it."""
+    if not (panel.problem.is_table and panel.leader):
+        return
+    name, curve, low = panel.leader
+    small = curve.best[curve.best[curve.criterion] <= (1 + _NEAR) * low.score].iloc[0]
+    size, error = size_text(small[panel.unit], panel.unit), number(small[panel.metric])
+    if small["budget"] == low.budget:
+        claim = f"The best network on validation rows has {size} ({name})."
+        measured = (
+            f"Its {panel.measured_name} is {error}, and no smaller one is within {_NEAR:.0%}."
+        )
+    else:
+        claim = f"With {size}, {name} is within {_NEAR:.0%} of the best network on validation rows."
+        measured = f"Its {panel.measured_name} is {error}. That of the best, with "
+        measured += (
+            f"{size_text(getattr(low, panel.unit), panel.unit)}, is {number(low.test_error)}."
+        )
+    yield Answer(Finding(claim, measured + _compared(panel)))
+
+
+def _range_of_sizes(panel: Panel) -> Iterator[Answer]:
+    """The ends of the best curve's row in the table of tolerances."""
+    if not panel.leader:
+        return
+    name, curve, low = panel.leader
+    reaches = (neurons_to_tolerance(curve, it, panel.metric) for it in panel.tolerances)
+    if not (met := [(number(it.tolerance, 12), it.best) for it in reaches if it.best]):
+        return
+    sizes = {getattr(best, panel.unit): tolerance for tolerance, best in met}
+    (first, loose), (last, tight) = min(sizes.items()), max(sizes.items())
+    claim = f"{_suffice(first, panel.unit, name)} for {panel.measured_name} {loose}"
+    claim += f", and {last:,} for {tight}." if last > first else "."
+    yield Answer(Finding(claim, _lowest_text(panel, low) + _compared(panel)))
+
+
+def _none_met(panel: Panel) -> Iterator[Answer]:
+    if not panel.leader:
+        yield Answer(Finding("Every network diverged."))
+        return
+    name, curve, low = panel.leader
+    if panel.metric == "max_error" and not curve.is_searched:
+        yield Answer(Finding("The domain was not searched.", _UNSEARCHED))
+        return
+    claim = f"No size of {name} that was tried meets {panel.error_name} "
+    claim += f"{number(panel.tolerances[0], 12)}."
+    yield Answer(Finding(claim, _lowest_text(panel, low) + _compared(panel)))
+
+
+def _lowest_text(panel: Panel, low: Choice) -> str:
+    sizes = f"{layers_text(low.hidden)} ({count(low.parameters, 'parameter')})"
+    return f"The best network is {sizes}, at {number(low.test_error)}."
+
+
+def _compared(panel: Panel) -> str:
+    return f" Curves are compared with {panel.level}." if panel.level else ""
+
+
+def _suffice(size: int, unit: str, name: str) -> str:
+    return f"{size_text(size, unit)} ({name}) {'suffices' if size == 1 else 'suffice'}"
+
+
+def tolerance_answer(name: str, curve: Curve, tolerance: float, metric: str) -> Answer:
+    """The smallest network that meets the tolerance, and what that rests on."""
+    reach = neurons_to_tolerance(curve, tolerance, metric)
+    goal = f"{error_name(curve.settings, metric)} {number(tolerance, 12)}"
+    if best := reach.best:
+        outcome = verdict(best, tolerance) if metric == "max_error" else HOLDS
+        claim = f"{_suffice(getattr(best, curve.unit), curve.unit, name)} for {goal}."
+        measured = f"{capital(layers_text(best.hidden))} has {_evidence(curve, best, metric)}."
+        if metric == "max_error" and not curve.job.is_table:
+            measured += f" {_assurance(best, tolerance)}"
+    elif metric == "max_error" and not curve.is_searched:
+        outcome, claim, measured = "not checked", f"No answer for {goal} ({name}).", _UNSEARCHED
+    else:
+        outcome, measured = "not reached", "Every network diverged."
+        last = size_text(reach.last_budget, curve.axis)
+        claim = f"{capital(goal)} is not reached by {last} ({name})."
+        if closest := lowest(curve, metric):
+            evidence = _evidence(curve, closest, metric, tolerance)
+            measured = f"The closest is {layers_text(closest.hidden)}, with {evidence}."
+            if metric == "max_error" and closest.test_error <= tolerance < closest.bound:
+                measured += f" With rounding, its proved bound is {_bound_text(closest.bound)}."
+    if needed := neurons_needed(curve, tolerance) if metric == "max_error" else 0:
+        measured += f" {capital(relu_layers(curve))} needs at least {needed:,} neurons."
+    return Answer(Finding(claim, measured, outcome), curve, best)
+
+
+def neurons_needed(curve: Curve, tolerance: float) -> int:
+    """The proved lower bound, or 0 where it says no more than that each layer has a neuron."""
+    needed = relu_bound(curve, tolerance)
+    return needed if needed > curve.settings["depth"] else 0
+
+
+def _assurance(choice: Choice, tolerance: float) -> str:
+    if choice.bound <= tolerance:
+        bound = _bound_text(choice.bound, tolerance)
+        return f"It is proved to stay within {bound} everywhere, rounding included."
+    if math.isnan(choice.bound):
+        return "That is no proof: a search can miss a narrow peak."
+    return f"That is no proof: at worst, rounding included, it is {_bound_text(choice.bound)}."
+
+
+def _bound_text(bound: float, ceiling: float = math.inf) -> str:
+    """Rounded up, as a bound that is rounded down is false."""
+    return number(min(float(Context(3, ROUND_CEILING).create_decimal(bound)), ceiling), 12)
+
+
+def relu_layers(curve: Curve) -> str:
+    depth = curve.settings["depth"]
+    return "one ReLU layer" if depth == 1 else f"a stack of {depth} ReLU layers"
+
+
+def _evidence(curve: Curve, choice: Choice, metric: str, missed: float = 0.0) -> str:
+    def text(error: float) -> str:
+        digits = 3
+        while error > missed >= float(f"{error:.{digits}g}"):
+            digits += 1  # a miss must not be rounded into a hit
+        return number(error, digits)
+
+    error = f"{error_name(curve.settings, metric)} {text(choice.test_error)}"
+    if metric != "max_error" or curve.job.is_table:
+        return f"test {error} (validation {text(choice.score)})"
+    row = curve.table.query("budget == @choice.budget and seed == @choice.seed").iloc[0]
+    place = place_text(curve.job.description["input_names"], json.loads(row["max_error_at"]))
+    return f"{error}, at {place}, the worst point that a search of the domain finds"
+
+
+def impossible_findings(results: Results) -> list[Finding]:
+    keys = telling_keys([it.settings for it in results.impossible.values()])
+    keys = [key for key in keys if not key.startswith("target")]  # the title names it
+    findings = []
+    for (_, tolerance), (settings, (least, jump_at), job) in results.impossible.items():
+        cause = "The target's values are too large for float64 to come that close"
+        if jump_at:
+            place = place_text(job.description["input_names"], jump_at)
+            cause = f"The target jumps by {number(2 * least)} at {place}, and a network cannot"
+        measured = f"{cause}. No size has a max error below {number(least)}, so none was trained."
+        name = f"{label_of(settings, keys)} for {problem_title(job)}"
+        goal = f"{capital(error_name(settings, 'max_error'))} {number(tolerance, 12)}"
+        findings.append(Finding(f"{goal} cannot be met by {name}.", measured, "impossible"))
+    return findings
