@@ -34,7 +34,8 @@ def family_answers(family: Family) -> Iterator[Answer]:
         )
         counts = rows["verdict"].str.replace("_", " ").value_counts()
         verdicts = ", ".join(f"{n} {it}" if len(counts) > 1 else it for it, n in counts.items())
-        claim = f"For {goal}, {sizes_at} suffice ({name})."
+        verb = "suffices" if ends[panel.unit].tolist() == [1] else "suffice"
+        claim = f"For {goal}, {sizes_at} {verb} ({name})."
         yield Answer(Finding(claim, "", verdicts if asked else ""))
 
 

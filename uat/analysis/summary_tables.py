@@ -77,7 +77,8 @@ def lowest_and_rates(panel: Panel) -> Table:
     columns[panel.measured_name] = [low and low.test_error for low in lows]
     caption = "Each curve's best network."
     fair = {name: lowest(curve, panel.metric) for name, curve in panel.levelled.labelled()}
-    if (levelled := list(map(fair.get, panel.labels))) != lows:
+    levelled = list(map(fair.get, panel.labels))
+    if [low and low.budget for low in levelled] != [low and low.budget for low in lows]:
         columns["at equal size"] = [low and low.test_error for low in levelled]
         caption += f" At equal size: its error with {panel.level}."
     fitted = (rate_of(curve, panel.metric, panel.unit) for curve in panel.curves)

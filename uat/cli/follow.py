@@ -55,8 +55,13 @@ class Follower:
     record: Path  # this launch's own folder
     uploader: Uploader
 
-    def follow(self, train: Callable[[], object]) -> None:
-        """Show progress until `train` returns. It has its own thread, so Ctrl-C acts at once."""
+    def follow(
+        self, train: Callable[[], object], hidden: Callable[[], tuple[int, int]] = lambda: (0, 0)
+    ) -> None:
+        """Show progress until `train` returns. It has its own thread, so Ctrl-C acts at once.
+
+        `hidden` counts the networks that are in no table: those that are done, and all.
+        """
         outcome: Future[object] = Future()
         thread = threading.Thread(
             target=_settle, args=(outcome, train), name=TRAINING_THREAD, daemon=True
@@ -67,8 +72,8 @@ class Follower:
             while not wait([outcome], pause).done:
                 before = time.thread_time()  # not the clock, which counts waits for the trainer
                 results = Results([self.folder])
-                done = len(results.table)
-                show(done, done + results.pending)
+                done, (passed, rungs) = len(results.table), hidden()
+                show(done + passed, done + results.pending + rungs)
                 if done > uploaded:
                     self.uploader.update(results)
                     uploaded = done

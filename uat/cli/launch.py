@@ -1,5 +1,6 @@
 """A sweep from its configs to its end: check everything, make the folder, train and follow."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,7 @@ from uat.cli.hydra_settings import launcher_of
 from uat.cli.jobs import Composed
 from uat.cli.plans import Plan, checked_plans
 from uat.cli.schemas import Running
+from uat.cli.workload import forecast, hidden_progress
 from uat.engine.placement import Placement
 from uat.results import store
 from uat.results.results import Results
@@ -33,12 +35,15 @@ def launch(composed: Composed, command: Callable[[Path], str]) -> None:
     with following(folder, command(folder), configs, running.wandb) as follower:
         for plan in plans:
             store.StoredJob.create(folder, plan.job, plan.grid)
+        hidden = partial(hidden_progress, plans, folder)
         if is_here:
+            if sentence := forecast(plans, folder, running.device):
+                print(sentence, file=sys.stderr)
             use_compilation_cache()
-            follower.follow(partial(_train_here, plans, folder, running.placement))
+            follower.follow(partial(_train_here, plans, folder, running.placement), hidden)
         else:
             with cluster.tasks(folder, follower.record) as run_tasks:
-                follower.follow(run_tasks)
+                follower.follow(run_tasks, hidden)
         follower.finish(_draw, print_summary)
 
 
