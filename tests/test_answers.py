@@ -1,6 +1,7 @@
 """Every tolerance ends in a verdict."""
 
 import io
+import re
 from pathlib import Path
 
 import jax.numpy as jnp
@@ -114,5 +115,5 @@ def test_minimax_networks_meet_minimax_polynomials():
     console = Console(file=io.StringIO(), width=500)
     print_summary(results, console)
     text = console.file.getvalue()
-    assert "no more parameters. [fails]" in text
-    assert float(text.split(" for the best of them")[0].split()[-1]) == pytest.approx(2**-9, 0.01)
+    error = re.search(r"polynomial.*max error (\S+) with 10 parameters", text)[1]
+    assert float(error) == pytest.approx(2**-9, 0.01)

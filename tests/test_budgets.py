@@ -90,7 +90,7 @@ def test_a_sweep_over_parameters_is_drawn_and_counted_in_them():
     assert ax.get_xlabel() == "Parameters"
     assert set(ax.lines[0].get_xdata()) == set(range(4, 60, 3))
     [section] = summarise(results).sections
-    assert section.tolerances.numbers["1e-3"].item() == "34"
+    assert section.table("neurons_to_tolerance").numbers["1e-3"].item() == "34"
     rate = rate_of(curve, against="parameters")
     assert rate.order == pytest.approx(2) and rate.points == (rate.last - rate.first) / 3 + 1
 
@@ -116,9 +116,10 @@ def test_the_smallest_network_of_all_is_named(shallow, deep, winner, counts):
     stored_sweep(**shallow, **options)
     results = stored_sweep(depth=2, hidden=lambda key: (1, 7), **deep, **options)
     [section] = summarise(results).sections
-    assert winner in section.findings[0].claim and counts in section.findings[0].measured
+    smallest = section.answers[0].finding
+    assert winner in smallest.claim and counts in smallest.measured
     assert results.answers["hidden"].iloc[1] == "1-7"
-    assert eval(section.answers[1].python(results)).sizes == (1, 1, 7, 1)
+    assert eval(section.answers[-1].python(results)).sizes == (1, 1, 7, 1)
 
 
 @pytest.fixture
@@ -130,10 +131,10 @@ def depths():
 
 def test_depths_are_ranked_at_equal_parameters(depths):
     [section] = summarise(depths).sections
-    tightest, *_, baselines = section.findings
-    assert "depth 1" in tightest.claim and "depth 1 at width 6" in baselines.measured
-    assert all("at most 19 parameters" in it.measured for it in (tightest, baselines))
-    assert section.details[0].numbers["at equal size"].tolist() == pytest.approx([1e-6, 1e-3])
+    best = section.answers[0].finding
+    assert "depth 1" in best.claim and "width 6" in best.measured
+    assert "at most 19 parameters" in best.measured
+    assert section.table("rates").numbers["at equal size"].tolist() == pytest.approx([1e-6, 1e-3])
 
 
 def test_depths_are_drawn_side_by_side_at_equal_parameters(depths):
@@ -154,6 +155,6 @@ def test_a_curve_with_no_network_as_small_is_not_ranked():
     stored_sweep(width="1..2")
     results = stored_sweep(width=9, depth=2)
     [section] = summarise(results).sections
-    assert "depth 1" in section.findings[-1].measured
-    assert section.details[0].numbers["at equal size"].isna().tolist() == [False, True]
+    assert "depth 1" in section.answers[0].finding.claim
+    assert section.table("rates").numbers["at equal size"].isna().tolist() == [False, True]
     assert all(path.exists() for path in write_views(results, results.folder, all_figures=True))

@@ -203,7 +203,7 @@ def test_the_slider_is_named_and_explains_what_does_not_move(show):
 def test_the_report_opens_with_the_answer(show):
     results = stored_sweep(width="1..9", tolerance=0.03, errors=falling)
     page = show(render_report(results))
-    assert page.locator("p").first.inner_text().startswith("6 neurons suffice")
+    assert page.locator("strong, p, table").first.inner_text().startswith("6 neurons")
     assert page.inner_text("#width") == "6"
 
 

@@ -83,6 +83,15 @@ def test_kan():
     assert (study.verdict("published KANs") == "holds") == (row["MLP"] > 4e-5)
 
 
+def test_dimension():
+    study = Study("dimension", targets="product", inputs=[2, 3], most_neurons=2, points=32)
+    fits = study.table("dimension_fits").set_index(["Fit", "Inputs"])
+    # x1*x2 is itself a polynomial, of the six terms up to degree 2. Two neurons cannot fit it.
+    assert fits.loc[("polynomial", 2), ["Parameters", "Shape"]].tolist() == [6, "degree 2"]
+    assert fits.loc["one layer", "Verdict"].to_dict() == {2: "not reached"}
+    assert study.verdict("two layers") == "not measured"
+
+
 def test_pieces():
     study = Study("pieces", width="1..3", targets="cubic")
     for claim in (

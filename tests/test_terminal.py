@@ -1,5 +1,6 @@
 import io
 import re
+import textwrap
 
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +9,7 @@ from rich.console import Console
 from stored_sweeps import function_problem, stored_sweep, table_problem
 
 import uat
+from uat.problems.build import problem_from_python
 from uat.solvers.settings import Adam, Sgd
 from uat.views.terminal import print_summary, progress
 
@@ -96,15 +98,25 @@ def test_relu_is_bracketed_by_the_known_bound():
     options = {"activation": "relu", "width": "1..30", "objective": "max", "errors": errors}
     problem = function_problem(np.square, ((-1.0, 1.0),))
     text = summary(stored_sweep("one", problem, tolerance=1e-3, **options))
-    assert says(text, "needs", 22, 24, "suffice")
+    assert says(text, "24 neurons", "suffice") and says(text, "needs", "22 neurons")
     text = summary(stored_sweep("free", problem, **options))
-    assert says(text, "0.01 needs", "7 neurons", "7 suffice")
+    assert says(text, "relu", 2, 7, 24) and says(text, "needs", "≥2", "≥7", "≥22")
+    text = summary(stored_sweep("mean", problem, **options | {"objective": "mse"}))
+    assert says(text, "max error 1e-3", "needs", "22 neurons", "24 suffice")
     # Its 23 pieces take layers of 4 and 4, which make 25.
     text = summary(stored_sweep("deep", problem, tolerance=1e-3, depth=2, **options))
     assert says(text, "2 ReLU layers needs", "8 neurons")
     assert "needs" not in summary(
         stored_sweep("bent", problem, output_activation="tanh", **options)
     )
+
+
+@pytest.mark.parametrize("tolerance", [None, 0.6])
+def test_a_bound_of_one_neuron_is_not_stated(tolerance):
+    options = {"activation": "relu", "objective": "max", "errors": falling, "tolerance": tolerance}
+    problem = function_problem(np.abs, ((-1.0, 1.0),))
+    text = summary(stored_sweep(problem=problem, **options))
+    assert "suffice" in text and "needs" not in text
 
 
 def test_a_users_own_relu_gets_no_bound():
@@ -137,12 +149,16 @@ def test_parameters_that_outnumber_the_points():
     assert "outnumber" not in summary(stored_sweep("narrow", problem, width=6, errors=falling))
 
 
-def test_baselines_are_fitted_to_the_same_data():
-    results = stored_sweep(problem=function_problem(lambda x: x**3 - x), width="1..3")
-    text = summary(results)
-    measured = re.search(r"classical.*\[fails\]\n(.*)", text)[1]
-    error = re.findall(r"\d[\d.]*e-\d+", measured)[-1]
-    assert float(error) < 1e-11  # a cubic is one of them
+def test_a_classical_fit_is_named_only_if_it_is_cheaper():
+    cubic = function_problem(lambda x: x**3 - x)
+    text = summary(stored_sweep("cubic", cubic, width="1..3"))
+    error = re.search(r"polynomial.*RMSE (\S+) with 4 parameters", text)[1]
+    assert float(error) < 1e-11
+    assert "cheap" not in summary(stored_sweep("exact", width=1, errors=lambda key: (1e-9, 1e-9)))
+
+    options = {"objective": "max", "tolerance": 1e-3, "errors": falling}
+    assert says(summary(stored_sweep("met", cubic, **options)), "cheaper", "4 parameters", 10)
+    assert "cheap" not in summary(stored_sweep("kink", function_problem(np.sqrt), **options))
 
 
 def test_on_a_table_the_first_width_near_the_best_is_named():
@@ -150,8 +166,46 @@ def test_on_a_table_the_first_width_near_the_best_is_named():
         return 2 + 2 / key.budget**3, 3 + key.budget / 100
 
     text = summary(stored_sweep(problem=table_problem(), errors=errors))
-    assert says(text, "width 3", "tanh", "5%", "[holds]")
-    assert says(text, "test RMSE", 3.03, "best", 3.05)
+    assert says(text, "3 neurons", "tanh", "5%")
+    assert says(text, "test RMSE", 3.03, "best", "5 neurons", 3.05)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"tolerance": 1e-3, "objective": "max"}, {"seed": "0..2", "activation": "relu"}],
+)
+def test_one_curve_ends_in_a_few_lines_that_show_the_formula_and_judge_no_claim(options):
+    def errors(key):
+        return (1.0 / key.budget**3,) * 2
+
+    problem = problem_from_python("runge", points=128)
+    text = summary(stored_sweep(problem=problem, width="1..20", errors=errors, **options))
+    lines = [part for line in text.splitlines() for part in textwrap.wrap(line, 80) or [""]]
+    assert len(lines) <= 16
+    assert "1/(1 + 25*x^2)" in lines[0] and "suffice" in lines[1]
+    assert not re.search("holds|fails|converged", text)
+
+
+@pytest.mark.parametrize(
+    ("error", "law"),
+    [
+        (lambda n: n**-3.0, "1/n^3.0"),
+        (lambda n: 1.5**-n, "factor of 1.5"),
+        (lambda n: n**-3.0 * 4 ** np.sin(n * n), None),
+    ],
+)
+def test_a_rate_is_given_in_its_own_law_and_only_if_it_is_sure(error, law):
+    text = summary(stored_sweep(width="1..24", errors=lambda key: (error(key.budget),) * 2))
+    assert re.findall(r"1/n\^\d\.\d|factor of \d\.\d", text) == ([law] if law else [])
+
+
+def test_a_relative_error_is_called_so():
+    results = stored_sweep(tolerance=0.01, objective="max", errors=falling)
+    assert "relative" not in summary(results)
+    results = uat.load(results.folder)
+    results.curves[0].settings["error"] = "relative"
+    assert says(summary(results), "suffice", "relative", 0.01)
+    assert "relative" in results.plot().figure.axes[0].get_ylabel()
 
 
 def test_sweeps_with_nothing_to_show():
@@ -187,4 +241,5 @@ def test_targets_beyond_the_output_activation_are_named():
         results = uat.sweep(
             "5*sin(x)", output_activation="sigmoid", scale_y=scale_y, report=False, **options
         )
-        assert says(summary(results), "outside", "output_activation=sigmoid") == remarked
+        words = "tanh", "training samples", "outside", "output_activation=sigmoid"
+        assert says(summary(results), *words) == remarked

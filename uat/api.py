@@ -61,7 +61,7 @@ class Results(stored.Results):
         return shown
 
     def plot(self) -> "Plot":
-        """Error against neurons or, for a family of problems, neurons against what they differ in."""
+        """Error against neurons or, for a family, neurons against the number that is swept."""
         from uat.views.error_figures import error_vs_neurons
         from uat.views.family_figure import families_of, family_figure
 

@@ -1,4 +1,4 @@
-"""Problems that differ in one number, such as target.params.k or dataset.noise, as one experiment."""
+"""Problems that differ in one number, such as dataset.noise, as one experiment."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -54,7 +54,7 @@ class Family:
 
     @cached_property
     def tolerances(self) -> list[float]:
-        """Those asked for, and a few that at least half of the members meet. From loose to tight."""
+        """Those asked for, and a few that half of the members meet, from loose to tight."""
         panels, asked = list(self.members.values()), self.overlay.asked_tolerances
         pool = sorted({it for panel in panels for it in panel.tolerances}, reverse=True)
         pool = [it for it in pool if it > min(asked, default=0)]

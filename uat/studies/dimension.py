@@ -180,8 +180,8 @@ def _draw(lab: Lab, met: pd.DataFrame, config: Config) -> None:
             charts.append(Chart(title, lines, "Inputs, d", unit, log if lines else ""))
     caption = (
         f"The smallest tanh networks and polynomials found for max error "
-        f"{number(config.tolerance, 12)} on [-1, 1] in each input. A line ends where none was found "
-        f"with up to {config.most_neurons} neurons, or {config.points // 2} terms."
+        f"{number(config.tolerance, 12)} on [-1, 1] in each input. A line ends where none was "
+        f"found with up to {config.most_neurons} neurons, or {config.points // 2} terms."
     )
     plot = chart_plot("dimension", caption, charts, columns=len(config.targets))
     for ax in plot.figure.axes:  # so that a line that ends early is seen to

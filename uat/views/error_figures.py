@@ -109,7 +109,8 @@ def _error_against(subject: str, everything: list[Panel], baselines: bool = Fals
                 rows[size], rows["best"], color=styles[name]["color"], clip_on=False, **MARKS[kind]
             )
             keys[kind] = Line2D([], [], color=GREY, **MARKS[kind])
-    if crowded and len(panels) == 1:  # list the lines as they end, from the top down
+    problems = {curve.settings["data_hash"] for panel in panels for curve in panel.curves}
+    if crowded and len(panels) == len(problems) == 1:  # list the lines as they end, from the top
         ends = tables[0].groupby("label")["median"].last().fillna(np.inf)
         lines = {name: lines[name] for name in sorted(lines, key=lambda name: -ends[name])}
     numbers = pd.concat(tables, ignore_index=True)

@@ -7,9 +7,10 @@ from uat.core.checks import UatError
 from uat.problems.settings import MAX_COLUMNS
 
 _SIGNS = {"sum": " + ", "prod": " * "}
-_OPENING = re.compile(r"\b(sum|prod) *\(")
-_TERM_AND_COUNT = re.compile(r"(.*), *(\w+) *", re.DOTALL)
+# A digit may come before either, as in 2sum(3xi, d).
+_OPENING = re.compile(r"(?<![^\W\d])(sum|prod) *\(")
 _INPUT = re.compile(r"(?<![^\W\d])xi\b")
+_TERM_AND_COUNT = re.compile(r"(.*), *(\w+) *", re.DOTALL)
 
 
 def written_out(text: str, params: Mapping[str, float], longest: int) -> tuple[str, set[str]]:
