@@ -59,6 +59,13 @@ def test_any_number_of_the_problem_makes_a_family(key, values):
     assert results.plot().numbers[f"dataset.{key}"].unique().tolist() == values
 
 
+def test_noise_in_the_validation_points_fails_no_network():
+    for noise in (0.1, 0.2):
+        problem = function_problem(noise=noise)
+        results = stored_sweep(problem=problem, errors=lambda key: (0.3, 0.9 * 10.0**-key.budget))
+    assert summarise(results).sections[0].tables[0].cells[-1] == ["tanh", "1e-5", "5", "5"]
+
+
 def test_problems_that_differ_in_more_than_the_number_stay_apart():
     for k in (1, 2):
         wave(k, domain=(0, "1/k"))
@@ -104,6 +111,7 @@ def test_the_number_of_inputs_makes_a_family():
         results = stored_sweep(problem=problem, errors=lambda key: (10.0**-key.budget,) * 2)
     [section] = summarise(results).sections
     assert section.title == "radial: exp(-2*sum(xi^2, d)/d) on [-1, 1] in each input"
+    assert [curve.label for curve in results.curves] == [f"tanh, target.params.d={d}" for d in "12"]
 
 
 def test_sums_and_products_in_a_formula():

@@ -37,11 +37,8 @@ def _remarks(results: Results, panels: list[Panel]) -> Iterator[str]:
         for name, curve in panel.labelled():
             yield from _from_earlier_releases(name, curve)
             yield from _out_of_range(name, curve)
-        if panel.curves[0].settings.get("dataset.noise") and panel.metric != "max_error":
-            yield (
-                "Validation points are noisy, so they meet no RMSE below the noise. "
-                "Test errors are against the noise-free target."
-            )
+        if panel.curves[0].settings.get("dataset.noise"):
+            yield "The samples are noisy, and these errors are against the noise-free target."
     yield from _crowding([curve for panel in panels for curve in panel.curves])
 
 

@@ -4,16 +4,19 @@ from collections import Counter
 from typing import Any
 
 from uat.models.base import NO_ACTIVATION
+from uat.problems.functions.formula import PARAMS
 
 Settings = dict[str, Any]
 
 # Settings that others follow from come first, so that "optimizer=adam" hides its dtype.
+# A formula's constants come next, as its domain can follow from them.
 _FIRST = ("target", "dataset", "model", "optimizer", "objective", "layers", "depth", "search")
 
 
 def telling_keys(curves: list[Settings]) -> list[str]:
     """A short list of the keys, activation aside, that suffices to tell the curves apart."""
-    keys = dict.fromkeys([*_FIRST, *(key for settings in curves for key in settings)])
+    every = [key for settings in curves for key in settings]
+    keys = dict.fromkeys([*_FIRST, *(key for key in every if key.startswith(PARAMS)), *every])
     ordered = sorted(keys, key=lambda key: key == "data_hash")
 
     def distinct(keys: list[str]) -> int:

@@ -86,6 +86,8 @@ class _Ranking:
         checked = table[[VALIDATION[metric], metric]].max(axis=1)
         if metric == "max_error":
             checked = checked_error(table, curve.job.is_table)
+        elif curve.settings.get("dataset.noise"):  # only the test points are free of it
+            checked = table[metric]
         errors = np.array([table[curve.chooser(metric)], table[metric], checked], float)
         if metric == "max_error" and not curve.job.is_table:
             errors[0] = np.where(np.isnan(checked), errors[0], checked)  # any seed may pass
@@ -140,7 +142,8 @@ def suitable_tolerances(curves: Sequence[Curve], metric: str) -> list[float]:
     """
     problem = curves[0].problem
     top, floor = target_scale(problem, metric), problem.rounding_floor()
-    reached = [max(it.score, it.test_error) for curve in curves if (it := lowest(curve, metric))]
+    lows = filter(None, (lowest(curve, metric) for curve in curves))
+    reached = [it.test_error if problem.is_noisy else max(it.score, it.test_error) for it in lows]
     bottom = min(max(min(reached, default=top), floor), top)
     powers = range(math.ceil(math.log10(top)), math.floor(math.log10(bottom)) - 2, -1)
     for digits in ((1,), (5, 2, 1), (9, 8, 7, 6, 5, 4, 3, 2.5, 2, 1.5, 1)):

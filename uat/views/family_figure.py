@@ -17,6 +17,7 @@ from uat.views.log_axes import tick
 from uat.views.style import DASHES, line_style
 
 _LOG_SPAN = 30  # values that differ by a larger factor would crowd at one end of a linear axis
+_MOST_TICKS = 5  # as long as 0.005
 
 
 def families_of(results: Results) -> list[Family]:
@@ -55,9 +56,14 @@ def family_figure(families: Sequence[Family]) -> Plot:
 
 
 def _set_axes(ax: Axes, values: np.ndarray) -> None:
-    if 0 < _LOG_SPAN * values[0] < values[-1]:
-        ax.set_xscale("log")
-        tick(ax.xaxis, values[0], values[-1])
+    positive = values[values > 0]
+    if values[0] >= 0 and _LOG_SPAN * positive[0] < positive[-1]:
+        if values[0]:
+            ax.set_xscale("log")
+        else:
+            ax.set_xscale("symlog", linthresh=positive[0])
+        tick(ax.xaxis, positive[0], positive[-1], _MOST_TICKS)
+        ax.set_xticks(sorted({*ax.get_xticks(), *values[values == 0]}))
     else:
         ax.locator_params("x", integer=bool((values == values.round()).all()))
     ax.update_datalim([(values[0], 0), (values[-1], 1)])  # though no size may reach them

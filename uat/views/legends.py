@@ -75,6 +75,7 @@ def uncover(ax: Axes, lines: Sequence[Line2D]) -> None:
     ax.autoscale_view()
     to_shares = ax.transData + ax.transAxes.inverted()
     points = [to_shares.transform(line.get_xydata()) for line in lines]
+    points = [it[np.isfinite(it).all(axis=1)] for it in points]
     for index, line in enumerate(lines):
         layers = min(sum(_covers(it, points[index]) for it in points[index + 1 :]), _MOST_LAYERS)
         rim = 1.6 * layers * line.get_linewidth()

@@ -14,7 +14,7 @@ from uat.analysis.charts import Chart, Line, Style
 from uat.analysis.levels import sizes_of
 from uat.analysis.panels import Panel, first_panels
 from uat.analysis.samples import inheritance
-from uat.analysis.wording import capital
+from uat.analysis.wording import capital, error_name
 from uat.results.results import Curve, Results
 from uat.views.charts import chart_plot, shades
 from uat.views.error_figures import chosen_panels, panel_bands
@@ -49,7 +49,9 @@ def training_curves(results: Results, curve: Curve, widths: Sequence[int] | None
     for name, style in (("training", {}), ("validation", _VALIDATION)):
         lines.append(Line(name, [], [], style | {"color": GREY}))  # for the legend alone
     note = f"No training of their own: {', '.join(untrained)}" if untrained else ""
-    chart = Chart(curve.label, lines, "Step", "RMSE", "y", note=note)
+    chart = Chart(
+        curve.label, lines, "Step", capital(error_name(curve.settings, "test_rmse")), "y", note=note
+    )
     plot = chart_plot("training_curves", f"Training curves of {curve.label}.", [chart])
     return replace(plot, numbers=numbers, shows_rows=False)
 
