@@ -60,9 +60,12 @@ def test_any_number_of_the_problem_makes_a_family(key, values):
 
 
 def test_noise_in_the_validation_points_fails_no_network():
+    def errors(key):
+        return 0.3 + 10.0**-key.budget, 0.9 * 10.0**-key.budget
+
     for noise in (0.1, 0.2):
         problem = function_problem(noise=noise)
-        results = stored_sweep(problem=problem, errors=lambda key: (0.3, 0.9 * 10.0**-key.budget))
+        results = stored_sweep(problem=problem, errors=errors)
     assert summarise(results).sections[0].tables[0].cells[-1] == ["tanh", "1e-5", "5", "5"]
 
 

@@ -135,7 +135,7 @@ def _judge_ridge(lab: Lab, target: str, neurons: dict[str, dict[int, int]], conf
 
 def _judge_depth(lab: Lab, target: str, neurons: dict[str, dict[int, int]], config: Config) -> None:
     """At the most inputs that either depth manages."""
-    claim = f"With many inputs, two layers fit {_formula(target)} with fewer neurons than one."
+    claim = f"With many inputs, the smallest network found for {_formula(target)} has two layers."
     measured = _measured(neurons, list(_DEPTHS), config)
     if not (inputs := max([*neurons[_ONE], *neurons[_TWO]], default=0)):
         lab.findings.append(Finding(claim, measured, "not measured"))
