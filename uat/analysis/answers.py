@@ -213,12 +213,14 @@ def impossible_findings(results: Results) -> list[Finding]:
     keys = [key for key in keys if not key.startswith("target")]  # the title names it
     findings = []
     for (_, tolerance), (settings, (least, jump_at), job) in results.impossible.items():
-        cause = "The target's values are too large for float64 to come that close"
+        error = error_name(settings, "max_error")
+        cause = f"Numbers of the target's size are too far apart in {settings['dtype']}"
         if jump_at:
             place = place_text(job.description["input_names"], jump_at)
-            cause = f"The target jumps by {number(2 * least)} at {place}, and a network cannot"
-        measured = f"{cause}. No size has a max error below {number(least)}, so none was trained."
+            height = "" if settings.get("error") == "relative" else f" by {number(2 * least)}"
+            cause = f"The target jumps{height} at {place}, and a network cannot"
+        measured = f"{cause}. No size has a {error} below {number(least)}, so none was trained."
         name = f"{label_of(settings, keys)} for {problem_title(job)}"
-        goal = f"{capital(error_name(settings, 'max_error'))} {number(tolerance, 12)}"
+        goal = f"{capital(error)} {number(tolerance, 12)}"
         findings.append(Finding(f"{goal} cannot be met by {name}.", measured, "impossible"))
     return findings

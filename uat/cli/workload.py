@@ -8,7 +8,7 @@ from typing import NamedTuple
 from uat.analysis.wording import count
 from uat.cli.plans import Plan
 from uat.core.grid import Key
-from uat.engine import costs
+from uat.engine import durations
 from uat.jobs.job import Job
 from uat.results.rows import asked_keys, keys_of, stored_rows
 from uat.results.store import StoredJob
@@ -45,7 +45,7 @@ def _trained_for(plan: Plan, folder: Path) -> Iterator[tuple[Job, Key, bool]]:
         climb = key._replace(budget=0)
         tops[climb] = max(tops[climb], key.budget)
     for climb, top in tops.items():
-        for job, budgets in costs.rungs_up_to(plan.job, top):
+        for job, budgets in durations.rungs_up_to(plan.job, top):
             yield from ((job, climb._replace(budget=budget), False) for budget in budgets)
 
 
@@ -60,7 +60,7 @@ def forecast(plans: Sequence[Plan], folder: Path, device: str) -> str:
     """A sentence if what is left would take long on this machine's cores, and else nothing."""
     missing = [it for it in networks_of(plans, folder) if not it.is_stored]
     sizes = Counter((it.job, it.key.budget) for it in missing)
-    if (seconds := sum(n * costs.seconds(*size) for size, n in sizes.items())) < _LONG:
+    if (seconds := sum(n * durations.seconds(*size) for size, n in sizes.items())) < _LONG:
         return ""
     from uat.engine.devices import cores, find_devices  # JAX is slow to import
 

@@ -1,42 +1,14 @@
 """Rough counts of the time and memory that a network takes."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import takewhile
-
 import numpy as np
 
 from uat.jobs.job import Job
-from uat.search.shapes import rungs
 from uat.solvers.settings import JACOBIAN_POINTS
 
 _ACTIVATION = 30  # operations for a tanh or the like
 _PER_PARAMETER = 6  # operations for each point: a multiplication and an addition in three passes
 # The arrays that a fit holds at once, of each size.
 _LAYER_ARRAYS, _PARAMETER_ARRAYS, _JACOBIANS, _GRAMS = 5, 64, 3, 6
-# Measured on one core of a server, and good to a factor of about three.
-_SPEED = 3e10  # operations a second
-_FITS_A_RUNG, _SECONDS_A_RUNG = 3, 1.0  # of `best`: its few long fits, and at effort 1 its race
-
-
-def rungs_up_to(job: Job, top: int) -> Iterator[tuple[Job, list[int]]]:
-    """The budgets that `best` climbs through, with this job and with each shallower one."""
-    recipe = job.recipe
-    if recipe.optimizer.is_search and recipe.model.is_masked:
-        yield job, list(takewhile(lambda budget: budget <= top, rungs(job)))
-        if recipe.model.is_mlp and not recipe.layers and recipe.depth > 1:
-            shallower = Job(job.problem, replace(recipe, depth=recipe.depth - 1))
-            least = (job.problem.outputs,) * recipe.depth
-            price = job.budget_of(least) - shallower.budget_of(least[1:])
-            yield from rungs_up_to(shallower, top - price)
-
-
-def seconds(job: Job, budget: int) -> float:
-    """For one core to train one network."""
-    fit = operations(job, job.hidden(budget)) / _SPEED
-    if effort := getattr(job.recipe.optimizer, "effort", 0):
-        return max(effort, 1) * _FITS_A_RUNG * fit + effort * _SECONDS_A_RUNG
-    return fit
 
 
 def operations(job: Job, hidden: tuple[int, ...]) -> float:
