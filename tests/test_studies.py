@@ -84,12 +84,12 @@ def test_kan():
 
 
 def test_dimension():
-    study = Study("dimension", targets="product", inputs=[2, 3], most_neurons=2, points=32)
-    fits = study.table("dimension_fits").set_index(["Fit", "Inputs"])
-    # x1*x2 is itself a polynomial, of the six terms up to degree 2. Two neurons cannot fit it.
-    assert fits.loc[("polynomial", 2), ["Parameters", "Shape"]].tolist() == [6, "degree 2"]
-    assert fits.loc["one layer", "Verdict"].to_dict() == {2: "not reached"}
-    assert study.verdict("two layers") == "not measured"
+    """The product of one input is a line: a neuron a layer, or a polynomial of two terms."""
+    study = Study("dimension", targets="product", inputs=1, most_neurons=2, points=32)
+    fits = study.table("dimension_fits").set_index("Fit")
+    assert fits["Parameters"].to_dict() == {"one layer": 4, "two layers": 6, "polynomial": 2}
+    assert fits["Verdict"].tolist() == ["proved", "proved", "checked"]
+    assert study.verdict("two layers") == study.verdict("polynomial") == "fails"
 
 
 def test_pieces():
