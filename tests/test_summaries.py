@@ -22,15 +22,6 @@ def windowed_rate(errors, scale=1.0, floor=0.0):
     return fit_rate(SIZES[window], errors[window])
 
 
-@pytest.mark.parametrize("metric", ["max_error", "test_rmse"])
-def test_a_relative_scale_is_the_error_of_the_best_constant(metric):
-    problem = function_problem(lambda x: 1e6 * (1 + x))
-    problem.settings["error"] = "relative"
-    misses = np.linspace(1e6, 7e6, 6001) / problem.train.y - 1
-    errors = np.abs(misses).max(0) if metric == "max_error" else np.sqrt((misses**2).mean(0))
-    assert target_scale(problem, metric) == pytest.approx(errors.min(), rel=1e-3)
-
-
 def test_bands_choose_on_validation_and_report_test_errors():
     by_seed = {0: (0.3, 1.0), 1: (0.1, 5.0), 2: None, 3: (0.2, 2.0), 4: (0.4, 4.0), 5: (0.5, 3.0)}
     results = stored_sweep(width=[2, 3], seed="0..5", depth=2, errors=lambda key: by_seed[key.seed])

@@ -127,21 +127,12 @@ def lowest(curve: Curve, metric: str | None = None) -> Choice | None:
 def target_scale(problem: Problem, metric: str) -> float:
     """The training error of the best constant, which takes no neuron. A constant's own size."""
     y = problem.train.y
-    if problem.settings.get("error") == "relative":
-        return _relative_scale(y, metric) or 1.0
     half_range = float(np.ptp(y, axis=0).max() / 2)
     if not half_range:
         return float(np.abs(y).max()) or 1.0
     if metric == "max_error":
         return half_range
     return half_range * float(np.sqrt(np.var(y / half_range, axis=0).mean()))
-
-
-def _relative_scale(y: np.ndarray, metric: str) -> float:
-    if metric == "max_error":
-        return float((np.ptp(y, axis=0) / (np.abs(y.max(axis=0)) + np.abs(y.min(axis=0)))).max())
-    shares = np.abs(y).min(axis=0) / y
-    return float(np.sqrt((shares.var(axis=0) / np.square(shares).mean(axis=0)).mean()))
 
 
 def suitable_tolerances(curves: Sequence[Curve], metric: str) -> list[float]:
