@@ -1,5 +1,6 @@
 """Problems that differ in one number are one experiment."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,13 @@ def test_any_number_of_the_problem_makes_a_family(key, values):
     assert list(map(float, section.tables[0].header[2:])) == values
     assert {row[0] for row in section.tables[0].cells} == {"tanh", "sin"}
     assert results.plot().numbers[f"dataset.{key}"].unique().tolist() == values
+
+
+def test_without_a_tolerance_the_answer_is_for_one_that_all_meet():
+    wave(1)
+    [section] = summarise(wave(4)).sections
+    assert re.findall(r"\d[\d.]*", section.answers[0].finding.claim) == ["0.01", "3", "1", "6", "4"]
+    assert section.table("rates").numbers["test RMSE"].tolist() == pytest.approx([9e-6, 9e-3])
 
 
 def test_noise_in_the_validation_points_fails_no_network():

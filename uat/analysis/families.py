@@ -18,7 +18,7 @@ from uat.results.labels import Settings, telling_keys
 from uat.results.results import Curve
 from uat.results.summaries import neurons_to_tolerance
 
-_MOST_TOLERANCES = 3  # a curve, beside those that were asked for
+_MOST_TOLERANCES = 3  # more lines for each curve would crowd the figure
 # A formula's constant may set these: an end of the domain, or the number of inputs.
 _FOLLOWERS = ("target.domain", "dataset.points")
 
@@ -54,7 +54,8 @@ class Family:
 
     @cached_property
     def tolerances(self) -> list[float]:
-        """Those asked for, and a few that half of the members meet, from loose to tight."""
+        """From loose to tight: a few that half of the members meet, and those that were asked
+        for or else the tightest that all meet."""
         panels, asked = list(self.members.values()), self.overlay.asked_tolerances
         pool = sorted({it for panel in panels for it in panel.tolerances}, reverse=True)
         pool = [it for it in pool if it > min(asked, default=0)]
@@ -62,7 +63,8 @@ class Family:
         decades = [it for it in met if f"{it:e}".startswith("1.0")]
         usual = decades if asked or len(decades) > 1 else met or pool[:1]
         picks = [usual[i] for i in even_picks(len(usual), _MOST_TOLERANCES - bool(asked))]
-        return sorted({*picks, *asked}, reverse=True)
+        common = [it for it in usual if all(_meets(panel, it) for panel in panels)]
+        return sorted({*picks, *(asked or common[-1:])}, reverse=True)
 
     @cached_property
     def sizes(self) -> pd.DataFrame:

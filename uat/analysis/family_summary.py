@@ -16,10 +16,12 @@ _MOST_VALUES = 16  # columns of small numbers that fit across a terminal
 
 
 def family_answers(family: Family) -> Iterator[Answer]:
-    """For each curve, at the tolerances that were asked for or else at the tightest."""
+    """For each curve, at the tolerances that were asked for or else the tightest that all meet."""
     panel, sizes = family.overlay, family.sizes
     asked = panel.asked_tolerances
-    sizes = sizes[sizes["tolerance"].isin(asked or family.tolerances[-1:])]
+    reached = sizes.dropna(subset=panel.unit).groupby("tolerance")[family.key].nunique()
+    common = min(reached.index[reached == len(family.members)], default=family.tolerances[0])
+    sizes = sizes[sizes["tolerance"].isin(asked or [common])]
     for (tolerance, name), rows in sizes.groupby(["tolerance", "label"], sort=False):
         goal = f"{panel.measured_name} {number(tolerance, 12)}"
         met = rows.dropna(subset=panel.unit)

@@ -58,7 +58,8 @@ def summarise(results: Results) -> Summary:
 
 def _of_family(family: Family) -> Section:
     title = with_formula(family.title, family.first.curves[0].settings)
-    return Section(family.overlay, title, list(family_answers(family)), [family_table(family)])
+    answers, lowest = family_answers(family), summary_tables.lowest_and_rates(family.overlay)
+    return Section(family.overlay, title, list(answers), [family_table(family)], details=[lowest])
 
 
 def _of_problem(panel: Panel) -> Section:

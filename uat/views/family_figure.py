@@ -38,7 +38,8 @@ def family_figure(families: Sequence[Family]) -> Plot:
             curve, level = names.index(str(name)), tolerances.index(tolerance)
             style = line_style(level)
             if len(names) > 1:
-                style = line_style(curve) | {"linestyle": DASHES[(len(tolerances) - 1 - level) % 4]}
+                dashes = DASHES[(len(tolerances) - 1 - level) % len(DASHES)]
+                style |= {"color": line_style(curve)["color"], "linestyle": dashes}
             sizes = rows[panel.unit].to_numpy(float, na_value=np.nan)
             text = f"{name}, {panel.error_name} {number(tolerance, 12)}"
             [line] = ax.plot(rows[family.key], sizes, clip_on=False, **style)
