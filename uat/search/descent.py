@@ -2,6 +2,7 @@
 structure, and the smaller networks keep it."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
@@ -14,7 +15,7 @@ from uat.search.starts import Starts
 from uat.solvers.base import STEP_LIMIT
 
 _ROOM, _SPARE = 1.25, 3  # a line starts so many times as wide as its block's top, and so much wider
-_BREADTH_PER_LINE, _MOST_LINES = 2, 3
+_BREADTH_PER_LINE, _MOST_LINES = 2, 2
 _NEWCOMERS = 2  # that race for the head of a line
 _RIDGE_SPREAD = 0.7  # of its logarithm, over the lines: no one ridge suits all targets
 # A fit that leaves this share of the target's spread has not found its shape. It may creep for
@@ -22,6 +23,7 @@ _RIDGE_SPREAD = 0.7  # of its logarithm, over the lines: no one ridge suits all 
 _SHAPELESS, _MORE_FITS = 0.03, 4
 # For each so many neurons, one more is dropped at a time: above the block, and in it.
 _ROOMY_STRIDE, _STRIDE = 14, 40
+_DROP_STEPS = 0.6  # of `optimizer.steps`, as the next drop's fit carries the work on
 _CLIFF, _RIVALS = 4, 3  # if a drop costs this factor, so many ways to drop are tried
 
 
@@ -66,7 +68,7 @@ def _patiently(job: Job, race: Race, entrant: Entrant) -> Search[Entrant]:
 
 
 def _smaller(race: Race, starts: Starts, last: Entrant, stride: int, ways: int) -> Search[Entrant]:
-    parent = last
+    parent, race = last, replace(race, steps=math.ceil(race.steps * _DROP_STEPS))
     for _ in range(sum(last.hidden) // stride):
         parent = starts.dropped(parent, 0)
     field = yield from race.run([starts.dropped(parent, rank) for rank in range(ways)])

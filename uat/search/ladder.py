@@ -22,6 +22,7 @@ from uat.search.shapes import block_of, rungs
 from uat.search.starts import Starts
 from uat.solvers.base import Fit
 
+_STALLED = 10  # times the rounding floor: within that, a rung that gains nothing ends the search
 _NEAR = 3  # times the least error: a network within that is a parent too
 
 
@@ -81,9 +82,14 @@ class Climb:
         job, below = self._job, self._within(key.budget)
         rivals = [it for it in [below and self._filling(key, below, "carried")] if it]
         line = [self._parent(below)] if below else []
-        if not any(map(self._is_exact, rivals)):
+        floor = self._floor * (_STALLED if below and below.method == "carried" else 1)
+
+        def is_exact(network: Trained) -> bool:
+            return network.errors.val_rmse <= floor
+
+        if not any(map(is_exact, rivals)):
             rivals += yield from self._deepened(key)
-        if not any(map(self._is_exact, rivals)):
+        if not any(map(is_exact, rivals)):
             line += yield from self._descended(key)
             line.sort(key=lambda it: it.error)
             parents = [it for it in line if it.error <= _NEAR * line[0].error]
@@ -95,16 +101,13 @@ class Climb:
             rivals.append(self._filling(key, trained, best.method) or trained)
             line += found
         winner = min(rivals, key=lambda it: job.score(self._network(it), it.errors))
-        status = "converged" if self._is_exact(winner) else winner.status
+        status = "converged" if is_exact(winner) else winner.status
         # Until a fit has the target's shape, a constant has about as low a maximum error, and
         # nothing grows from that. So the line of descent stays with least squares.
         heir = min(line, key=lambda it: job.validation_rmse(self._network(it)), default=winner)
         parent = None if heir.params is winner.params else Parent(heir.hidden, heir.params)
         self._made[key.budget] = winner._replace(status=status, parent=parent)
         self._ledger.add([self._made[key.budget]])
-
-    def _is_exact(self, network: Trained) -> bool:
-        return network.errors.val_rmse <= self._floor
 
     def _network(self, it: Entrant | Parent | Trained) -> Predictor:
         return self._job.network(self._first.activation, it.hidden, it.params)
