@@ -12,7 +12,7 @@ from uat.jobs.job import Job
 from uat.jobs.recipe import RECIPE_KEYS, Recipe
 from uat.problems.build import problem_from_config
 from uat.problems.problem import Problem
-from uat.problems.settings import Sampled, Tabular
+from uat.problems.settings import GAUGE_KEYS, Gauge, Sampled, Tabular
 from uat.run import check_budgets, check_request
 
 
@@ -33,8 +33,9 @@ def checked_plans(configs: list[Node]) -> list[Plan]:
     for config in configs:
         recipe, grid = _checked_settings(config)
         nodes = config["target"], config["dataset"]
-        if (source := json.dumps(nodes)) not in problems:
-            problems[source] = problem_from_config(*nodes)
+        gauge = {key: config[key] for key in GAUGE_KEYS}
+        if (source := json.dumps([nodes, gauge])) not in problems:
+            problems[source] = problem_from_config(*nodes, Gauge(**gauge))
         job = Job(problems[source], recipe)
         asked.append((job, grid))
         if not (grid := job.trimmed(grid)).budgets:

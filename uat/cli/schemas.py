@@ -13,7 +13,7 @@ from uat.core.grid import BUDGETS, DEFAULT_AXES
 from uat.engine.placement import DEFAULT_DEVICE, Placement
 from uat.jobs.recipe import RECIPE_KEYS, Recipe
 from uat.models.catalogue import DEFAULT_MODEL
-from uat.problems.settings import DEFAULT_TARGET, Sampled, Tabular, Target
+from uat.problems.settings import DEFAULT_TARGET, Gauge, Sampled, Tabular, Target
 from uat.solvers.settings import OPTIMIZERS, Best, FirstOrder
 from uat.tracking.settings import WandbSettings
 
@@ -65,6 +65,7 @@ def sweep_schema(composed: Node) -> DictConfig:
     keys = [
         *((key, Any, default) for key, default in (dict.fromkeys(BUDGETS) | DEFAULT_AXES).items()),
         ("tolerance", float | None, None),
+        *_keys(Gauge),
         *(key for key in _keys(Recipe) if key[0] in RECIPE_KEYS and key[0] not in GROUPS),
         *((group, Any, _group_schema(group, node)) for group, node in groups.items()),
         ("launcher", str, GROUPS["launcher"]),

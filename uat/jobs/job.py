@@ -15,14 +15,14 @@ from jaxtyping import Float
 from uat.core.grid import MAX_WIDTH, Grid, Key
 from uat.core.objectives import MSE
 from uat.jobs.recipe import Recipe
-from uat.models.errors import Errors, measure, rms_and_max_error
+from uat.models.errors import Errors, measure, misses_at, rms_and_max_error
 from uat.models.initialisers import Region
 from uat.models.network import Predictor
 from uat.models.params import Params, Sizes
 from uat.models.scaling import Scaling
 from uat.problems.functions.worst import Peaks
 from uat.problems.problem import Problem, Samples, stacked
-from uat.problems.settings import Sampled, Tabular, Target
+from uat.problems.settings import Gauge, Sampled, Tabular, Target
 from uat.proofs.suspects import suspects_of
 from uat.solvers.settings import OPTIMIZERS, FirstOrder
 
@@ -74,15 +74,13 @@ def later_defaults(settings: dict[str, Any]) -> dict[str, Any]:
     A new setting's default must do what was done before it. Such a value is left out of a job's
     id, and is filled in where a stored job lacks it. So stored sweeps resume after an upgrade.
     """
-    kinds: dict[str, Any] = {
-        "": Recipe,
-        "optimizer.": OPTIMIZERS.get(settings["optimizer"], FirstOrder),
-    }
+    optimizer = OPTIMIZERS.get(settings["optimizer"], FirstOrder)
+    kinds: list[tuple[str, Any]] = [("", Recipe), ("", Gauge), ("optimizer.", optimizer)]
     is_table = "dataset.test_fraction" in settings
-    kinds |= {"dataset.": Tabular} if is_table else {"dataset.": Sampled, "target.": Target}
+    kinds += [("dataset.", Tabular)] if is_table else [("dataset.", Sampled), ("target.", Target)]
     return {
         prefix + field.name: field.default
-        for prefix, kind in kinds.items()
+        for prefix, kind in kinds
         for field in fields(kind)
         if field.name not in _FIRST_SETTINGS[prefix].split() and field.default is not MISSING
     }
@@ -108,17 +106,36 @@ class Job:
 
     @cached_property
     def x_scaling(self) -> Scaling:
-        return Scaling.fit(self.problem.train.x, self.recipe.scale_x)
+        return Scaling.fit(self.problem.train.x, self.recipe.scale_x, self.problem.log_inputs)
 
     @cached_property
     def y_scaling(self) -> Scaling:
-        shift, scale = Scaling.fit(self.problem.train.y, self.recipe.scale_y)
-        # With one scale for all outputs, training minimises the error that is reported. Gradient
-        # descent would never fit a small output that way, so there each has its own.
-        if self.recipe.objective.is_minimax or self.is_second_order:
-            varying = np.ptp(self.problem.train.y, axis=0) > 0
-            scale = np.full_like(scale, scale[varying].max() if varying.any() else 1)
-        return Scaling(shift, scale)
+        own = Scaling.fit(self.problem.train.y, self.recipe.scale_y, self.problem.log_outputs)
+        return own if self.problem.is_weighted else replace(own, scale=self._shared(own.scale))
+
+    def _shared(self, units: np.ndarray) -> np.ndarray:
+        """With one unit for all outputs, training minimises the error that is reported. Gradient
+        descent would never fit a small output that way, so there each has its own."""
+        if not (self.recipe.objective.is_minimax or self.is_second_order):
+            return units
+        varying = np.ptp(self.problem.train.y, axis=0) > 0
+        return np.full_like(units, units[varying].max() if varying.any() else 1)
+
+    @cached_property
+    def units(self) -> Float[np.ndarray, " outputs"]:
+        """The error that a weighted residual of 1 stands for."""
+        if not self.problem.is_weighted:
+            return self.y_scaling.scale
+        sizes = self.problem.sensitivity(self.problem.train.y)
+        typical = np.hypot.reduce(sizes, axis=0) / np.sqrt(len(sizes))
+        return self._shared(self.y_scaling.scale * typical)
+
+    def weights(self, scaled_y: Float[np.ndarray, "points outputs"]) -> np.ndarray:
+        """They make residuals proportional to errors: for a logarithm, to first order."""
+        y, nearest = self.y_scaling.undo(scaled_y), np.abs(self.problem.train.y).min(axis=0)
+        # Scaling may have rounded a small value to 0.
+        sizes = self.problem.sensitivity(np.where(y == 0, nearest, y))
+        return sizes * (self.y_scaling.scale / self.units)
 
     def scaled(self, samples: Samples) -> Samples:
         return Samples(self.x_scaling.apply(samples.x), self.y_scaling.apply(samples.y))
@@ -126,7 +143,24 @@ class Job:
     @cached_property
     def unit(self) -> float:
         """Errors on a device are in this unit, which keeps them in float32's range."""
-        return float(self.y_scaling.scale.max())
+        return float(self.units.max())
+
+    @property
+    def working_dtype(self) -> np.dtype:
+        """Of its fits. A search needs float64's digits even where its networks will not."""
+        return np.dtype("float64" if self.recipe.optimizer.is_search else self.recipe.dtype)
+
+    @cached_property
+    def floor(self) -> float:
+        """An error at which rounding leaves a search nothing to gain."""
+        size = 1 if self.problem.is_relative else np.abs(self.problem.train.y).max()
+        return max(self.problem.rounding_floor(), float(np.finfo(self.recipe.dtype).eps) * size)
+
+    def is_projected(self, activation: str) -> bool:
+        """Whether one linear solve gives the whole output layer."""
+        recipe, problem = self.recipe, self.problem
+        shares_weights = problem.outputs == 1 or not problem.is_weighted
+        return shares_weights and recipe.model.is_shallow(recipe.depth, (activation,))
 
     @cached_property
     def region(self) -> Region:
@@ -193,7 +227,7 @@ class Job:
 
     def measure(self, network: Predictor, thorough: bool = False) -> tuple[Errors, Peaks]:
         suspects = suspects_of(self.problem) if self.recipe.objective.is_minimax else None
-        return measure(network, self.problem, thorough, suspects)
+        return measure(network, self.problem, thorough, suspects, self.recipe.dtype)
 
     def score(self, network: Predictor, errors: Errors | None = None) -> float:
         """What a search chooses by, from its `errors` if they are known. Infinite if the network
@@ -206,9 +240,11 @@ class Job:
         else:
             import jax
 
+            misses = misses_at(network, self.problem, val, self.recipe.dtype)
             with jax.enable_x64(), np.errstate(all="ignore"):
-                score = float(objective.error_of((network.predict(val.x) - val.y) / self.unit))
+                score = float(objective.error_of(misses / self.unit))
         return np.inf if np.isnan(score) else score
 
     def validation_rmse(self, network: Predictor) -> float:
-        return np.nan_to_num(rms_and_max_error(network, self.problem.val)[0], nan=np.inf)
+        errors = rms_and_max_error(network, self.problem, self.problem.val, self.recipe.dtype)
+        return np.nan_to_num(errors[0], nan=np.inf)

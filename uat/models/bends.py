@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from uat.models.scaling import Scaling
+from uat.problems.functions.axes import Axes
 from uat.problems.functions.domain import Domain
 from uat.problems.functions.sampling import Points, rim_points
 
@@ -17,11 +17,8 @@ def sharp_bends(
     kernel: np.ndarray, bias: np.ndarray, is_kinked: bool, domain: Domain, logs: Sequence[int] = ()
 ) -> Points:
     """The layer sees the logarithms of the inputs `logs`."""
-    if not logs:
-        return _on_planes(kernel, bias, is_kinked, domain)
-    seen, ends = Scaling.identity(len(domain), logs), np.array(domain).T
-    x = _on_planes(kernel, bias, is_kinked, tuple(zip(*seen.apply(ends), strict=True)))
-    return seen.undo(x).clip(*ends)  # exp(log(high)) may round to beyond it
+    axes = Axes(domain, tuple(logs))
+    return axes.points(_on_planes(kernel, bias, is_kinked, axes.box))
 
 
 def _on_planes(kernel: np.ndarray, bias: np.ndarray, is_kinked: bool, domain: Domain) -> Points:

@@ -27,6 +27,10 @@ class Function:
         """`output` names the submodule, if there is one, that the prediction is linear in."""
         self.module, self.widths, self.output = module, widths, output
 
+    def split(self, x: Array) -> tuple[Array, Any]:
+        """The module's inputs, and the weights of its prediction if it has any."""
+        return x, None
+
     def predict(
         self, params: PyTree, x: Float[Array, "points inputs"]
     ) -> Float[Array, "points outputs"]:

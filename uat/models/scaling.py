@@ -1,6 +1,6 @@
 """The map between the user's units and the units that a network trains in."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from uat.core.checks import keep
+from uat.problems.functions.axes import on_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,13 +56,7 @@ class Scaling:
         return Scaling(self.shift.astype(dtype), self.scale.astype(dtype), self.logs)
 
     def apply(self, values: np.ndarray) -> np.ndarray:
-        return (self._on_logs(np.log, values) - self.shift) / self.scale
+        return (on_columns(np.log, values, self.logs) - self.shift) / self.scale
 
     def undo(self, values: np.ndarray) -> np.ndarray:
-        return self._on_logs(np.exp, values * self.scale + self.shift)
-
-    def _on_logs(self, function: Callable[[Any], Any], values: np.ndarray) -> np.ndarray:
-        if self.logs:
-            values = 1.0 * values  # a copy, and no longer of integers
-            values[..., self.logs] = function(values[..., self.logs])
-        return values
+        return on_columns(np.exp, values * self.scale + self.shift, self.logs)

@@ -12,6 +12,8 @@ import pandas as pd
 
 from uat.core.checks import UatError, choice, decimal_comma, suggestion
 from uat.core.presets import presets
+from uat.problems.decades import gauged, logged_inputs
+from uat.problems.functions.axes import Axes
 from uat.problems.functions.callables import by_name, on_arrays, required_arguments
 from uat.problems.functions.domain import (
     Domain,
@@ -24,24 +26,36 @@ from uat.problems.functions.formula import PARAMS, Formula
 from uat.problems.functions.names import input_names
 from uat.problems.functions.sampled import sampled_problem
 from uat.problems.problem import Problem
-from uat.problems.settings import DEFAULT_DOMAIN, DEFAULT_TARGET, Sampled, Tabular, Target
+from uat.problems.settings import (
+    DEFAULT_DOMAIN,
+    DEFAULT_TARGET,
+    GAUGE_KEYS,
+    Gauge,
+    Sampled,
+    Tabular,
+    Target,
+)
 from uat.problems.tables.arrays import array_columns, frame_columns
 from uat.problems.tables.columns import table_problem
 from uat.problems.tables.files import file_columns
 
 _FUNCTION_OPTIONS = ("domain", "params", "points", "noise")
 _TABLE_OPTIONS = tuple(f.name for f in fields(Tabular) if f.name not in ("name", "y", "seed"))
-PROBLEM_OPTIONS = ("name", "dataset", "data_seed", *_FUNCTION_OPTIONS, *_TABLE_OPTIONS)
+PROBLEM_OPTIONS = ("name", "dataset", "data_seed", *GAUGE_KEYS, *_FUNCTION_OPTIONS, *_TABLE_OPTIONS)
 
+_PLAIN = Gauge()
 _TABLE_PATH = re.compile(r"\.(csv|tsv|txt|dat|xls[xmb]?|ods|parquet|np[yz])$", re.IGNORECASE)
 
 
-def problem_from_config(target: Mapping[str, Any], dataset: Mapping[str, Any]) -> Problem:
+def problem_from_config(
+    target: Mapping[str, Any], dataset: Mapping[str, Any], gauge: Gauge = _PLAIN
+) -> Problem:
     """A dataset with a `path` is a table, and then the target is not used."""
     target, dataset = _over_preset("target", target), _over_preset("dataset", dataset)
     if "path" in dataset:
-        return _from_file(_checked(Tabular, "dataset", dataset))
-    return _from_formula(_checked(Target, "target", target), _checked(Sampled, "dataset", dataset))
+        return gauged(_from_file(_checked(Tabular, "dataset", dataset)), gauge)
+    nodes = _checked(Target, "target", target), _checked(Sampled, "dataset", dataset)
+    return gauged(_from_formula(*nodes, gauge), gauge)
 
 
 def problem_from_python(target: Any = None, y: Any = None, **options: Any) -> Problem:
@@ -52,6 +66,7 @@ def problem_from_python(target: Any = None, y: Any = None, **options: Any) -> Pr
         _refuse_others(options, (), "a Problem, which is complete")
         return target
     name, preset = options.pop("name", None), options.pop("dataset", None)
+    gauge = Gauge(**{key: options.pop(key) for key in GAUGE_KEYS if key in options})
     tables = [key for key, node in presets("dataset").items() if "path" in node]
     if isinstance(target, str) and target in tables and preset is None:
         target, preset = None, target
@@ -72,10 +87,11 @@ def problem_from_python(target: Any = None, y: Any = None, **options: Any) -> Pr
     if is_function:
         _refuse_others(options, _FUNCTION_OPTIONS, "a function")
         given = {key: options.pop(key) for key in options.keys() & {"domain", "params"}}
-        problem = _from_function(target, given, Sampled(**node | options))
+        problem = _from_function(target, given, Sampled(**node | options), gauge)
     else:
         _refuse_others(options, ("y", *_TABLE_OPTIONS), "a table")
         problem = _from_data(Path(target) if is_path else target, node | options)
+    problem = gauged(problem, gauge)
     if name is None:
         return problem
     return replace(problem, settings=problem.settings | {"target": str(name)})
@@ -98,17 +114,19 @@ def _refuse_others(options: Mapping[str, Any], allowed: tuple[str, ...], kind: s
         raise UatError(f"{key}= does not apply to {kind}: leave it out.{others}")
 
 
-def _from_function(target: Any, given: dict[str, Any], dataset: Sampled) -> Problem:
+def _from_function(target: Any, given: dict[str, Any], dataset: Sampled, gauge: Gauge) -> Problem:
     if callable(target):
-        return _from_callable(target, given.get("domain"), given.get("params", {}), dataset)
+        return _from_callable(target, given.get("domain"), given.get("params", {}), dataset, gauge)
     text = DEFAULT_TARGET if target is None else str(target)
     # A longer word on its own is a preset's name, unless the domain says otherwise.
     if text.isidentifier() and len(text) > 3 and text not in domain_names(given.get("domain")):
         choice("target", text, presets("target"))
-    return _from_formula(Target(**presets("target").get(text, {"expr": text}) | given), dataset)
+    return _from_formula(
+        Target(**presets("target").get(text, {"expr": text}) | given), dataset, gauge
+    )
 
 
-def _from_formula(target: Target, dataset: Sampled) -> Problem:
+def _from_formula(target: Target, dataset: Sampled, gauge: Gauge) -> Problem:
     named, params = domain_names(target.domain), parse_params(target.params)
     formula = Formula(target.expr, names=named, params=params)
     if formula.has_comma_between_digits:
@@ -124,11 +142,12 @@ def _from_formula(target: Target, dataset: Sampled) -> Problem:
     settings = {"target": label, "target.expr": target.expr} | _settings(domain, named, params)
     subject = formula.subject + "".join(f", with {k}={v:g}," for k, v in params.items())
     names, notes = formula.input_names(len(domain)), formula.notes + notes
-    return sampled_problem(formula, domain, dataset, names, settings, subject, notes)
+    axes = Axes(domain, logged_inputs(gauge, names, domain))
+    return sampled_problem(formula, axes, dataset, names, settings, subject, notes)
 
 
 def _from_callable(
-    target: Callable[..., Any], given_domain: Any, given_params: Any, dataset: Sampled
+    target: Callable[..., Any], given_domain: Any, given_params: Any, dataset: Sampled, gauge: Gauge
 ) -> Problem:
     label = getattr(target, "__name__", type(target).__name__).replace("<lambda>", "function")
     subject = f"The target ({label})"
@@ -137,7 +156,8 @@ def _from_callable(
     domain, notes = _domain(given_domain, required_arguments(target) or 1, params)
     settings = {"target": label} | _settings(domain, named, params)
     function, names = on_arrays(target, domain, subject), named or input_names(len(domain))
-    return sampled_problem(function, domain, dataset, names, settings, subject, notes)
+    axes = Axes(domain, logged_inputs(gauge, names, domain))
+    return sampled_problem(function, axes, dataset, names, settings, subject, notes)
 
 
 def _domain(given: Any, inputs: int, params: dict[str, float]) -> tuple[Domain, tuple[str, ...]]:

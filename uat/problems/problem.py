@@ -9,11 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from uat.problems.functions.axes import Axes
 from uat.problems.functions.callables import ArrayFunction
 from uat.problems.functions.landmarks import Landmarks, Lines, find_landmarks
 from uat.problems.functions.worst import WorstPointSearch
 
 _ROUNDING = 64  # units in the last place
+# Of an output's largest value. Were the logarithm of a smaller one given less weight still, it
+# could stray so far that its exponential would matter.
+_LEAST_SENSITIVITY = 1e-3
 _FITTED_LANDMARKS = 96  # for each input: of the rough places, and as many again of their flanks
 
 
@@ -63,6 +67,9 @@ class Problem:
     stored_landmarks: Landmarks | None = None
     # The names of the inputs that are dates, in days since 1970-01-01 (UTC).
     time_inputs: tuple[str, ...] = ()
+    # The positions of the columns that a fit takes, and gives, as logarithms.
+    log_inputs: tuple[int, ...] = ()
+    log_outputs: tuple[int, ...] = ()
 
     @property
     def inputs(self) -> int:
@@ -81,10 +88,41 @@ class Problem:
         """Whether noise was added to a function's training and validation samples."""
         return bool(self.settings.get("dataset.noise"))
 
+    @property
+    def is_relative(self) -> bool:
+        return self.settings.get("error") == "relative"
+
+    def misses(self, prediction: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """The errors, with their signs."""
+        return (prediction - y) / np.abs(y) if self.is_relative else prediction - y
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether `sensitivity` is anything but 1."""
+        return len(self.log_outputs) != self.is_relative * self.outputs
+
+    def sensitivity(self, y: Float[np.ndarray, "points outputs"]) -> np.ndarray:
+        """The error for each unit by which a fit's output, logarithm or not, is off near `y`."""
+        is_logged = np.isin(range(self.outputs), self.log_outputs)
+        if self.is_relative:
+            return 1 / np.where(is_logged, 1, np.abs(y))
+        return np.where(is_logged, np.maximum(y, _LEAST_SENSITIVITY * self.train.y.max(axis=0)), 1)
+
+    @cached_property
+    def axes(self) -> Axes:
+        return Axes(self.domain or (), self.log_inputs)
+
+    @property
+    def _lines(self) -> Lines:
+        assert self.function
+        return Lines(self.axes.of_places(self.function), self.axes.box)
+
     @cached_property
     def landmarks(self) -> Landmarks:
         if self.stored_landmarks is None and self.function and self.domain:
-            return find_landmarks(Lines(self.function, self.domain), *self._exact_samples)
+            x, y = self._exact_samples
+            found = find_landmarks(self._lines, self.axes.places(x), y)
+            return found.moved(self.axes.points)
         return self.stored_landmarks or Landmarks.none(self.inputs, self.outputs)
 
     @property
@@ -114,14 +152,16 @@ class Problem:
     def search(self) -> WorstPointSearch | None:
         if not (self.function and self.domain):
             return None
-        return WorstPointSearch(Lines(self.function, self.domain), self.probes.x, self.landmarks)
+        return WorstPointSearch(self._lines, self.axes, self.probes.x, self.landmarks, self.misses)
 
     def rounding_floor(self, dtype: str = "float64") -> float:
         """An error below which rounding decides. Networks train on centred targets in `dtype`,
         and are evaluated in float64."""
         y = self.train.y
-        centred = np.finfo(dtype).eps * np.ptp(y, axis=0).max() / 2
-        return _ROUNDING * float(max(centred, np.finfo(float).eps * (np.abs(y).max() or 1)))
+        reach, size = np.ptp(y, axis=0).max() / 2, np.abs(y).max() or 1
+        if self.is_relative:
+            reach = size = 1
+        return _ROUNDING * float(max(np.finfo(dtype).eps * reach, np.finfo(float).eps * size))
 
     @cached_property
     def hash(self) -> str:

@@ -4,7 +4,7 @@ Only the standard library is imported, so that --help stays quick.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from uat.core.checks import MAX_SEED, UatError, choice, keep, number, whole
@@ -13,6 +13,7 @@ DEFAULT_TARGET = "compositional_sine"
 DEFAULT_DOMAIN = (-1.0, 1.0)
 POINTS_FOR_ONE_INPUT = 1024
 POINTS_FOR_SEVERAL_INPUTS = 2048
+ERRORS = ("absolute", "relative")
 
 MAX_POINTS = 1_000_000
 MAX_ROWS = 2_000_000
@@ -100,6 +101,25 @@ class Tabular:
                 f"dataset.val_fraction={self.val_fraction} and dataset.test_fraction="
                 f"{self.test_fraction} leave no rows to train on: keep their sum below 1."
             )
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """How errors are measured, and which columns the network takes as logarithms: all, none, or
+    those named."""
+
+    error: str = "absolute"
+    log_x: Any = False
+    log_y: Any = False
+
+    def __post_init__(self) -> None:
+        choice("error", self.error, ERRORS)
+        for key in ("log_x", "log_y"):
+            if not isinstance(given := getattr(self, key), bool):
+                keep(self, **{key: _texts(key, given)})
+
+
+GAUGE_KEYS = tuple(key.name for key in fields(Gauge))
 
 
 def _texts(key: str, given: Any) -> tuple[str, ...]:

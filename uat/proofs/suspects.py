@@ -28,16 +28,19 @@ def suspects_of(problem: Problem) -> Samples:
     formula: Any = problem.function
     if not problem.domain or why_unbounded(formula, problem.inputs):
         return problem.test.some(0)
-    basis, sides = basis_for(problem.domain), np.ptp(problem.domain, axis=1)
-    floor = _RESOLVED * np.abs(problem.test.y).max()
+    basis, axes, sizes = basis_for(problem.domain), problem.axes, np.abs(problem.test.y)
+    sides, least = np.ptp(axes.box, axis=1), sizes.min(axis=0)
+    floor = _RESOLVED * (1 if problem.is_relative else sizes.max())
     spacing = len(problem.test.x) ** (-1 / problem.inputs)
     points, changes = [], []
 
     def enclose(cells: Interval) -> Bounds:
         model = enclose_formula(formula, Enclosure.inputs(basis, cells)).model
-        middles, widths = cells.low / 2 + cells.high / 2, (cells.high - cells.low) / sides
-        change = np.abs(model.terms[1:]).sum(axis=0).max(axis=1)
-        remainder = model.radius.max(axis=1)
+        middles = cells.low / 2 + cells.high / 2
+        widths = (axes.places(cells.high) - axes.places(cells.low)) / sides
+        unit = np.fmax(np.abs(model.terms[0]), least) if problem.is_relative else 1
+        change = (np.abs(model.terms[1:]).sum(axis=0) / unit).max(axis=1)
+        remainder = (model.radius / unit).max(axis=1)
         # A fine cell on which the formula is known to change lies on the feature, not just near it.
         is_kept = (widths.min(axis=1) < 2 * spacing) & (change > np.maximum(remainder, floor))
         points.append(middles[is_kept])

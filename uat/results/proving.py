@@ -34,13 +34,13 @@ def proved(job: Job, trained: Trained, tolerance: float) -> Trained:
     network: Any = job.network(trained.key.activation, trained.hidden, trained.params)
     if why_unprovable(network, problem.function):
         return trained
-    is_relative, errors = job.settings.get("error") == "relative", trained.errors
-    proof = prove(
-        network, problem.function, problem.domain, job.recipe.dtype, is_relative, tolerance
-    )
+    dtype, errors = job.recipe.dtype, trained.errors
+    proof = prove(network, problem.function, problem.domain, dtype, problem.is_relative, tolerance)
     if proof.least > errors.max_error:
         worst = Samples(proof.at[None], problem.function(proof.at[None]))
-        errors = measure(network, problem, thorough=True, suspects=worst)[0]
+        errors = measure(network, problem, thorough=True, suspects=worst, dtype=dtype)[0]
+    if dtype == "float32":  # its max error has room for rounding, which the proof may not need
+        proof = proof._replace(bound=max(proof.bound, errors.max_error))
     # The search can find more than the bound where the formula's own rounding is large.
     if errors.max_error <= proof.bound <= tolerance * (_WORTH_KEEPING if proof.is_final else 1):
         errors = errors._replace(max_error_bound=proof.bound)

@@ -25,6 +25,7 @@ from uat.models.scaling import Scaling
 from uat.problems.functions.formula import Formula
 from uat.problems.functions.landmarks import Landmarks
 from uat.problems.problem import Problem, Samples
+from uat.problems.settings import GAUGE_KEYS
 from uat.results import format_1
 from uat.results.batch_files import read_network, write_batch
 from uat.results.files import read_arrays, read_json, unique_name, write_arrays, write_json
@@ -172,12 +173,13 @@ class StoredJob:
             test,
             tuple(about["input_names"]),
             tuple(about["output_names"]),
-            {k: v for k, v in settings.items() if k.startswith(("target", "dataset"))},
+            {k: v for k, v in settings.items() if k.startswith(("target", "dataset", *GAUGE_KEYS))},
             about["domain"] and tuple(map(tuple, about["domain"])),
             tuple(about["notes"]),
             Formula.from_settings(settings) if "target.expr" in settings else None,
             Landmarks(**read_arrays(self._landmarks, Landmarks._fields)) if has_landmarks else None,
             tuple(about.get("time_inputs", ())),
+            *(scaling.logs for scaling in self.scalings),
         )
 
     def request(self, grid: Grid) -> Request:

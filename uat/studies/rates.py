@@ -106,7 +106,7 @@ def run(lab: Lab, config: Config) -> None:
 
 def _bins(problem: Problem, counts: list[int]) -> Line:
     networks = [histogram(function_of(problem), interval_of(problem), n) for n in counts]
-    errors = [rms_and_max_error(network, problem.test)[0] for network in networks]
+    errors = [rms_and_max_error(network, problem, problem.test)[0] for network in networks]
     return Line("bins", [network.neurons for network in networks], errors, MARKED)
 
 

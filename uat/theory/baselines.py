@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from uat.core.checks import choice
 from uat.models.errors import Errors, measure, rms_and_max_error
 from uat.models.network import Predictor
+from uat.problems.functions.axes import on_columns
 from uat.problems.problem import Problem, Samples, stacked
 from uat.proofs.suspects import suspects_of
 from uat.theory.minimax import minimax
@@ -46,7 +47,7 @@ class Baseline(Predictor):
     @cached_property
     def validation(self) -> tuple[float, float]:
         """The RMSE and the max error. Most fits are chosen among and never tested."""
-        return rms_and_max_error(self, self.problem.val)
+        return rms_and_max_error(self, self.problem, self.problem.val)
 
     @cached_property
     def errors(self) -> Errors:
@@ -57,7 +58,8 @@ class Baseline(Predictor):
         return self.problem.inputs
 
     def predict(self, x: ArrayLike, dtype: Any = float) -> Float[np.ndarray, "points outputs"]:
-        return self.design(x).astype(dtype) @ self.weights.astype(dtype)
+        y = self.design(x).astype(dtype) @ self.weights.astype(dtype)
+        return on_columns(np.exp, y, self.problem.log_outputs)
 
     def __repr__(self) -> str:
         return f"Baseline({self.name}, {self.size})"
@@ -143,14 +145,22 @@ def _fit(problem: Problem, objective: str, name: str, size: int, basis: Basis) -
     x, y = problem.train
     if choice("objective", objective, ("mse", "max")) == "max" and not problem.is_noisy:
         x, y = stacked(problem.train, problem.some_landmarks)
-    low, high = (
-        (x.min(axis=0), x.max(axis=0)) if problem.domain is None else np.array(problem.domain).T
-    )
+    ends = np.array(problem.domain).T if problem.domain else np.array([x.min(0), x.max(0)])
+    low, high = problem.axes.places(ends)
     span = np.where(high > low, high - low, 1.0)
 
     def design(points: ArrayLike) -> np.ndarray:
-        return basis(2 * (np.reshape(points, (-1, problem.inputs)) - low) / span - 1)
+        places = problem.axes.places(np.reshape(points, (-1, problem.inputs)))
+        return basis(2 * (places - low) / span - 1)
 
-    weights = minimax(design(x), y) if objective == "max" else np.linalg.lstsq(design(x), y)[0]
+    def solve(terms: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return minimax(terms, values) if objective == "max" else np.linalg.lstsq(terms, values)[0]
+
+    terms, values = design(x), on_columns(np.log, y, problem.log_outputs)
+    if problem.is_weighted:
+        columns = zip(problem.sensitivity(y).T[..., None], values.T[..., None], strict=True)
+        weights = np.hstack([solve(terms * rows, column * rows) for rows, column in columns])
+    else:
+        weights = solve(terms, values)
     suspects = suspects_of(problem) if objective == "max" else None  # as for the networks
     return Baseline(name, size, problem, design, weights, suspects)

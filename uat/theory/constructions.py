@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from uat.core.checks import UatError, choice
 from uat.models.network import Network
+from uat.models.scaling import Scaling
 
 Function = Callable[..., np.ndarray]  # one array for each input
 Interval = tuple[float, float]
@@ -100,10 +101,19 @@ def compose(outer: Network, inner: Network) -> Network:
         )
     if inner.output_activation != "linear":
         raise UatError(f"{inner} ends in {inner.output_activation}: compose needs a linear output.")
+    given, taken = (it.logs if it else () for it in (inner.y_scaling, outer.x_scaling))
+    if given != taken:
+        raise UatError(
+            f"{inner} cannot feed {outer}: the first must give logarithms in just those columns "
+            "in which the second takes them."
+        )
+    before = inner.x_scaling and Scaling.identity(inner.inputs, inner.x_scaling.logs)
     (out_kernel, out_bias), (in_kernel, in_bias) = inner.layers[-1], outer.layers[0]
     joint = out_kernel @ in_kernel, out_bias @ in_kernel + in_bias
     layers = [*inner.layers[:-1], joint, *outer.layers[1:]]
-    return Network(layers, outer.activation, outer.output_activation, None, outer.unfolded_scaling)
+    return Network(
+        layers, outer.activation, outer.output_activation, before, outer.unfolded_scaling
+    )
 
 
 def yarotsky_square(depth: int) -> Network:

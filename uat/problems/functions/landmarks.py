@@ -5,6 +5,7 @@ each time its step is halved it falls 16-fold where the function is smooth, twof
 not at all at a jump. So follow it from the samples where it is largest, with ever smaller steps.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -52,6 +53,11 @@ class Landmarks(NamedTuple):
     def none(cls, inputs: int, outputs: int) -> "Landmarks":
         x, y = np.zeros((0, inputs)), np.zeros((0, outputs))
         return cls(x, y, np.zeros(0, int), np.zeros(0), np.zeros((0, 2)))
+
+    def moved(self, move: Callable[[Points], Points]) -> "Landmarks":
+        """In other coordinates."""
+        ends = move(self.swamped.reshape(-1, self.x.shape[1]))
+        return self._replace(x=move(self.x), swamped=ends.reshape(-1, 2))
 
 
 class Lines:

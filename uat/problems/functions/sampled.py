@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from uat.core.checks import UatError
+from uat.problems.functions.axes import Axes
 from uat.problems.functions.callables import ArrayFunction
 from uat.problems.functions.domain import Domain, domain_text
 from uat.problems.functions.poles import find_pole
@@ -22,7 +23,7 @@ from uat.problems.settings import (
 
 def sampled_problem(
     function: ArrayFunction,
-    domain: Domain,
+    axes: Axes,
     dataset: Sampled,
     input_names: tuple[str, ...],
     target_settings: dict[str, Any],
@@ -30,7 +31,7 @@ def sampled_problem(
     notes: tuple[str, ...] = (),
 ) -> Problem:
     """`subject` is what messages call the function."""
-    inputs = len(domain)
+    domain, inputs, at_places = axes.domain, len(axes.domain), axes.of_places(function)
     points = dataset.points or (POINTS_FOR_ONE_INPUT if inputs == 1 else POINTS_FOR_SEVERAL_INPUTS)
     outputs = function(np.array(domain).T).shape[1]
     check_size(points, inputs + outputs)
@@ -45,12 +46,13 @@ def sampled_problem(
 
     holes: list[np.ndarray] = []
 
-    def sample(x: np.ndarray) -> Samples:
+    def sample(places: np.ndarray) -> Samples:
+        x = axes.points(places)
         y = function(x)
         too_large = (np.abs(y) > MAX_MAGNITUDE).any(axis=1)
         undefined = np.isnan(y).any(axis=1)
         if undefined.any():
-            if not (isolated := _is_defined_around(function, domain, x[undefined])).all():
+            if not (isolated := _is_defined_around(at_places, axes.box, places[undefined])).all():
                 raise refusal("is not defined", x[undefined][~isolated][0])
             holes.append(x[undefined][0])
         if too_large.any():
@@ -60,9 +62,9 @@ def sampled_problem(
         return Samples(x[~undefined], y[~undefined])
 
     where_rng, *noise_rngs = np.random.default_rng(dataset.seed).spawn(3)
-    train, val, test = map(sample, sample_points(domain, points, dataset.spacing, where_rng))
-    if (pole := find_pole(function, domain, *test)) is not None:
-        raise refusal("grows without bound", pole)
+    train, val, test = map(sample, sample_points(axes.box, points, dataset.spacing, where_rng))
+    if (pole := find_pole(at_places, axes.box, axes.places(test.x), test.y)) is not None:
+        raise refusal("grows without bound", axes.points(pole))
     if holes:
         notes += (f"The target is not defined at {place(holes[0])}: such points are left out.",)
     if _looks_like_float32(test.y):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from uat.problems.functions.axes import Axes
 from uat.problems.functions.landmarks import Landmarks, Lines
 from uat.problems.functions.sampling import Points, rim_points
 
@@ -56,19 +57,36 @@ class Peaks(NamedTuple):
 
 
 class WorstPointSearch:
-    """For any number of fits to one function. `x` is its samples, and then its landmarks."""
+    """For any number of fits to one function. `x` is its samples, and then its landmarks.
 
-    def __init__(self, lines: Lines, x: Points, landmarks: Landmarks) -> None:
-        self._lines, self._x, self._landmarks = lines, x, landmarks
+    It takes and gives points, and works on their places on `axes`, as `lines` does.
+    """
+
+    def __init__(
+        self,
+        lines: Lines,
+        axes: Axes,
+        x: Points,
+        landmarks: Landmarks,
+        misses: Callable[..., np.ndarray],
+    ) -> None:
+        self._lines, self._axes, self._misses = lines, axes, misses
+        self._x, self._landmarks = axes.places(x), landmarks.moved(axes.places)
 
     def peaks(
         self, predict: Callable[[Points], np.ndarray], errors: Misses, hints: Points, thorough: bool
     ) -> Peaks:
         """The highest first. `errors` are the fit's at `x`, and `hints` are where it is rough."""
+        axes = self._axes
+        found = self._peaks(axes.of_places(predict), errors, axes.places(hints), thorough)
+        return found._replace(x=axes.points(found.x))
 
+    def _peaks(
+        self, predict: Callable[[Points], np.ndarray], errors: Misses, hints: Points, thorough: bool
+    ) -> Peaks:
         def measure(points: np.ndarray) -> np.ndarray:
             x = points.reshape(-1, self._x.shape[1])
-            misses = np.abs(predict(x) - self._lines.values(x)).max(axis=1)
+            misses = np.abs(self._misses(predict(x), self._lines.values(x))).max(axis=1)
             for low, high in self._landmarks.swamped:
                 misses[(low < x[:, 0]) & (x[:, 0] < high)] = np.nan
             return np.fmax(misses, -1).reshape(points.shape[:-1])  # -1 at a hole
@@ -79,10 +97,10 @@ class WorstPointSearch:
             peaks = self._in_gaps(measure, errors, hinted, effort)
         else:
             x, y = (part[: effort.rim_points] for part in self._rim)
-            rim = Peaks(x, np.fmax(np.abs(predict(x) - y).max(axis=1), -1))
+            rim = Peaks(x, np.fmax(np.abs(self._misses(predict(x), y)).max(axis=1), -1))
             peaks = self._in_box(measure, errors, Peaks.of_all(hinted, rim), effort)
             if thorough:  # climbs are random, and this must find no less than a usual search
-                peaks = Peaks.of_all(peaks, self.peaks(predict, errors, hints, False))
+                peaks = Peaks.of_all(peaks, self._peaks(predict, errors, hints, False))
         return peaks.highest(len(peaks.x))
 
     @cached_property
