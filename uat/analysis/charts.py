@@ -46,11 +46,12 @@ class Cells(NamedTuple):
     y: Ends
     value: np.ndarray
     scale: Ends
+    is_log: bool = False  # the colours
 
 
 @dataclass(frozen=True, eq=False)
 class Chart:
-    """Lines, over any cells. `log` names the logarithmic axes: "", "y" or "xy"."""
+    """Lines, over any cells. `log` names the logarithmic axes: "", "x", "y" or "xy"."""
 
     title: str
     lines: Sequence[Line]
@@ -70,6 +71,7 @@ class Charts:
         self.points, self.surface = points, samples.is_surface(problem)
         shown = (samples.on_cells if self.surface else samples.thinned)(problem, points)
         self.x, self.y = shown.x, shown.y[:, output]
+        self._log_y = "y" * (output in problem.log_outputs)
         self._background = self._data_lines() if problem.inputs == 1 else []
 
     def fit(self, network: Network) -> Chart:
@@ -79,29 +81,34 @@ class Charts:
             ends = np.array([self.y.min(), self.y.max()])
             dots = _line("dots", "fit", self.y, self._predict(network, self.x), "test points")
             exact = _line("line", "target", ends, ends, "exact")
-            return Chart("Fit", [exact, dots], self.name, "network")
+            return Chart("Fit", [exact, dots], self.name, "network", "xy" * bool(self._log_y))
         x = self.x[:, 0]
         if self.problem.is_table:
             x = samples.line_points(self.problem, self.points)
         line = _line("line", "fit", x, self._predict(network, x), "network")
-        return self._over_input("Fit", [*self._background, line], self.name)
+        return self._over_input("Fit", [*self._background, line], self.name, self._log_y)
 
     def residual(self, network: Network, row: Any) -> Chart:
         """Thinned so that no peak is lost. `row` is the network's, of results."""
         x, misses = samples.residuals(self.problem, network, row)
         misses, y_name = misses[:, self.output], f"network − {self.name}"
+        if self.problem.is_relative:
+            y_name = f"({y_name}) / |{self.name}|"
         worst = np.abs(misses).argmax(keepdims=True)
         at, peak = x[worst], misses[worst]
-        shown = self._predict(network, self.x) - self.y
+        predicted = self._predict(network, self.x)
+        with np.errstate(all="ignore"):
+            shown = self.problem.misses(predicted, self.y)
         if self.surface:
             cells = samples.cells_of(self.problem, x, math.isqrt(len(shown)))
             picks = samples.highest_in(cells, np.abs(misses))
             shown[cells[picks]] = misses[picks]
-            chart = self._map("Residual", "residual", shown, np.array([-peak, peak]))
+            title = "Relative residual" if self.problem.is_relative else "Residual"
+            chart = self._map(title, "residual", shown, np.array([-peak, peak]))
             ring = at.T
         elif self.problem.inputs > 1:
-            dots = _line("dots", "residual", shown + self.y, shown)
-            chart = Chart("Residual", [dots], "network", y_name)
+            dots = _line("dots", "residual", predicted, shown)
+            chart = Chart("Residual", [dots], "network", y_name, "x" * bool(self._log_y))
             ring = np.array([self._predict(network, at), peak])
         else:
             line = _line("dots", "residual", self.x[:, 0], shown)
@@ -148,9 +155,9 @@ class Charts:
     def target_map(self) -> Chart:
         return self._map(f"Target: {self.name}", "target", self.y, self.y)
 
-    def _over_input(self, title: str, lines: list[Line], y_name: str) -> Chart:
-        name = self.problem.input_names[0]
-        return Chart(title, lines, name, y_name, x_is_time=name in self.problem.time_inputs)
+    def _over_input(self, title: str, lines: list[Line], y_name: str, log: str = "") -> Chart:
+        name, log = self.problem.input_names[0], "x" * bool(self.problem.log_inputs) + log
+        return Chart(title, lines, name, y_name, log, x_is_time=name in self.problem.time_inputs)
 
     def _data_lines(self) -> list[Line]:
         if self.problem.is_table:
@@ -163,8 +170,10 @@ class Charts:
 
     def _map(self, title: str, role: str, values: np.ndarray, scale: np.ndarray) -> Chart:
         (x, y), (x_name, y_name) = np.array(self.problem.domain), self.problem.input_names
-        cells = Cells(role, x, y, values, (scale.min(), scale.max()))
-        return Chart(title, [], x_name, y_name, cells=cells)
+        is_log = bool(self._log_y) and role != "residual"
+        cells = Cells(role, x, y, values, (scale.min(), scale.max()), is_log)
+        log = "".join("xy"[index] for index in self.problem.log_inputs)
+        return Chart(title, [], x_name, y_name, log, cells=cells)
 
     def _predict(self, network: Network, x: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
@@ -181,6 +190,13 @@ def training_chart(history: pd.DataFrame, row: Any) -> Chart:
         _line("line", "fit", steps, val, "validation"),
     ]
     return Chart("Training", lines, "step", "RMSE", "y")
+
+
+def grid_lines(chart: Chart, count: int) -> list[np.ndarray]:
+    """So many even steps across each axis of a chart's cells."""
+    assert chart.cells
+    sides = zip("xy", (chart.cells.x, chart.cells.y), strict=True)
+    return [(np.geomspace if it in chart.log else np.linspace)(*ends, count) for it, ends in sides]
 
 
 def map_chart(title: str, ends: Ends, values: np.ndarray, scale: Ends, dots: Any) -> Chart:

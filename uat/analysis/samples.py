@@ -33,10 +33,11 @@ def thinned(problem: Problem, most: int, split: str = "test") -> Samples:
 
 def line_points(problem: Problem, points: int) -> Float[np.ndarray, " points"]:
     """Even points over the domain of a single input, or over its range in a table."""
+    spaced = np.geomspace if problem.log_inputs else np.linspace
     if problem.domain:
-        return np.linspace(*problem.domain[0], points)
+        return spaced(*problem.domain[0], points)
     x = np.concatenate([problem.train.x, problem.val.x, problem.test.x])
-    return np.linspace(x.min(), x.max(), points)
+    return spaced(x.min(), x.max(), points)
 
 
 def on_cells(problem: Problem, points: int) -> Samples:
@@ -51,8 +52,8 @@ def on_cells(problem: Problem, points: int) -> Samples:
 
 
 def _shares(problem: Problem, x: np.ndarray) -> np.ndarray:
-    low, high = np.array(problem.domain).T[:, None]
-    return (x - low) / (high - low)
+    low, high = np.array(problem.axes.box).T[:, None]
+    return (problem.axes.places(x) - low) / (high - low)
 
 
 def cells_of(problem: Problem, x: np.ndarray, side: int) -> np.ndarray:
@@ -69,14 +70,14 @@ def highest_in(cells: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 @np.errstate(all="ignore")
 def residuals(problem: Problem, network: Network, row: Any) -> Samples:
-    """Network less target, wherever the max error in its row of results was taken."""
+    """The signed errors, wherever the max error in its row of results was taken."""
     x, y = problem.probes
-    misses = network.predict(x) - y
+    misses = problem.misses(network.predict(x), y)
     if not row.max_error_at:
         return Samples(x, misses)
     at = np.array([json.loads(row.max_error_at)])
     if problem.function:
-        miss = network.predict(at) - problem.function(at)
+        miss = problem.misses(network.predict(at), problem.function(at))
     else:  # a folder holds no Python function, so the nearest sample gives the output and the sign
         nearest = np.square(_shares(problem, x) - _shares(problem, at)).sum(axis=1).argmin()
         miss = misses[[nearest]]

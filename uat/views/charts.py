@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps, rcParams
 from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm, Normalize
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
 
-from uat.analysis.charts import Cells, Chart, Line, Style
+from uat.analysis.charts import Cells, Chart, Line, Style, grid_lines
 from uat.views.figures import Plot, label, new_figure
 from uat.views.legends import Legend, place_legend, uncover
-from uat.views.log_axes import PLAIN_POWERS, log_x, log_y
+from uat.views.log_axes import PLAIN_POWERS, log_x, log_y, tick
 from uat.views.style import GREY, line_style, line_width
 
 MARKED: Style = {"marked": True}
@@ -67,7 +68,7 @@ def chart_plot(
     for ax, chart in zip(axes, charts, strict=True):
         _set_axes(ax, chart)
         if chart.cells:
-            _draw_cells(ax, chart.cells)
+            _draw_cells(ax, chart, chart.cells)
         drawn: Legend = {}
         for line in chart.lines:
             drawn.setdefault(line.name, _draw_line(ax, line, order.get(line.name, 0)))
@@ -86,7 +87,7 @@ def numbers_of(charts: Sequence[Chart]) -> pd.DataFrame:
 def _columns(chart: Chart) -> Iterator[dict[str, ArrayLike]]:
     if cells := chart.cells:
         side = math.isqrt(len(cells.value))
-        middles = (np.linspace(*ends, 2 * side + 1)[1::2] for ends in (cells.x, cells.y))
+        middles = (lines[1::2] for lines in grid_lines(chart, 2 * side + 1))
         x, y = map(np.ravel, np.meshgrid(*middles))
         yield {"line": cells.role, "x": x, "y": y, "value": cells.value}
     for line in chart.lines:
@@ -98,7 +99,11 @@ def _columns(chart: Chart) -> Iterator[dict[str, ArrayLike]]:
 def _set_axes(ax: Axes, chart: Chart) -> None:
     label(ax, chart.x_name, chart.y_name, f"{chart.title}\n{chart.note}".strip())
     ax.ticklabel_format(scilimits=PLAIN_POWERS)
-    if chart.cells:
+    if cells := chart.cells:
+        for name, axis, ends in (("x", ax.xaxis, cells.x), ("y", ax.yaxis, cells.y)):
+            if name in chart.log:
+                ax.set(**{f"{name}scale": "log"})
+                tick(axis, *ends)
         return
     x = np.concatenate([[], *(_flat(line.x) for line in chart.lines)])
     if "x" in chart.log:
@@ -126,16 +131,22 @@ def _draw_line(ax: Axes, line: Line, index: int) -> Any:
     return ax.plot(_flat(line.x), _rows(line).T, **style)[0]
 
 
-def _draw_cells(ax: Axes, cells: Cells) -> None:
-    image = ax.imshow(
-        cells.value.reshape(math.isqrt(len(cells.value)), -1),
-        "RdBu_r" if cells.role == "residual" else "viridis",
-        clim=cells.scale,
-        extent=(*cells.x, *cells.y),
-        origin="lower",
-        aspect="auto",
-    )
-    ax.figure.colorbar(image, ax=ax)
+def _draw_cells(ax: Axes, chart: Chart, cells: Cells) -> None:
+    values = cells.value.reshape(math.isqrt(len(cells.value)), -1)
+    colours: Style = {
+        "cmap": "RdBu_r" if cells.role == "residual" else "viridis",
+        "norm": (LogNorm if cells.is_log else Normalize)(*cells.scale),
+    }
+    image: Any
+    if chart.log:  # an image's cells are even in the data, not on the page
+        edges = grid_lines(chart, len(values) + 1)
+        image = ax.pcolormesh(*edges, values, rasterized=True, **colours)
+    else:
+        extent = (*cells.x, *cells.y)
+        image = ax.imshow(values, extent=extent, origin="lower", aspect="auto", **colours)
+    bar = ax.figure.colorbar(image, ax=ax)
+    if cells.is_log:
+        tick(bar.ax.yaxis, *bar.ax.get_ylim())
     ax.grid(False)
     ax.set_autoscale_on(False)  # or a mark on the edge would add a margin
 

@@ -14,6 +14,7 @@ from uat.views.style import is_styled
 
 PLAIN_POWERS = (-3, 5)  # beyond these powers of ten, a tick written in full is too long
 _MOST_TICKS = 8  # that fit across a small panel
+_MOST_COUNT = 1e7  # a longer label would touch the next
 _MARGIN = 0.04  # of the span, so that no marker is cut
 _LONE_MARGIN = 1.25  # a factor, where the values are too close to have a span
 _LEAST_SPAN = 1e-3  # relative: six digits still tell its ticks apart
@@ -22,12 +23,15 @@ _LIMITS = (1e-250, 1e250)  # leaves room for the margins in a float
 _FONTS = ("font.family", "font.sans-serif")
 
 
-def log_x(ax: Axes, counts: ArrayLike) -> None:
-    """A log axis that spans these whole numbers."""
-    values = np.unique(np.asarray(counts, float))
+def log_x(ax: Axes, places: ArrayLike) -> None:
+    """A log axis that spans these values. Counts are written in full."""
+    values = drawable(places)
+    values = np.unique(values[values > 0])
+    are_counts = bool((values == values.round()).all() and values.max() < _MOST_COUNT)
     ax.set_xscale("log")
-    tick(ax.xaxis, *ax.set_xlim(padded(values)), integer=True)
-    ax.xaxis.set_major_formatter("{x:,.0f}")
+    tick(ax.xaxis, *ax.set_xlim(padded(values)), integer=are_counts)
+    if are_counts:
+        ax.xaxis.set_major_formatter("{x:,.0f}")
     if len(values) == 1:
         ax.set_xticks(values)
 

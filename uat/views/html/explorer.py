@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from uat.analysis import samples
-from uat.analysis.charts import Chart, Charts, training_chart
+from uat.analysis.charts import Cells, Chart, Charts, Line, training_chart
 from uat.analysis.levels import common_level, sizes_of
 from uat.analysis.panels import first_panels, panels_of
 from uat.analysis.wording import capital, count, number
@@ -48,15 +48,19 @@ class _Pool:
 
     def pack(self, chart: Chart) -> dict[str, Any]:
         """A log axis gets logarithms, whose 16 bits are spread evenly over it."""
-        lines = []
-        for name, x, y, style in chart.lines:
-            with np.errstate(all="ignore"):
-                heights = np.log10(y) if chart.log else y
-            lines.append({"name": name, "x": self.add(x), "y": self.add(heights), **(style or {})})
-        cells = chart.cells and {
-            key: part if key == "role" else self.add(part)
-            for key, part in chart.cells._asdict().items()
-        }
+
+        @np.errstate(all="ignore")
+        def added(is_log: bool, **arrays: ArrayLike) -> dict[str, int]:
+            return {key: self.add(np.log10(it) if is_log else it) for key, it in arrays.items()}
+
+        def placed(part: Line | Cells) -> dict[str, int]:
+            return added("x" in chart.log, x=part.x) | added("y" in chart.log, y=part.y)
+
+        lines = [{"name": it.name, **placed(it), **(it.style or {})} for it in chart.lines]
+        cells: Any = chart.cells
+        if cells:
+            colours = added(cells.is_log, value=cells.value, scale=cells.scale)
+            cells = cells._asdict() | placed(cells) | colours
         return vars(chart) | {"lines": lines, "cells": cells}
 
 

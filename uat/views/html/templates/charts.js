@@ -97,7 +97,7 @@ function drawCells(svg, cells, X, Y) {
   for (let i = 0, step = (bottom - top) / 50; i < 50; i++) {
     add(group, "rect", { x: right + 8, y: bottom - (i + 1) * step, width: 10, height: step, fill: shade(stops, i / 49) });
   }
-  for (const [value, text] of ticks([low, high])) {
+  for (const [value, text] of (cells.is_log ? logTicks : ticks)([low, high])) {
     add(svg, "text", { x: right + 22, y: bottom + 4 - ((value - low) / (high - low)) * (bottom - top), class: "tick" }, text);
   }
 }
@@ -116,14 +116,14 @@ function drawAxes(box, chart, width) {
   const xs = parts.map((part) => part.x), ys = parts.map((part) => part.y);
   const xRange = bars ? [0.4, xs[0].length + 0.6] : extent(xs, map ? 0 : 0.02);
   const yRange = extent(bars ? [[0], ...ys] : ys, map ? 0 : 0.05);
-  const yTicks = chart.log ? logTicks(yRange) : ticks(yRange);
+  const yTicks = chart.log.includes("y") ? logTicks(yRange) : ticks(yRange);
   const left = Math.max(64, 28 + 6.5 * Math.max(...yTicks.map(([, text]) => text.length)));
   const right = width - (map ? 72 : 14), top = 26, bottom = HEIGHT - 42;
   const X = (x) => left + ((x - xRange[0]) / (xRange[1] - xRange[0])) * (right - left);
   const Y = (y) => bottom - ((y - yRange[0]) / (yRange[1] - yRange[0])) * (bottom - top);
 
-  // Bars count neurons, and the one chart with a log axis counts steps.
-  const xTicks = chart.x_is_time ? timeTicks(xRange) : ticks(xRange, bars || chart.log ? 1 : 0);
+  const counts = bars || chart.x_name === "step";
+  const xTicks = chart.log.includes("x") ? logTicks(xRange) : chart.x_is_time ? timeTicks(xRange) : ticks(xRange, counts ? 1 : 0);
   const crowded = xTicks.some(([, text]) => 7 * (text.length + 1) * xTicks.length > right - left);
   for (const [x, text] of xTicks.filter((_, i) => !crowded || i % 2)) {
     add(svg, "line", { x1: X(x), x2: X(x), y1: top, y2: bottom, class: "grid" });
