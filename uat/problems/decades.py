@@ -81,7 +81,7 @@ def _setting(columns: tuple[int, ...], names: Sequence[str]) -> bool | str:
 def _zero(problem: Problem, output: int) -> str:
     """Where an output reaches zero, in words, or nothing if it does not."""
     name, function = problem.output_names[output], problem.function
-    x, y = stacked(problem.train, problem.val, problem.test) if problem.is_table else problem.test
+    x, y = problem.test if problem.is_noisy else stacked(problem.train, problem.val, problem.test)
     y = y[:, [output]]
     at, verb = x[np.abs(y).argmin()], "is zero at"
     if np.abs(y).min() >= np.finfo(float).tiny:
