@@ -13,7 +13,7 @@ from uat.problems.problem import Problem, place_text, stacked
 from uat.problems.settings import Gauge
 
 _WIDE = 100  # the ratio of largest to smallest from which values span decades
-_BULK = (0.05, 0.95)  # quantiles of a table: a few rows near 0 make no decades
+_TAIL = 0.05  # of the samples: a dip towards 0, or a table's few extreme rows, make no decades
 
 
 def logged_inputs(gauge: Gauge, names: Sequence[str], domain: Domain) -> tuple[int, ...]:
@@ -97,8 +97,8 @@ def _zero(problem: Problem, output: int) -> str:
 
 
 def _suggestions(problem: Problem, x: np.ndarray) -> Iterator[str]:
-    def wide(values: np.ndarray, logs: tuple[int, ...]) -> list[int]:
-        low, high = np.quantile(values, _BULK if problem.is_table else (0, 1), axis=0)
+    def wide(values: np.ndarray, logs: tuple[int, ...], tail: float) -> list[int]:
+        low, high = np.quantile(values, (tail, 1 - tail * problem.is_table), axis=0)
         is_wide = (values.min(axis=0) > 0) & (high / _WIDE >= low)
         return [int(index) for index in np.flatnonzero(is_wide) if index not in logs]
 
@@ -109,11 +109,11 @@ def _suggestions(problem: Problem, x: np.ndarray) -> Iterator[str]:
         verb = "span" if len(columns) > 1 else "spans"
         return f"{subject} {verb} decades, so {setting} may need far fewer neurons."
 
-    if inputs := wide(x, problem.log_inputs):
+    if inputs := wide(x, problem.log_inputs, _TAIL * problem.is_table):
         yield spans("log_x", inputs, problem.log_inputs, problem.input_names)
     y = (problem.train if problem.is_table else problem.test).y
     signs = np.sign(y[0])
-    outputs = [it for it in wide(y * signs, problem.log_outputs) if not _zero(problem, it)]
+    outputs = [it for it in wide(y * signs, problem.log_outputs, _TAIL) if not _zero(problem, it)]
     if positive := [it for it in outputs if signs[it] > 0]:
         yield spans("log_y", positive, problem.log_outputs, problem.output_names)
     if outputs and not problem.is_relative:
