@@ -15,6 +15,8 @@ from uat.engine.programs import run_lanes
 from uat.jobs.job import Job
 from uat.models.base import Model
 from uat.models.params import Sizes, corner, flat, nested
+from uat.models.weighted import Weighted
+from uat.problems.problem import Samples
 from uat.search.base import FitRequest, Method
 from uat.solvers.base import Data, Fit, Task
 
@@ -48,6 +50,8 @@ class Program:
             parts = zip(data, (*lane.more_rows, *lane.more_rows), strict=False)
             data = Data._make((*map(jnp.vstack, parts), data.unit))
         function = self.model.function(self.sizes, self.activations, lane.activation, lane.widths)
+        if data.x.shape[1] > self.sizes[0]:
+            function = Weighted(function, self.sizes[0])
         task = Task(
             function, data, self.objective, lane.lr, lane.seed, lane.steps, lane.goal, lane.extras
         )
@@ -66,15 +70,20 @@ class Call(NamedTuple):
 
 class Caller:
     def __init__(self, job: Job) -> None:
-        self._job, self._dtype = job, np.dtype(job.recipe.dtype)
+        self._job, self._dtype = job, job.working_dtype
         self._data = cache(self._rows)
 
     def _rows(self, most: int | None) -> Data:
         job = self._job
-        train, val = (part.some(most) for part in job.rows)
-        return Data._make(
-            a.astype(self._dtype) for a in (*train, *val, job.y_scaling.scale / job.unit)
-        )
+        train, val = (self._weighted(part.some(most)) for part in job.rows)
+        return Data._make(a.astype(self._dtype) for a in (*train, *val, job.units / job.unit))
+
+    def _weighted(self, rows: Samples) -> Samples:
+        """As `Weighted` takes them."""
+        if not self._job.problem.is_weighted:
+            return rows
+        weights = self._job.weights(rows.y)
+        return Samples(np.hstack([rows.x, weights]), rows.y * weights)
 
     def __call__(self, call: Call, requests: Sequence[FitRequest]) -> list[Fit]:
         # Spare lanes repeat the last request, so that they end no later than it.
@@ -93,6 +102,7 @@ class Caller:
                 for path, array in request.start.items():
                     params[path][lane][corner(array.shape)] = array
         goals = [-1 if it.goal is None else math.sqrt(it.goal) / job.unit for it in requests]
+        more_rows = (it.more_rows and self._weighted(it.more_rows) for it in requests)
         return Lane(
             params,
             np.array([request.hidden for request in requests], np.int32),
@@ -101,7 +111,7 @@ class Caller:
             np.array([key.seed for key in keys], np.uint32),
             np.array([request.steps for request in requests], np.int32),
             np.array(goals, dtype),
-            jax.tree.map(lambda *rows: np.array(rows, dtype), *(it.more_rows for it in requests)),
+            jax.tree.map(lambda *rows: np.array(rows, dtype), *more_rows),
             jax.tree.map(lambda *values: np.array(values), *(it.extras for it in requests)),
         )
 

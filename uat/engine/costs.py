@@ -1,7 +1,5 @@
 """Rough counts of the time and memory that a network takes."""
 
-import numpy as np
-
 from uat.jobs.job import Job
 from uat.solvers.settings import JACOBIAN_POINTS
 
@@ -40,4 +38,4 @@ def memory(job: Job, hidden: tuple[int, ...]) -> int:
     if job.is_second_order:
         values += _JACOBIANS * min(points, JACOBIAN_POINTS) * sizes[-1] * parameters
         values += _GRAMS * parameters**2
-    return values * np.dtype(job.recipe.dtype).itemsize
+    return values * job.working_dtype.itemsize

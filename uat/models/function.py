@@ -28,8 +28,8 @@ class Function:
         self.module, self.widths, self.output = module, widths, output
 
     def split(self, x: Array) -> tuple[Array, Any]:
-        """The module's inputs, and the weights of its prediction if it has any."""
-        return x, None
+        """The module's inputs, and the weights of its prediction."""
+        return x, jnp.ones((1, 1), x.dtype)
 
     def predict(
         self, params: PyTree, x: Float[Array, "points inputs"]

@@ -36,9 +36,8 @@ def broken_lines(job: Job, activation: str, width: int) -> list[Entrant]:
 
 @lru_cache(maxsize=8)  # the next width, and every seed, asks again
 def _closest(job: Job, pieces: int) -> list[Line]:
-    is_relative = job.settings.get("error") == "relative"
     scalings = job.x_scaling, job.y_scaling
-    return Section.of_one_input(job.problem, scalings, 0, is_relative).closest(pieces)
+    return Section.of_one_input(job.problem, scalings, 0, job.problem.is_relative).closest(pieces)
 
 
 def _layers(lines: list[Line], width: int, leak: float, low: float, high: float) -> Layers:

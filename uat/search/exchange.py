@@ -28,7 +28,6 @@ def exchange(
         [leg] = yield [request(nearly)]
         entrants = [*entrants, exact, nearly, nearly.continued(leg)]
     room = min(_MOST_JOINING, _JOINING * problem.inputs**2)
-    floor = problem.rounding_floor(job.recipe.dtype)
     joined = dict.fromkeys(range(len(entrants)), Samples(*(part[:0] for part in problem.train)))
     lowest = [(math.inf, it) for it in entrants]
     for left in reversed(range(_EXCHANGES + 1)):
@@ -39,7 +38,7 @@ def exchange(
             if errors.max_error < lowest[index][0]:
                 lowest[index] = errors.max_error, latest
             seen = stacked(problem.train, problem.some_landmarks, joined[index])
-            bar = max(_WANTING * rms_and_max_error(network, seen)[1], floor)
+            bar = max(_WANTING * rms_and_max_error(network, problem, seen)[1], job.floor)
             if left and len(x := peaks.x[peaks.errors > bar][:room]):
                 joined[index] = stacked(joined[index], Samples(x, problem.function(x)))
             else:

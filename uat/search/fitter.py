@@ -29,6 +29,8 @@ _LAST_STEPS = 10  # on all rows, once a sample has brought a fit close
 # A small table has gaps with no validation row, in which large weights can swing unseen. This over
 # the root of its rows is the ridge that holds them.
 _TABLE_RIDGE = 3
+# About the error that float32 adds for each unit of the weights' norm, so a fit minimises both.
+_FLOAT32_RIDGE = 4 * float(np.finfo(np.float32).eps)
 
 
 class Fitter:
@@ -38,7 +40,8 @@ class Fitter:
         self._job, self._key, self._ridge, problem = job, key, ridge * _RIDGE, job.problem
         self._all_rows = len(job.rows[0].x)
         holds_rows_out = problem.is_table and not np.array_equal(problem.train.x, problem.val.x)
-        self._table_ridge = holds_rows_out * _TABLE_RIDGE / math.sqrt(len(problem.train.x))
+        table_ridge = holds_rows_out * _TABLE_RIDGE / math.sqrt(len(problem.train.x))
+        self._ridges = table_ridge, _FLOAT32_RIDGE * (job.recipe.dtype == "float32")
 
     def explored_rows(self, hidden: Hidden) -> int:
         needed = 1 << (_ROWS_PER_PARAMETER * self._job.parameters(hidden) - 1).bit_length()
@@ -67,20 +70,14 @@ class Fitter:
         self, entrant: Entrant, steps: int, objective: Objective, rows: int | None = None
     ) -> FitRequest:
         job, key, hidden = self._job, self._key, entrant.hidden
-        recipe, number, parameters = (
-            job.recipe,
-            np.dtype(job.recipe.dtype).type,
-            job.parameters(hidden),
-        )
+        recipe, parameters = job.recipe, job.parameters(hidden)
         residuals = (rows or self._all_rows) * job.problem.outputs
         fits_memory = residuals * parameters <= _JACOBIAN_VALUES
         method: Any = Lm(recipe.optimizer.steps, patience=_LM_PATIENCE)
         extras: Any = ()
-        if recipe.model.is_shallow(recipe.depth, (key.activation,)):
+        if job.is_projected(key.activation):
             if (objective == MSE or objective.is_minimax) and (rows or fits_memory):
-                extras = projection.Tuning(
-                    np.bool_(objective.is_minimax), number(self._table_ridge)
-                )
+                extras = projection.Tuning(np.bool_(objective.is_minimax), *self._ridges)
                 method, objective = projection.Projection(), MSE
                 steps = min(steps, projection.MAX_STEPS)
         elif objective == MSE and fits_memory and parameters <= max(2 * residuals, _LEAST_ORDER):
@@ -88,7 +85,7 @@ class Fitter:
             order = math.ceil(_LEAST_ORDER * _ORDER_RATIO**power)
             method = fading.Fading(recipe.optimizer.steps, patience=_FADING_PATIENCE, order=order)
             damping = _LATER_DAMPING if entrant.fit.steps else _FRESH_DAMPING
-            extras = fading.Tuning(*map(number, (self._ridge, self._table_ridge, damping)))
+            extras = fading.Tuning(float(self._ridge), *self._ridges, float(damping))
         most_rows = rows if rows != self._all_rows else None
         return FitRequest(
             key, hidden, entrant.params, method, objective, steps, None, most_rows, None, extras

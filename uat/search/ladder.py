@@ -38,10 +38,9 @@ class Climb:
     def __init__(self, job: Job, first: Key, ledger: Ledger, rungs: Iterator[int]) -> None:
         self._job, self._first, self._ledger, recipe = job, first, ledger, job.recipe
         kind: Any = MlpStarts if recipe.model.is_mlp else Starts
-        if recipe.model.is_shallow(recipe.depth, (first.activation,)):
+        if job.is_projected(first.activation):
             kind = ShallowStarts
         self._starts: Starts = kind(job, first)
-        self._floor = job.problem.rounding_floor(recipe.dtype)
         self._rungs, self._next = rungs, next(rungs, sys.maxsize)
         self._passed: list[int] = []
         self._made: dict[int, Trained] = {}
@@ -104,7 +103,7 @@ class Climb:
         self._ledger.add([self._made[key.budget]])
 
     def _is_exact(self, network: Trained) -> bool:
-        return network.errors.val_rmse <= self._floor
+        return network.errors.val_rmse <= self._job.floor
 
     def _network(self, it: Entrant | Parent | Trained) -> Predictor:
         return self._job.network(self._first.activation, it.hidden, it.params)

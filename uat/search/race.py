@@ -47,8 +47,7 @@ class Race:
         fitter, size = Fitter(job, key, ridge), job.parameters(hidden)
         rows = max(fitter.explored_rows(hidden), _FEWEST_ROWS) / _BUDGET_ROWS
         starts = min(size + _SPARE_STARTS, _MOST_STARTS, _BUDGET / size / math.sqrt(rows))
-        floor = job.problem.rounding_floor(job.recipe.dtype)
-        return cls(fitter, settings.effort * starts, settings.steps, floor)
+        return cls(fitter, settings.effort * starts, settings.steps, job.floor)
 
     @property
     def breadth(self) -> int:

@@ -61,4 +61,6 @@ class Starts:
         padded = pasted(params, {path: np.zeros(shape) for path, shape in shapes.items()})
         before = job.network(self.activation, hidden, params).predict(x)
         after = job.network(self.activation, wider, padded).predict(x)
-        return padded if np.abs(after - before).max() <= _SAME * job.unit else None
+        return (
+            padded if np.abs(job.problem.misses(after, before)).max() <= _SAME * job.unit else None
+        )

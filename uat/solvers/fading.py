@@ -40,6 +40,7 @@ class Tuning(NamedTuple):
 
     ridge: Any  # λ‖w‖² as a share of the gain, while that is small
     extra_ridge: Any  # its square times the mse is added to λ
+    least_ridge: Any  # its square over the mse is added too, as rounding grows with the weights
     damping: Any  # the first, as a share of the squared error
 
 
@@ -86,6 +87,7 @@ class Fading(SingleFit):
         gain = jnp.maximum(state.gain, jnp.log(y.var(axis=0).mean() + info.tiny) - here[0])
         strength = tuning.ridge * gain * jnp.exp(-_FADE * gain) / (here[1] + 1)
         strength += tuning.extra_ridge**2 * jnp.exp(here[0])
+        strength += tuning.least_ridge**2 * jnp.exp(-here[0])
         ridge, damping = strength * residual @ residual, state.damping
         factor = _factor(jacobian, ridge + damping + info.tiny), True
 

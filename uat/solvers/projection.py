@@ -54,6 +54,7 @@ class Tuning(NamedTuple):
 
     minimax: Any
     extra_ridge: Any  # times the squared error, so it fades as the fit improves
+    least_ridge: Any  # for the rounding of the arithmetic that the network will be used in
 
 
 class _Kept(NamedTuple):
@@ -103,22 +104,23 @@ class Projection:
     def fit(self, task: Task, params: PyTree) -> Fit:
         data, tuning, start = task.data, task.extras, jnp.vstack(layers_of(flat(params))[0])
         points, dtype, width = len(data.x), data.x.dtype, start.shape[1]
+        (x, weights), (val_x, val_weights) = map(task.function.split, (data.x, data.val_x))
         live = (jnp.arange(width) < task.function.widths[0])[:, None]
         patience = jnp.where(tuning.minimax, _MINIMAX_PATIENCE, _PATIENCE)
 
-        def features(hidden: Hidden, x: Array) -> tuple[Array, Array]:
+        def features(hidden: Hidden, x: Array, weights: Array) -> tuple[Array, Array]:
             z = preactivation(hidden[:-1], hidden[-1], x)
             value, slope = task.function.module.activation.value_and_slope(z)
-            return jnp.where(live, value, 0), jnp.where(live, slope, 0)
+            return jnp.where(live, value * weights.T, 0), jnp.where(live, slope * weights.T, 0)
 
         def iterate(carry: _Carry) -> _Carry:
             walk, (kept, _, history), step, mark, age = carry
             hidden = walk.base + walk.move
-            values, slopes = features(hidden, data.x)
-            solved = _solve(values, slopes, data.y, walk)
+            values, slopes = features(hidden, x, weights)
+            solved = _solve(values, slopes, weights, data.y, walk)
             residual = solved.factored.at_points(solved.rest) / jnp.sqrt(walk.share)[None]
-            miss = solved.outer[:-1].T @ features(hidden, data.val_x)[0]
-            miss += solved.outer[-1:].T - data.val_y.T
+            miss = solved.outer[:-1].T @ features(hidden, val_x, val_weights)[0]
+            miss += solved.outer[-1:].T * val_weights.T - data.val_y.T
             train, val = residual * data.unit[:, None], miss * data.unit[:, None]
             record = jnp.stack([step.astype(dtype), rms(train), rms(val)])
             error = jnp.where(tuning.minimax, jnp.abs(val).max(), record[2])
@@ -129,7 +131,7 @@ class Projection:
             progress = (error < _PROGRESS * mark) | (step < 0)
             mark, age = jnp.where(progress, error, mark), jnp.where(progress, 0, age + 1)
             moving = (step >= 0) & (step < task.steps)
-            walk = _advance(walk, solved, values, residual, data.x, tuning, moving)
+            walk = _advance(walk, solved, values, residual, x, tuning, moving)
             result = _Progress(kept, age >= patience, history.at[step].set(record))
             return walk, result, step + 1, mark, age
 
@@ -158,9 +160,9 @@ class Projection:
         return Fit(nested(params_of(layers)), status, kept.step, history, kept.error)
 
 
-def _solve(values: Array, slopes: Array, y: Array, walk: _Walk) -> _Solved:
+def _solve(values: Array, slopes: Array, weights: Array, y: Array, walk: _Walk) -> _Solved:
     root = jnp.sqrt(walk.share)[None]
-    factored = Factored.of(jnp.vstack([values * root, root]), walk.ridge)
+    factored = Factored.of(jnp.vstack([values * root, weights.T * root]), walk.ridge)
     inside, rest = factored.split(y.T * root)
     return _Solved(slopes, factored, factored.coefficients(inside), rest)
 
@@ -200,7 +202,7 @@ def _advance(
     scales = (
         jnp.sqrt(jnp.append(values**2 @ jnp.full_like(share, 1 / len(share)), 1)) + _LEAST_SCALE
     )
-    ridge = _RIDGE * jnp.sqrt(lowest) + tuning.extra_ridge * lowest
+    ridge = _RIDGE * jnp.sqrt(lowest) + tuning.extra_ridge * lowest + tuning.least_ridge
     ridge = jnp.maximum(ridge, _LEAST_RIDGE * jnp.finfo(x.dtype).eps) * scales
     restated = error + ((ridge[:, None] * solved.outer) ** 2).sum()
 
