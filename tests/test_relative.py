@@ -35,7 +35,7 @@ def power_law(power):
     [
         ("x", {"domain": (0, 1), "error": "relative"}, "y is zero at x = 0"),
         ("cos(x)", {"domain": (0, 2), "error": "relative"}, "reaches zero near x = 1.57"),
-        ("(x-1/3)^2", {"domain": (0, 1), "error": "relative"}, "reaches zero near x = 0.3333333"),
+        ("(x-1/3)^2", {"domain": (0, 1), "error": "relative"}, "zero at x = 0.3333333"),
         ("abs(x-0.31)", {"domain": (0, 1), "log_y": True}, "log_y .* near x = 0.31"),
         ("x-2", {"domain": (0, 1), "log_y": True}, "logarithm of y, which goes down to -2"),
         ("x*y", {"domain": [(1, 2), (0, 1)], "log_x": True}, r"of y, .*'log_x=\[x\]'"),

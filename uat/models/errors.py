@@ -7,12 +7,15 @@ import numpy as np
 from uat.models.network import Predictor
 from uat.problems.functions.sampling import Points
 from uat.problems.functions.worst import Peaks
-from uat.problems.problem import Problem, Samples
+from uat.problems.problem import Problem, Samples, even_picks
 
 _SUSPECTS = 16  # as many as can join a fit at once
-# Times the largest rounding error that is seen in float32: room for other points, another order of
-# summation and another library's activations.
+# Times the largest rounding error that is seen in float32: room for other points, and for another
+# order of summation.
 _ROOM = 2
+# Where few neurons dominate, a library's activation matters more: onnxruntime's tanh errs so much.
+_LIBRARY_ERROR = 2.5 * float(np.finfo(np.float32).eps)
+_NUDGED_POINTS = 512  # that part varies smoothly
 _SAME_ERROR = 1.05  # the max error is itself known to about this factor
 
 
@@ -49,15 +52,18 @@ def measure(
     """The errors in `dtype`, and the points where they are largest in float64. `thorough` searches
     several times over, and the search also starts from the worst of any `suspects`."""
     parts = (problem.train, problem.val, problem.test, problem.landmark_samples)
-    misses = [misses_at(fit, problem, part) for part in parts if len(part.x)]
+    predictions = [fit.predict(part.x) for part in parts if len(part.x)]
+    misses = [problem.misses(it, part.y) for it, part in zip(predictions, parts, strict=False)]
     if not all(np.isfinite(part).all() for part in misses):
         return Errors(), Peaks(problem.test.x[:0], np.zeros(0))
-    at_probes = np.vstack(misses)[-len(problem.probes.x) :]
-    errors = np.abs(at_probes).max(axis=1)
-    rounding = _rounding(fit, problem, problem.probes, at_probes)
+    x = problem.probes.x
+    errors, exact = (
+        np.abs(np.vstack(misses)).max(axis=1)[-len(x) :],
+        np.vstack(predictions)[-len(x) :],
+    )
     if problem.search is None:
         worst, at = errors.argmax(keepdims=True), ""
-        peaks = Peaks(problem.probes.x[worst], errors[worst])
+        peaks = Peaks(x[worst], errors[worst])
     else:
         hints = fit.bends(problem.domain or ())
         if suspects and len(suspects.x):
@@ -65,11 +71,16 @@ def measure(
             hints = np.vstack([hints, suspects.x[order[:_SUSPECTS]]])
         peaks = problem.search.peaks(fit.predict, errors, hints, thorough)
         at = f"[{','.join(map(repr, peaks.x[0].tolist()))}]"
-        rounding = max(rounding, _rounding_at(fit, problem, np.vstack([hints, peaks.x[:1]])))
+        # Rounding is largest where a network is steepest, which samples may straddle.
+        steep = np.vstack([hints, peaks.x[:1]])
+        x, exact = np.vstack([x, steep]), np.vstack([exact, fit.predict(steep)])
     largest, val_largest = peaks.errors[0], np.abs(misses[1]).max()
-    single = largest + rounding
+    single = largest + _rounding(fit, problem, x, exact)
     if dtype == "float32":
-        largest, val_largest = single, val_largest + _rounding(fit, problem, problem.val, misses[1])
+        largest, val_largest = (
+            single,
+            val_largest + _rounding(fit, problem, problem.val.x, predictions[1]),
+        )
         misses = [misses_at(fit, problem, part, dtype) for part in parts[:3]]
         if not np.isfinite([largest, *map(_rms, misses)]).all():
             return Errors(), peaks
@@ -82,17 +93,17 @@ def misses_at(fit: Predictor, problem: Problem, samples: Samples, dtype: Any = f
     return problem.misses(fit.predict(samples.x, dtype), samples.y)
 
 
-def _rounding(fit: Predictor, problem: Problem, samples: Samples, misses: np.ndarray) -> float:
-    """What float32 may add to an error. That has no peaks to climb, and any of it may fall on the
-    worst point."""
-    largest = float(np.abs(misses_at(fit, problem, samples, np.float32) - misses).max(initial=0))
-    return np.inf if np.isnan(largest) else _ROOM * largest
+def _rounding(fit: Predictor, problem: Problem, x: Points, exact: np.ndarray) -> float:
+    """What float32 may add to an error, from the predictions in float64. That has no peaks to
+    climb, and any of it may fall on the worst point."""
 
+    def change(prediction: np.ndarray, exact: np.ndarray) -> float:
+        return np.abs(problem.misses(prediction, exact)).max()
 
-def _rounding_at(fit: Predictor, problem: Problem, x: Points) -> float:
-    """Rounding is largest where a network is steepest, which samples may straddle."""
-    own = Samples(x, fit.predict(x))
-    return _rounding(fit, problem, own, np.zeros(1))
+    some = even_picks(len(x), _NUDGED_POINTS)
+    seen = change(fit.predict(x, np.float32), exact)
+    unseen = change(fit.nudged(x[some], _LIBRARY_ERROR), exact[some])
+    return np.inf if np.isnan(seen + unseen) else float(max(_ROOM * seen, seen + unseen))
 
 
 def rms_and_max_error(

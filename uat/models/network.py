@@ -49,6 +49,10 @@ class Predictor:
         """What each last neuron adds to an output, less its mean, if the output is their sum."""
         return None
 
+    def nudged(self, x: ArrayLike, share: float) -> Float[np.ndarray, "points outputs"]:
+        """The prediction if each last neuron, where those are known, errs by this share."""
+        return self.predict(x)
+
     def as_points(self, x: ArrayLike) -> Float[np.ndarray, "points inputs"]:
         points = np.asarray(x, float)
         if points.ndim < 2 and self.inputs == 1:
@@ -150,9 +154,16 @@ class Network(Predictor):
             y[start : start + block] = (
                 self._through(inner, points[start : start + block]) @ kernel + bias
             )
-        y = activations.evaluate(self.output_activation, y)
-        scaling = self.unfolded_scaling
-        return y if scaling is None else scaling.astype(dtype).undo(y)
+        return self._output(y)
+
+    def nudged(self, x: ArrayLike, share: float) -> Float[np.ndarray, "points outputs"]:
+        values, (kernel, bias) = self.hidden(x), self.centred_layers[-1]
+        share *= not activations.traits(self.activation).is_broken_line  # which is exact
+        return self._output(values @ kernel + bias + share * np.sqrt(values**2 @ kernel**2))
+
+    def _output(self, sums: np.ndarray) -> np.ndarray:
+        y, scaling = activations.evaluate(self.output_activation, sums), self.unfolded_scaling
+        return y if scaling is None else scaling.astype(sums.dtype).undo(y)
 
     def hidden(self, x: ArrayLike) -> Float[np.ndarray, "points width"]:
         """The values of the last hidden layer's neurons."""
