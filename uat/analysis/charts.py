@@ -149,8 +149,9 @@ class Charts:
         if self.problem.inputs > 1:
             bars = _line("bars", "fit", np.arange(1.0, len(largest) + 1), sizes[largest])
             return Chart(title, [bars], "neuron, by size", "deviation of its contribution")
+        logged = " to the log" if self._log_y else ""
         family = _line("line", "neuron", x, parts.T[np.sort(largest)])
-        return self._over_input(title, [family], "contribution, less its mean")
+        return self._over_input(title, [family], f"contribution{logged}, less its mean")
 
     def target_map(self) -> Chart:
         return self._map(f"Target: {self.name}", "target", self.y, self.y)

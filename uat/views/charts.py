@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from uat.analysis.charts import Cells, Chart, Line, Style, grid_lines
 from uat.views.figures import Plot, label, new_figure
 from uat.views.legends import Legend, place_legend, uncover
-from uat.views.log_axes import PLAIN_POWERS, log_x, log_y, tick
+from uat.views.log_axes import MOST_WIDE_TICKS, PLAIN_POWERS, log_x, log_y, tick
 from uat.views.style import GREY, line_style, line_width
 
 MARKED: Style = {"marked": True}
@@ -102,8 +102,8 @@ def _set_axes(ax: Axes, chart: Chart) -> None:
     if cells := chart.cells:
         for name, axis, ends in (("x", ax.xaxis, cells.x), ("y", ax.yaxis, cells.y)):
             if name in chart.log:
-                ax.set(**{f"{name}scale": "log"})
-                tick(axis, *ends)
+                ax.set(**{f"{name}scale": "log", f"{name}lim": ends})
+                tick(axis, *ends, MOST_WIDE_TICKS)
         return
     x = np.concatenate([[], *(_flat(line.x) for line in chart.lines)])
     if "x" in chart.log:

@@ -14,6 +14,7 @@ from uat.views.style import is_styled
 
 PLAIN_POWERS = (-3, 5)  # beyond these powers of ten, a tick written in full is too long
 _MOST_TICKS = 8  # that fit across a small panel
+MOST_WIDE_TICKS = 6  # the same, with labels such as 0.001
 _MOST_COUNT = 1e7  # a longer label would touch the next
 _MARGIN = 0.04  # of the span, so that no marker is cut
 _LONE_MARGIN = 1.25  # a factor, where the values are too close to have a span
@@ -29,7 +30,8 @@ def log_x(ax: Axes, places: ArrayLike) -> None:
     values = np.unique(values[values > 0])
     are_counts = bool((values == values.round()).all() and values.max() < _MOST_COUNT)
     ax.set_xscale("log")
-    tick(ax.xaxis, *ax.set_xlim(padded(values)), integer=are_counts)
+    most = _MOST_TICKS if are_counts else MOST_WIDE_TICKS
+    tick(ax.xaxis, *ax.set_xlim(padded(values)), most, integer=are_counts)
     if are_counts:
         ax.xaxis.set_major_formatter("{x:,.0f}")
     if len(values) == 1:

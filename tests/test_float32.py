@@ -1,0 +1,79 @@
+"""An error that is stated for float32 holds in compiled C and in onnxruntime."""
+
+import re
+import runpy
+import shlex
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from commands import CHECKOUT, uat  # noqa: F401
+from exported import STRICT, gcc, run
+
+from uat import load, polish
+from uat.jobs.job import Job
+from uat.jobs.recipe import Recipe
+from uat.models.datasheet import Datasheet
+from uat.models.errors import Errors
+from uat.models.network import Network
+from uat.problems.build import problem_from_python as problem_of
+from uat.theory.obstacles import obstacle_to
+
+X = np.random.default_rng(0).uniform(0, 3, (20_000, 1))
+
+
+def exported_errors(network, x, y, scale=1):
+    paths = map(network.export, ("net.c", "net.onnx"))
+    return [np.abs((run(path, x) - y) / scale).max() for path in paths]
+
+
+def test_a_saturated_neuron_has_room_for_another_librarys_tanh():
+    size = np.exp(12) / 2  # far to the left, 1 + tanh(z) is 2 exp(2z)
+    layers = [(np.array([[0.5]]), np.array([-6.0])), (np.array([[size]]), np.array([size]))]
+    network = Network(layers, "tanh", datasheet=Datasheet("float32"))
+    errors = Errors.of(network, problem_of("exp(x)", domain=(0, 3)))
+    found = max(exported_errors(network, X, np.exp(X)))
+    assert errors.max_error < found <= errors.max_error_float32 < 3 * found
+
+
+def test_a_fit_for_float32_gives_up_weights_that_cancel():
+    rng, target = np.random.default_rng(0), {"target": "exp(x)*sin(2*x)", "domain": (0, 3)}
+    hidden = np.full((1, 5), 0.5), np.linspace(-2, 1, 5)
+    start = Network([hidden, (rng.normal(size=(5, 1)), np.zeros(1))], "tanh")
+    single, double = (polish(start, **target, points=128, dtype=t) for t in ("float32", "float64"))
+    y, stated = np.exp(X) * np.sin(2 * X), single.datasheet.errors.max_error
+    assert stated / 3 < max(exported_errors(single, X, y)) <= stated
+    rounded = replace(double, datasheet=Datasheet("float32"))
+    assert 2 * stated < min(exported_errors(rounded, X, y))
+
+
+def test_no_tolerance_is_met_below_the_spacing_of_float32():
+    def obstacle(dtype):
+        return obstacle_to(1e-3, Job(problem_of("1e5+x"), Recipe(dtype=dtype)), "tanh")
+
+    assert obstacle("float32").least_error == pytest.approx(2**-8, rel=1e-2)
+    assert obstacle("float64") is None
+
+
+def test_the_walk_through(uat, capsys):  # noqa: F811
+    page = (CHECKOUT / "docs" / "walkthrough.md").read_text().replace("\\\n", "")
+    for command in re.findall(r"```sh\nuat (.*?)\n```", page):
+        uat(*shlex.split(command), *["wandb.mode=disabled"] * command.startswith("sweep"))
+    [answer] = pd.read_csv("outputs/f/answers.csv").itertuples()
+    assert answer.verdict == "proved" and answer.neurons <= 9
+
+    sides = np.geomspace(4e3, 1e8, 150), np.geomspace(1e-6, 0.05, 150)
+    reynolds, roughness = (it.reshape(-1, 1) for it in np.meshgrid(*sides))
+    y = (1.8 * np.log10((roughness / 3.7) ** 1.11 + 6.9 / reynolds)) ** -2
+    network = load("outputs/f").network()
+    for error in exported_errors(network, np.c_[reynolds, roughness], y, y):
+        assert 0.8 * answer.max_error < error <= answer.max_error <= 1e-3
+
+    for name, language in (("main.c", "c"), ("rival.py", "python")):
+        Path(name).write_text(re.search(rf"```{language}\n(.*?)```", page, re.DOTALL)[1])
+    gcc(*STRICT, "-Werror", "main.c", "friction.c", "-lm")
+    assert f"It prints `{subprocess.check_output('./a.out', text=True).strip()}`" in page
+    assert runpy.run_path("rival.py")["polynomial"].parameters > network.parameters
