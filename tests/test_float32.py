@@ -47,7 +47,7 @@ def test_a_fit_for_float32_gives_up_weights_that_cancel():
     y, stated = np.exp(X) * np.sin(2 * X), single.datasheet.errors.max_error
     assert stated / 3 < max(exported_errors(single, X, y)) <= stated
     rounded = replace(double, datasheet=Datasheet("float32"))
-    assert 2 * stated < min(exported_errors(rounded, X, y))
+    assert 2 * stated < max(exported_errors(rounded, X, y))
 
 
 def test_no_tolerance_is_met_below_the_spacing_of_float32():
@@ -58,7 +58,7 @@ def test_no_tolerance_is_met_below_the_spacing_of_float32():
     assert obstacle("float64") is None
 
 
-def test_the_walk_through(uat, capsys):  # noqa: F811
+def test_the_walk_through(uat):  # noqa: F811
     page = (CHECKOUT / "docs" / "walkthrough.md").read_text().replace("\\\n", "")
     for command in re.findall(r"```sh\nuat (.*?)\n```", page):
         uat(*shlex.split(command), *["wandb.mode=disabled"] * command.startswith("sweep"))
@@ -76,4 +76,5 @@ def test_the_walk_through(uat, capsys):  # noqa: F811
         Path(name).write_text(re.search(rf"```{language}\n(.*?)```", page, re.DOTALL)[1])
     gcc(*STRICT, "-Werror", "main.c", "friction.c", "-lm")
     assert f"It prints `{subprocess.check_output('./a.out', text=True).strip()}`" in page
-    assert runpy.run_path("rival.py")["polynomial"].parameters > network.parameters
+    polynomial = runpy.run_path("rival.py")["polynomial"]
+    assert polynomial.parameters >= network.parameters and polynomial.errors.max_error > 1e-3

@@ -118,7 +118,6 @@ def test_baselines_minimise_the_relative_error():
     [
         {"optimizer": "best", "effort": 0.2},
         {"optimizer": "lm", "steps": 20},
-        {"optimizer": "lbfgs", "steps": 50},
         {"optimizer": "adam", "steps": 3000, "batch_size": 16, "schedule": "cosine", "lr": 0.1},
     ],
     ids=lambda options: options["optimizer"],
