@@ -1,7 +1,7 @@
 """The Python interface. It logs nothing to W&B."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,7 @@ from uat.models.datasheet import Datasheet
 from uat.models.network import Network
 from uat.problems.build import PROBLEM_OPTIONS, problem_from_python
 from uat.problems.problem import Problem
+from uat.problems.settings import ERRORS, Gauge
 from uat.proofs import prover
 from uat.proofs.bisection import Proof
 from uat.results import results as stored
@@ -27,8 +28,6 @@ from uat.solvers.settings import Best
 
 if TYPE_CHECKING:
     from uat.views.figures import Plot
-
-_ERRORS = ("absolute", "relative")
 
 
 class Shown(str):
@@ -127,13 +126,14 @@ def sweep(
 def polish(network: Network, target: Any, y: Any = None, **options: Any) -> Network:
     """Go on fitting a network that was made elsewhere, with the solvers of `best`.
 
-    `target`, `y` and the `options` for the data are those of `sweep`; `objective` is one more.
+    `target`, `y` and the `options` for the data are those of `sweep`; so are `objective` and
+    `dtype`. The network keeps its logarithms.
     The result is never worse: on validation data, or in a function's max error. Nothing is stored.
     """
     from uat.engine.train import scheduled
     from uat.search.polish import polish as search
 
-    known = ("objective", *PROBLEM_OPTIONS)
+    known = ("objective", "dtype", *PROBLEM_OPTIONS)
     for name in options.keys() - known:
         raise UatError(f"{name} is not an option of polish. {suggestion(name, known)}")
     if not isinstance(network, Network):
@@ -141,13 +141,12 @@ def polish(network: Network, target: Any, y: Any = None, **options: Any) -> Netw
     hidden = network.sizes[1:-1]
     recipe = Recipe(
         objective=options.pop("objective", Recipe.objective),
+        dtype=options.pop("dtype", Recipe.dtype),
         layers=(*hidden[:-1], "width"),
         output_activation=network.output_activation,
     )
-    job, key = (
-        Job(problem_from_python(target, y, **options), recipe),
-        Key(network.activation, 0.0, hidden[-1], 0),
-    )
+    job = Job(_problem_like(network, target, y, options), recipe)
+    key = Key(network.activation, 0.0, hidden[-1], 0)
     _check_match(network, job.problem)
     found: list[Any] = [network]
     with scheduled(job, [key], Placement(), lambda *_: [search(job, key, network, found)]) as (
@@ -158,6 +157,20 @@ def polish(network: Network, target: Any, y: Any = None, **options: Any) -> Netw
     best, errors = min(((it, job.errors(it)) for it in found), key=lambda pair: job.score(*pair))
     names, domain = (job.problem.input_names, job.problem.output_names), job.problem.domain
     return replace(best, datasheet=Datasheet.of(job.settings, *names, domain, errors))
+
+
+def _problem_like(network: Network, target: Any, y: Any, options: dict[str, Any]) -> Problem:
+    """By default with the network's logarithms, and the error that it was trained for."""
+    x_logs, y_logs = (it.logs if it else () for it in (network.x_scaling, network.y_scaling))
+    own = Gauge(ERRORS[network.datasheet.is_relative], bool(x_logs), bool(y_logs))
+    defaults = {} if isinstance(target, Problem) else asdict(own)
+    problem = problem_from_python(target, y, **defaults | options)
+    if (problem.log_inputs, problem.log_outputs) != (x_logs, y_logs):
+        raise UatError(
+            f"log_x and log_y must name the logarithms that {network} has: counted from 0, those "
+            f"of the inputs {list(x_logs)} and of the outputs {list(y_logs)}."
+        )
+    return problem
 
 
 def prove(
@@ -180,7 +193,7 @@ def prove(
         raise UatError(f"No proof can be made, as {network} is not an MLP.")
     sheet, work = network.datasheet, positive("effort", effort) * prover.WORK
     dtype = choice("dtype", dtype or sheet.dtype, ("float32", "float64"))
-    is_relative = choice("error", error or _ERRORS[sheet.is_relative], _ERRORS) == "relative"
+    is_relative = choice("error", error or ERRORS[sheet.is_relative], ERRORS) == "relative"
     if (domain := sheet.domain if domain is None else domain) is None:
         raise UatError("This network has no domain of its own: give one, as in domain=(0, 1).")
     problem: Any = problem_from_python(formula, domain=domain, **options)
