@@ -150,6 +150,14 @@ class Job:
         """Of its fits. A search needs float64's digits even where its networks will not."""
         return np.dtype("float64" if self.recipe.optimizer.is_search else self.recipe.dtype)
 
+    @property
+    def measured_dtype(self) -> str:
+        """Of its errors. A gradient optimizer works in float32 unasked, which says nothing of its
+        networks' use, so that counts only for the max error that answers rest on."""
+        recipe = self.recipe
+        is_unasked = recipe.optimizer.stages()[-1].default_dtype == "float32"
+        return "float64" if is_unasked and not recipe.objective.is_minimax else recipe.dtype
+
     @cached_property
     def floor(self) -> float:
         """An error at which rounding leaves a search nothing to gain."""
@@ -227,7 +235,7 @@ class Job:
 
     def measure(self, network: Predictor, thorough: bool = False) -> tuple[Errors, Peaks]:
         suspects = suspects_of(self.problem) if self.recipe.objective.is_minimax else None
-        return measure(network, self.problem, thorough, suspects, self.recipe.dtype)
+        return measure(network, self.problem, thorough, suspects, self.measured_dtype)
 
     def score(self, network: Predictor, errors: Errors | None = None) -> float:
         """What a search chooses by, from its `errors` if they are known. Infinite if the network
@@ -240,11 +248,11 @@ class Job:
         else:
             import jax
 
-            misses = misses_at(network, self.problem, val, self.recipe.dtype)
+            misses = misses_at(network, self.problem, val, self.measured_dtype)
             with jax.enable_x64(), np.errstate(all="ignore"):
                 score = float(objective.error_of(misses / self.unit))
         return np.inf if np.isnan(score) else score
 
     def validation_rmse(self, network: Predictor) -> float:
-        errors = rms_and_max_error(network, self.problem, self.problem.val, self.recipe.dtype)
+        errors = rms_and_max_error(network, self.problem, self.problem.val, self.measured_dtype)
         return np.nan_to_num(errors[0], nan=np.inf)
