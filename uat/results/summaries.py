@@ -127,6 +127,9 @@ def lowest(curve: Curve, metric: str | None = None) -> Choice | None:
 def target_scale(problem: Problem, metric: str) -> float:
     """The training error of the best constant, which takes no neuron. A constant's own size."""
     y = problem.train.y
+    if problem.is_relative:  # for max error, and near enough for the others
+        low, high = np.abs(y).min(axis=0), np.abs(y).max(axis=0)
+        return float(((high - low) / (high + low)).max()) or 1.0
     half_range = float(np.ptp(y, axis=0).max() / 2)
     if not half_range:
         return float(np.abs(y).max()) or 1.0
