@@ -60,7 +60,8 @@ class Datasheet(NamedTuple):
             dtype, caveats = "float64", ["It was not measured in float32."]
         elif dtype == "float32":
             worst = max(worst, errors.max_error_float32)
-            caveats = ["That includes room for another library's rounding."]
+            if not errors.survives_float32:
+                caveats = ["Rounding adds to it, so other points or libraries can give more."]
         where = "on a table's test rows"
         if self.domain:
             where = "on this domain" if errors.max_error_at else "at samples of this domain"

@@ -142,4 +142,5 @@ def size_name(curve: Curve, row: Any) -> str:
 
 def _title(curve: Curve, row: Any, lead: str = "") -> str:
     name = size_name(curve, row) + (f", {row.method}" if samples.inheritance(row) else "")
-    return f"{lead + name if lead else capital(name)}: RMSE {number(row.test_rmse)}"
+    kind = "relative " * curve.problem.is_relative
+    return f"{lead + name if lead else capital(name)}: {kind}RMSE {number(row.test_rmse)}"

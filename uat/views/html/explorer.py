@@ -136,9 +136,11 @@ def _frame(results: Results, curve: Curve, row: Any, charts: Charts, pool: _Pool
         shown.append(neurons)
     shown.append(training_chart(results.history(**where), row))
     layers = f" ({row.hidden})" if "-" in row.hidden else ""
+    kind = "relative " * curve.problem.is_relative
     caption = (
         f"{count(row.neurons, 'neuron')}{layers}, {count(row.parameters, 'parameter')}, "
-        f"seed {row.seed}: test RMSE {number(row.test_rmse)}, max error {number(row.max_error)}."
+        f"seed {row.seed}: test {kind}RMSE {number(row.test_rmse)}, "
+        f"max {kind}error {number(row.max_error)}."
     )
     if inherited := samples.inheritance(row):
         caption += f" This network is {inherited}."
