@@ -228,8 +228,12 @@ def test_a_tiny_output_does_not_take_neurons_from_a_large_one():
 
 
 def test_an_offset_is_no_floor_in_float32():
-    table = sweep("sin(x)+1e5", domain=(0, 6), points=128, width=4, dtype="float32").table
-    assert table["test_rmse"].item() < 1e-3
+    results = sweep("sin(x)+1e5", domain=(0, 6), points=128, width=4, dtype="float32")
+    x, y = results.curves[0].problem.test
+    assert np.sqrt(np.mean((results.network().predict(x) - y) ** 2)) < 1e-3
+    # In float32 itself, the bias and the sum each round by up to half of this.
+    spacing = np.spacing(np.float32(1e5))
+    assert spacing / 12**0.5 < 1.02 * results.table["test_rmse"].item() < spacing * 0.6
 
 
 @pytest.mark.parametrize("seed", [0, 8, 9])

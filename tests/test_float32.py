@@ -17,7 +17,7 @@ from uat import load, polish
 from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
 from uat.models.datasheet import Datasheet
-from uat.models.errors import Errors
+from uat.models.errors import measure
 from uat.models.network import Network
 from uat.problems.build import problem_from_python as problem_of
 from uat.theory.obstacles import obstacle_to
@@ -34,9 +34,9 @@ def test_a_saturated_neuron_has_room_for_another_librarys_tanh():
     size = np.exp(12) / 2  # far to the left, 1 + tanh(z) is 2 exp(2z)
     layers = [(np.array([[0.5]]), np.array([-6.0])), (np.array([[size]]), np.array([size]))]
     network = Network(layers, "tanh", datasheet=Datasheet("float32"))
-    errors = Errors.of(network, problem_of("exp(x)", domain=(0, 3)))
+    stated = measure(network, problem_of("exp(x)", domain=(0, 3)), dtype="float32")[0].max_error
     found = max(exported_errors(network, X, np.exp(X)))
-    assert errors.max_error < found <= errors.max_error_float32 < 3 * found
+    assert found <= stated < 3 * found
 
 
 def test_a_fit_for_float32_gives_up_weights_that_cancel():

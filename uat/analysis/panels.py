@@ -137,7 +137,7 @@ def _fewer_curves(panel: Panel) -> Panel:
 
 def settings_of(curve: Curve, of_problem: bool) -> Settings:
     """Those of its problem, or the others."""
-    prefixes = ("target", "dataset", "data_hash")
+    prefixes = ("target", "dataset", "data_hash", "log_")
     return {k: v for k, v in curve.settings.items() if k.startswith(prefixes) == of_problem}
 
 

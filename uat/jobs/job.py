@@ -162,7 +162,8 @@ class Job:
     def floor(self) -> float:
         """An error at which rounding leaves a search nothing to gain."""
         size = 1 if self.problem.is_relative else np.abs(self.problem.train.y).max()
-        return max(self.problem.rounding_floor(), float(np.finfo(self.recipe.dtype).eps) * size)
+        rounded = float(np.finfo(self.recipe.dtype).eps) * size / 4  # the nearest floats' RMSE
+        return max(self.problem.rounding_floor(), rounded)
 
     def is_projected(self, activation: str) -> bool:
         """Whether one linear solve gives the whole output layer."""

@@ -7,7 +7,7 @@ import numpy as np
 from uat.models.network import Predictor
 from uat.problems.functions.sampling import Points
 from uat.problems.functions.worst import Peaks
-from uat.problems.problem import Problem, Samples, even_picks
+from uat.problems.problem import Problem, Samples, even_picks, stacked
 
 _SUSPECTS = 16  # as many as can join a fit at once
 # Times the largest rounding error that is seen in float32: room for other points, and for another
@@ -52,15 +52,11 @@ def measure(
     """The errors in `dtype`, and the points where they are largest in float64. `thorough` searches
     several times over, and the search also starts from the worst of any `suspects`."""
     parts = (problem.train, problem.val, problem.test, problem.landmark_samples)
-    predictions = [fit.predict(part.x) for part in parts if len(part.x)]
-    misses = [problem.misses(it, part.y) for it, part in zip(predictions, parts, strict=False)]
+    misses = [np.abs(misses_at(fit, problem, part)) for part in parts if len(part.x)]
     if not all(np.isfinite(part).all() for part in misses):
         return Errors(), Peaks(problem.test.x[:0], np.zeros(0))
-    x = problem.probes.x
-    errors, exact = (
-        np.abs(np.vstack(misses)).max(axis=1)[-len(x) :],
-        np.vstack(predictions)[-len(x) :],
-    )
+    x, hints = problem.probes.x, problem.test.x[:0]
+    errors = np.vstack(misses).max(axis=1)[-len(x) :]
     if problem.search is None:
         worst, at = errors.argmax(keepdims=True), ""
         peaks = Peaks(x[worst], errors[worst])
@@ -71,19 +67,16 @@ def measure(
             hints = np.vstack([hints, suspects.x[order[:_SUSPECTS]]])
         peaks = problem.search.peaks(fit.predict, errors, hints, thorough)
         at = f"[{','.join(map(repr, peaks.x[0].tolist()))}]"
-        # Rounding is largest where a network is steepest, which samples may straddle.
-        steep = np.vstack([hints, peaks.x[:1]])
-        x, exact = np.vstack([x, steep]), np.vstack([exact, fit.predict(steep)])
-    largest, val_largest = peaks.errors[0], np.abs(misses[1]).max()
-    single = largest + _rounding(fit, problem, x, exact)
+    largest, val_largest = peaks.errors[0], misses[1].max()
     if dtype == "float32":
-        largest, val_largest = (
-            single,
-            val_largest + _rounding(fit, problem, problem.val.x, predictions[1]),
-        )
-        misses = [misses_at(fit, problem, part, dtype) for part in parts[:3]]
-        if not np.isfinite([largest, *map(_rms, misses)]).all():
+        # Rounding is largest where a network is steepest, which samples may straddle.
+        largest = single = largest + _rounding(fit, problem, np.vstack([x, hints, peaks.x[:1]]))
+        val_largest += _rounding(fit, problem, problem.val.x)
+        misses = [np.abs(misses_at(fit, problem, part, dtype)) for part in parts[:3]]
+        if not np.isfinite([largest, *map(np.max, misses)]).all():
             return Errors(), peaks
+    else:
+        single = _max_error_float32(fit, problem, peaks.x[: int(largest > errors.max())])
     train, val, test = map(_rms, misses[:3])
     return Errors(train, val, test, val_largest, largest, single, at), peaks
 
@@ -93,17 +86,22 @@ def misses_at(fit: Predictor, problem: Problem, samples: Samples, dtype: Any = f
     return problem.misses(fit.predict(samples.x, dtype), samples.y)
 
 
-def _rounding(fit: Predictor, problem: Problem, x: Points, exact: np.ndarray) -> float:
-    """What float32 may add to an error, from the predictions in float64. That has no peaks to
-    climb, and any of it may fall on the worst point."""
+def _max_error_float32(network: Predictor, problem: Problem, peak: Points) -> float:
+    """At the points that are at hand: enough to tell whether a float64 network survives."""
+    samples = problem.probes
+    if len(peak) and problem.function:
+        samples = stacked(samples, Samples(peak, problem.function(peak)))
+    largest = float(np.abs(misses_at(network, problem, samples, np.float32)).max())
+    return np.inf if np.isnan(largest) else largest
 
-    def change(prediction: np.ndarray, exact: np.ndarray) -> float:
-        return np.abs(problem.misses(prediction, exact)).max()
 
-    some = even_picks(len(x), _NUDGED_POINTS)
-    seen = change(fit.predict(x, np.float32), exact)
-    unseen = change(fit.nudged(x[some], _LIBRARY_ERROR), exact[some])
-    return np.inf if np.isnan(seen + unseen) else float(max(_ROOM * seen, seen + unseen))
+def _rounding(fit: Predictor, problem: Problem, x: Points) -> float:
+    """What float32 may add to an error. That has no peaks to climb, and any of it may fall on the
+    worst point."""
+    exact, some = fit.predict(x), even_picks(len(x), _NUDGED_POINTS)
+    seen = np.abs(problem.misses(fit.predict(x, np.float32), exact)).max()
+    unseen = np.abs(problem.misses(fit.nudged(x[some], _LIBRARY_ERROR), exact[some])).max()
+    return float(np.maximum(_ROOM * seen, seen + unseen))
 
 
 def rms_and_max_error(
@@ -115,5 +113,5 @@ def rms_and_max_error(
 
 
 def _rms(misses: np.ndarray) -> float:
-    largest = float(np.abs(misses).max())  # the squares themselves could overflow
+    largest = float(misses.max())  # the squares themselves could overflow
     return largest and largest * float(np.sqrt(np.mean((misses / largest) ** 2)))
