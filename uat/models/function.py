@@ -27,6 +27,10 @@ class Function:
         """`output` names the submodule, if there is one, that the prediction is linear in."""
         self.module, self.widths, self.output = module, widths, output
 
+    def split(self, x: Array) -> tuple[Array, Any]:
+        """The module's inputs, and the weights of its prediction."""
+        return x, jnp.ones((1, 1), x.dtype)
+
     def predict(
         self, params: PyTree, x: Float[Array, "points inputs"]
     ) -> Float[Array, "points outputs"]:

@@ -39,10 +39,9 @@ class Climb:
     def __init__(self, job: Job, first: Key, ledger: Ledger, rungs: Iterator[int]) -> None:
         self._job, self._first, self._ledger, recipe = job, first, ledger, job.recipe
         kind: Any = MlpStarts if recipe.model.is_mlp else Starts
-        if recipe.model.is_shallow(recipe.depth, (first.activation,)):
+        if job.is_projected(first.activation):
             kind = ShallowStarts
         self._starts: Starts = kind(job, first)
-        self._floor = job.problem.rounding_floor(recipe.dtype)
         self._rungs, self._next = rungs, next(rungs, sys.maxsize)
         self._passed: list[int] = []
         self._made: dict[int, Trained] = {}
@@ -82,7 +81,7 @@ class Climb:
         job, below = self._job, self._within(key.budget)
         rivals = [it for it in [below and self._filling(key, below, "carried")] if it]
         line = [self._parent(below)] if below else []
-        floor = self._floor * (_STALLED if below and below.method == "carried" else 1)
+        floor = job.floor * (_STALLED if below and below.method == "carried" else 1)
 
         def is_exact(network: Trained) -> bool:
             return network.errors.val_rmse <= floor
