@@ -6,21 +6,28 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor, Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
 from uat.engine.calls import Call
-from uat.search.base import FitRequest, Search
+from uat.search.base import FitRequest, Fork, Search
 from uat.solvers.base import Fit
 
 
 @dataclass
 class _Wait:
-    """A search that waits for its fits."""
+    """A search that waits for its fits, or for the searches that it has forked."""
 
-    search: Search[None]
-    fits: list[Any] = field(default_factory=list)
-    missing: int = 1  # its requests, and one more until the last has been made
+    search: Search[Any]
+    end: Callable[[Any], None]  # takes its result
+    replies: list[Any] = field(default_factory=list)
+    missing: int = 1  # its replies, and one more until the last has been asked for
+
+    def expect(self) -> int:
+        self.replies.append(None)
+        self.missing += 1
+        return len(self.replies) - 1
 
 
 class _Ticket(NamedTuple):
@@ -56,29 +63,37 @@ class Scheduler:
         self._submit(self._hosts, self._admit, at_once)
         return self._done
 
-    def _admit(self, count: int = 1) -> None:
+    def _admit(self, count: int) -> None:
         with self._lock:
             for search in islice(self._searches, count):
-                self._submit(self._hosts, self._advance, search, None)
+                self._submit(self._hosts, self._advance, search, lambda _: self._admit(1), None)
 
-    def _advance(self, search: Search[None], fits: Any) -> None:
+    def _advance(self, search: Search[Any], end: Callable[[Any], None], replies: Any) -> None:
         try:
-            requests = search.send(fits)
-        except StopIteration:
-            self._admit()
+            asked = search.send(replies)
+        except StopIteration as stop:
+            end(stop.value)
             return
-        wait, queues = _Wait(search), self._queues if self._gathers else defaultdict(list)
-        for place, request in enumerate(requests):
+        wait = _Wait(search, end)
+        if isinstance(asked, Fork):
+            with self._lock:
+                for branch in asked.searches:
+                    reply = partial(self._reply, wait, wait.expect())
+                    self._submit(self._hosts, self._advance, branch, reply, None)
+        else:
+            self._enqueue(asked, wait)
+        self._arrive(wait)
+
+    def _enqueue(self, requests: Iterable[FitRequest], wait: _Wait) -> None:
+        queues = self._queues if self._gathers else defaultdict(list)
+        for request in requests:
             call = self._call_for(request)
             with self._lock:
-                wait.fits.append(None)
-                wait.missing += 1
-                queues[call].append(_Ticket(request, wait, place))
+                queues[call].append(_Ticket(request, wait, wait.expect()))
                 if len(queues[call]) == call.lanes:
                     self._submit(self._workers, self._call, call, queues.pop(call))
         if not self._gathers:
             self._flush(queues)
-        self._arrive(wait)
 
     def _flush(self, queues: dict[Call, list[_Ticket]]) -> None:
         while queues:
@@ -87,14 +102,17 @@ class Scheduler:
     def _call(self, call: Call, tickets: list[_Ticket]) -> None:
         fits = self._run(call, [ticket.request for ticket in tickets])
         for (_, wait, place), fit in zip(tickets, fits, strict=True):
-            wait.fits[place] = fit
-            self._arrive(wait)
+            self._reply(wait, place, fit)
+
+    def _reply(self, wait: _Wait, place: int, value: Any) -> None:
+        wait.replies[place] = value
+        self._arrive(wait)
 
     def _arrive(self, wait: _Wait) -> None:
         with self._lock:
             wait.missing -= 1
             if not wait.missing:
-                self._submit(self._hosts, self._advance, wait.search, wait.fits)
+                self._submit(self._hosts, self._advance, wait.search, wait.end, wait.replies)
 
     def _submit(self, pool: Executor, work: Callable[..., Any], *arguments: Any) -> None:
         def run() -> None:

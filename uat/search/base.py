@@ -1,7 +1,6 @@
 """A search is a generator: it yields fit requests, is sent their fits, and knows no device."""
 
 from collections.abc import Generator, Iterable, Sequence
-from itertools import chain, islice
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -36,8 +35,13 @@ class FitRequest(NamedTuple):
     extras: Any = ()  # for the task
 
 
-# The requests may be lazy, so that the first are being fitted while the later ones are made.
-Search = Generator[Iterable[FitRequest], list[Fit], T]
+class Fork(NamedTuple):
+    searches: Sequence["Search[Any]"]
+
+
+# It is sent a fit for each request, or a result for each search of a fork. The requests may be
+# lazy, so that the first are being fitted while the later ones are made.
+Search = Generator[Iterable[FitRequest] | Fork, list[Any], T]
 
 
 class Entrant(NamedTuple):
@@ -65,18 +69,7 @@ class Entrant(NamedTuple):
 
 def together(searches: Sequence[Search[T]]) -> Search[list[T]]:
     """Side by side, so that their fits fill more cores or lanes."""
-    results: dict[int, T] = {}
-    replies: dict[int, Any] = dict.fromkeys(range(len(searches)))
-    while replies:
-        asked = {}
-        for index, reply in replies.items():
-            try:
-                asked[index] = list(searches[index].send(reply))
-            except StopIteration as end:
-                results[index] = end.value
-        fits = iter((yield chain.from_iterable(asked.values())))
-        replies = {index: list(islice(fits, len(requests))) for index, requests in asked.items()}
-    return [results[index] for index in range(len(searches))]
+    return (yield Fork(searches))
 
 
 class Ledger(Protocol):

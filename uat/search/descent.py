@@ -14,7 +14,7 @@ from uat.search.race import Race
 from uat.search.starts import Starts
 from uat.solvers.base import STEP_LIMIT
 
-_ROOM, _SPARE = 1.25, 3  # a line starts so many times as wide as its block's top, and so much wider
+_ROOM = 1.5  # a line starts wider than its block's top by one, and this times the root of the top
 _BREADTH_PER_LINE, _MOST_LINES = 2, 2
 _NEWCOMERS = 2  # that race for the head of a line
 _RIDGE_SPREAD = 0.7  # of its logarithm, over the lines: no one ridge suits all targets
@@ -23,7 +23,7 @@ _RIDGE_SPREAD = 0.7  # of its logarithm, over the lines: no one ridge suits all 
 _SHAPELESS, _MORE_FITS = 0.03, 4
 # For each so many neurons, one more is dropped at a time: above the block, and in it.
 _ROOMY_STRIDE, _STRIDE = 14, 40
-_DROP_STEPS = 0.6  # of `optimizer.steps`, as the next drop's fit carries the work on
+_DROP_STEPS = 0.5  # of `optimizer.steps`, as the next drop's fit carries the work on
 _CLIFF, _RIVALS = 4, 3  # if a drop costs this factor, so many ways to drop are tried
 
 
@@ -32,7 +32,7 @@ def descend(
 ) -> Search[list[Entrant]]:
     """The networks on a few lines of descent through a block of widths. There are none where
     fits are too dear. `guide` is the network below the block."""
-    widths = block[0], block[-1], int(_ROOM * block[-1]) + _SPARE
+    widths = block[0], block[-1], block[-1] + 1 + int(_ROOM * math.sqrt(block[-1]))
     lowest, top, roomy = (job.budget_of(job.recipe.equal_layers(width)) for width in widths)
     most = math.ceil(_MOST_LINES * getattr(job.recipe.optimizer, "effort"))  # noqa: B009
     lines = int(min(Race.at(job, key, top).room / _BREADTH_PER_LINE, most)) * starts.can_drop

@@ -12,7 +12,7 @@ import numpy as np
 from uat.core.grid import Key
 from uat.jobs.job import Job, Parent, Trained
 from uat.models.network import Predictor
-from uat.search.base import Entrant, Ledger, Search, finished
+from uat.search.base import Entrant, Ledger, Search, finished, together
 from uat.search.deeper import deepened
 from uat.search.descent import descend
 from uat.search.mlp_starts import MlpStarts
@@ -87,18 +87,9 @@ class Climb:
             return network.errors.val_rmse <= floor
 
         if not any(map(is_exact, rivals)):
-            rivals += yield from self._deepened(key)
-        if not any(map(is_exact, rivals)):
-            line += yield from self._descended(key)
-            line.sort(key=lambda it: it.error)
-            parents = [it for it in line if it.error <= _NEAR * line[0].error]
-            rng = np.random.default_rng([key.seed, key.budget])
-            race = Race.at(job, key, key.budget)
-            found = yield from race.finalists(self._starts, key.budget, parents, rng)
-            best = min(found, key=lambda it: job.score(self._network(it)))
-            trained = finished(job, key, best.hidden, best.fit, best.method)
-            rivals.append(self._filling(key, trained, best.method) or trained)
-            line += found
+            searches: list[Any] = [self._deepened(key), self._searched(key, line)]
+            deeper, (found, line) = yield from together(searches)
+            rivals += [*deeper, found]
         winner = min(rivals, key=lambda it: job.score(self._network(it), it.errors))
         status = "converged" if is_exact(winner) else winner.status
         # Until a fit has the target's shape, a constant has about as low a maximum error, and
@@ -107,6 +98,17 @@ class Climb:
         parent = None if heir.params is winner.params else Parent(heir.hidden, heir.params)
         self._made[key.budget] = winner._replace(status=status, parent=parent)
         self._ledger.add([self._made[key.budget]])
+
+    def _searched(self, key: Key, line: list[Entrant]) -> Search[tuple[Trained, list[Entrant]]]:
+        """The winner of the race, and all from which the next rung might go on."""
+        job = self._job
+        line = sorted(line + (yield from self._descended(key)), key=lambda it: it.error)
+        parents = [it for it in line if it.error <= _NEAR * line[0].error]
+        race, rng = Race.at(job, key, key.budget), np.random.default_rng([key.seed, key.budget])
+        found = yield from race.finalists(self._starts, key.budget, parents, rng)
+        best = min(found, key=lambda it: job.score(self._network(it)))
+        trained = finished(job, key, best.hidden, best.fit, best.method)
+        return self._filling(key, trained, best.method) or trained, line + found
 
     def _network(self, it: Entrant | Parent | Trained) -> Predictor:
         return self._job.network(self._first.activation, it.hidden, it.params)

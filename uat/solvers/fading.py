@@ -23,7 +23,7 @@ from uat.solvers.levenberg import lower_gram
 from uat.solvers.loop import choose
 from uat.solvers.settings import SingleFit
 
-_FEWEST_CHORDS, _MOST_CHORDS = 4, 10  # the first few may rise before they fall
+_FEWEST_CHORDS, _MOST_CHORDS = 3, 8  # the first few may rise before they fall
 _EASING = 2  # the damping falls so after a step down, and rises so after one up
 _STIFFENING = 3  # after a step that went too high
 _LEAST_DAMPING = 1e-3  # of the ridge, after a loss: less would only repeat the step
