@@ -10,7 +10,6 @@ from scipy.stats import gmean
 from benchmarks.accuracy import sweep
 from benchmarks.bench import Bench, print_table
 
-_FOUR_INPUTS = "exp((sin(pi*(x1^2+x2^2))+sin(pi*(x3^2+x4^2)))/2)"
 _FOLDS = "abs(2*abs(2*abs(2*abs(x)-1)-1)-1)"
 
 
@@ -32,9 +31,8 @@ def tight(bench: Bench) -> None:
     def fewest(table: pd.DataFrame, column: str, error: float) -> float:
         return min(table.loc[table[column] <= error, "neurons"], default=float("inf"))
 
-    def rmse(expr: str, inputs: int, **options: Any) -> list[float]:
-        domain = [(-1, 1)] * inputs
-        return each(lambda table: table["test_rmse"].item(), expr, domain=domain, **options)
+    def rmse(expr: str, **options: Any) -> list[float]:
+        return each(lambda table: table["test_rmse"].item(), expr, **options)
 
     def rows() -> Iterator[list[str]]:
         seeds = sweep(bench, width=range(1, 61), seed=range(5)).table.groupby("seed")
@@ -44,12 +42,8 @@ def tight(bench: Bench) -> None:
         wide: Any = {"domain": (-5, 5), "depth": 2, "neurons": range(2, 31), "tolerance": 0.01}
         neurons = each(lambda table: fewest(table, "max_error", 0.01), "compositional_sine", **wide)
         yield row("The same on [-5, 5], two layers: neurons for max error 0.01", neurons, 20)
-        errors = rmse("exp(sin(pi*x)+y^2)", 2, points=1000, depth=2, parameters=309)
-        yield row("exp(sin πx + y²), 1,000 points, two layers, 309 parameters", errors, 1e-7)
-        errors = rmse(_FOUR_INPUTS, 4, points=3000, depth=3, parameters=583)
-        yield row("Four inputs, 3,000 points, three layers, 583 parameters", errors, 2e-5)
-        yield row("sin πx, two layers of 10", rmse("sin(pi*x)", 1, depth=2, width=10), 1e-11)
-        errors = rmse(_FOLDS, 1, activation="relu", depth=4, width=4)
+        yield row("sin πx, two layers of 10", rmse("sin(pi*x)", depth=2, width=10), 1e-11)
+        errors = rmse(_FOLDS, activation="relu", depth=4, width=4)
         yield row(f"`{_FOLDS}`, four layers of 4 ReLUs", errors, None)
 
     print_table(("Measured", "By seed", "Goal"), rows())
