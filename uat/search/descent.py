@@ -32,10 +32,12 @@ def descend(
 ) -> Search[list[Entrant]]:
     """The networks on a few lines of descent through a block of widths. There are none where
     fits are too dear. `guide` is the network below the block."""
+    if not starts.can_drop:
+        return []
     widths = block[0], block[-1], block[-1] + 1 + int(_ROOM * math.sqrt(block[-1]))
     lowest, top, roomy = (job.budget_of(job.recipe.equal_layers(width)) for width in widths)
     most = math.ceil(_MOST_LINES * getattr(job.recipe.optimizer, "effort"))  # noqa: B009
-    lines = int(min(Race.at(job, key, top).room / _BREADTH_PER_LINE, most)) * starts.can_drop
+    lines = int(min(Race.at(job, key, top).room / _BREADTH_PER_LINE, most))
 
     def line(index: int, rng: Generator) -> Search[list[Entrant]]:
         race = Race.at(job, key, top, ridge=rng.lognormal(0, _RIDGE_SPREAD))

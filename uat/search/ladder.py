@@ -23,6 +23,7 @@ from uat.search.starts import Starts
 from uat.solvers.base import Fit
 
 _STALLED = 10  # times the rounding floor: within that, a rung that gains nothing ends the search
+_PEAK = 10  # times the RMSE, that rounding alone may reach at one point
 _NEAR = 3  # times the least error: a network within that is a parent too
 
 
@@ -84,7 +85,8 @@ class Climb:
         floor = job.floor * (_STALLED if below and below.method == "carried" else 1)
 
         def is_exact(network: Trained) -> bool:
-            return network.errors.val_rmse <= floor
+            peak = network.errors.max_error / _PEAK if job.seeks_worst else 0
+            return max(network.errors.val_rmse, peak) <= floor
 
         if not any(map(is_exact, rivals)):
             searches: list[Any] = [self._deepened(key), self._searched(key, line)]
