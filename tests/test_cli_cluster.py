@@ -104,6 +104,7 @@ def test_a_sharded_sweep_with_a_requeued_task_equals_an_unsharded_one(slurm, uat
     )
     sweep = ("sweep", *TINY, "width=1..4", "seed=0,1")
     on_slurm = ("--config-dir=own", "launcher=site", "shards=2", "out=a b")
+    on_slurm += ("hydra.launcher.mem_per_cpu=1G",)
     command = start(UAT, *sweep, *on_slurm, **slurm.environment, **NO_BACKEND)
 
     wait_until(lambda: times_trained("a b") == 5 and len(slurm.queue()) == 1, command)
@@ -153,3 +154,15 @@ def test_waiting_tasks_end_with_the_command(slurm, ending):
 def test_what_slurm_refuses_is_passed_on(slurm):
     sweep = ("sweep", *TINY, "launcher=slurm", "hydra.launcher.partition=nowhere")
     assert "invalid partition" in finish(start(UAT, *sweep, **slurm.environment), status=1)
+
+
+def test_a_users_squeue_filter_hides_no_waiting_task(slurm, monkeypatch):
+    from uat.cli.slurm import QueueWatcher
+
+    job = slurm("sbatch", "--parsable", "--begin=now+1hour", "--wrap=true").strip()
+    with monkeypatch.context() as patch:
+        for name, value in (slurm.environment | {"SQUEUE_PARTITION": "another"}).items():
+            patch.setenv(name, value)
+        state = QueueWatcher().get_state(job, mode="force")
+    slurm("scancel", job)
+    assert state == "RUNNING"

@@ -1,5 +1,6 @@
 """What submitit leaves to us on Slurm: the task's environment, and knowing when it has ended."""
 
+import os
 import shutil
 import subprocess
 import time
@@ -20,7 +21,9 @@ class QueueWatcher(SlurmInfoWatcher):
     """
 
     def _make_command(self) -> list[str]:
-        return ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
+        # SQUEUE_PARTITION and its kin would hide a task that is still queued.
+        unset = [f"--unset={name}" for name in os.environ if name.startswith("SQUEUE_")]
+        return ["env", *unset, "squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
 
     def read_info(self, string: bytes | str) -> dict[str, dict[str, str]]:
         queued = set((string.decode() if isinstance(string, bytes) else string).split())
@@ -36,6 +39,10 @@ def prepare(launcher: DictConfig, device: str) -> None:
         )
     if device == "cpu" or launcher.gres or launcher.gpus_per_task or launcher.gpus_per_node == 0:
         launcher.gpus_per_node = None
+    if launcher.mem_per_cpu or launcher.mem_per_gpu:  # Slurm takes only one of the three
+        launcher.mem_gb = None
+    # A site may not requeue tasks unless they ask for it.
+    launcher.additional_parameters = {"requeue": True, **launcher.additional_parameters}
     # Tasks inherit the login node's environment, where JAX is often told to stay on the CPU.
     setup = ["unset JAX_PLATFORMS JAX_PLATFORM_NAME"]
     if launcher.cpus_per_task:  # the srun of Slurm 22.05 does not inherit this from sbatch

@@ -38,9 +38,9 @@ def cores() -> int:
 
 def memory_of(device: Any) -> int:
     """The bytes that training may use."""
-    if device.platform == "cpu":
-        return psutil.virtual_memory().total * 3 // 4
-    return device.memory_stats()["bytes_limit"] * 3 // 4
+    # A CPU has no statistics, and neither has a GPU under some allocators.
+    stats = device.memory_stats() or {}
+    return stats.get("bytes_limit", psutil.virtual_memory().total) * 3 // 4
 
 
 def current_device() -> Any:
