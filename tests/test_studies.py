@@ -75,7 +75,7 @@ def test_sixty_neurons():
 
 
 def test_kan():
-    study = Study("kan", examples=["two_inputs"], most_parameters=69, intervals=[5], effort=0.15)
+    study = Study("kan", examples=["two_inputs"], most_parameters=69, intervals=5, effort=0.15)
     [row] = study.table("equal_parameters").to_dict("records")
     drawn = study.table("kan").groupby("line")
     assert drawn["x"].max().max() == row["Parameters"] == 69

@@ -16,6 +16,9 @@ from uat.solvers.base import STEP_LIMIT
 
 _ROOM = 1.5  # a line starts wider than its block's top by one, and this times the root of the top
 _BREADTH_PER_LINE, _MOST_LINES = 2, 2
+# A deep network that has found the target's structure leaves less than this share of its spread.
+# Until one has, a line is worth twice the price.
+_STRUCTURED = 1e-4
 _NEWCOMERS = 2  # that race for the head of a line
 _RIDGE_SPREAD = 0.7  # of its logarithm, over the lines: no one ridge suits all targets
 # A fit that leaves this share of the target's spread has not found its shape. It may creep for
@@ -37,7 +40,9 @@ def descend(
     widths = block[0], block[-1], block[-1] + 1 + int(_ROOM * math.sqrt(block[-1]))
     lowest, top, roomy = (job.budget_of(job.recipe.equal_layers(width)) for width in widths)
     most = math.ceil(_MOST_LINES * getattr(job.recipe.optimizer, "effort"))  # noqa: B009
-    lines = int(min(Race.at(job, key, top).room / _BREADTH_PER_LINE, most))
+    room, spread = Race.at(job, key, top).room, job.problem.train.y.std(axis=0).max()
+    is_lost = job.recipe.depth > 1 and guide is not None and guide.error > _STRUCTURED * spread
+    lines = max(int(min(room / _BREADTH_PER_LINE, most)), int(is_lost and room >= 1))
 
     def line(index: int, rng: Generator) -> Search[list[Entrant]]:
         race = Race.at(job, key, top, ridge=rng.lognormal(0, _RIDGE_SPREAD))

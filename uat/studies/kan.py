@@ -44,12 +44,12 @@ _EXAMPLES = {
 class Config:
     examples: list[str] = field(default_factory=lambda: list(_EXAMPLES))
     most_parameters: int = 600
-    intervals: list[int] = field(default_factory=lambda: [5, 19])  # of each spline of our KAN
+    intervals: int = 19  # of our KAN's splines: an edge then has the source's 23 numbers
     effort: float = 1.0
 
     def __post_init__(self) -> None:
         each("examples", self.examples, lambda key, name: choice(key, name, _EXAMPLES))
-        each("intervals", self.intervals, lambda key, value: whole(key, value, 1, 1000))
+        whole("intervals", self.intervals, 1, 1000)
         fewest = max(min(_EXAMPLES[name].published) for name in self.examples)
         whole("most_parameters", self.most_parameters, fewest, 12_000)
         positive("effort", self.effort)
@@ -70,7 +70,7 @@ def run(lab: Lab, config: Config) -> None:
         frames.append(Chart(example.expr, lines, "Parameters", "Test RMSE", "xy"))
         rows += [
             {"Target": example.expr, "Parameters": budget, _PUBLISHED: error}
-            | {kind: _within(curves, kind, budget) for kind in ("MLP", "our KAN")}
+            | {name: _within(it, budget) for name, it in curves.items()}
             for budget, error in published.items()
         ]
     table = pd.DataFrame(rows)
@@ -86,7 +86,8 @@ def run(lab: Lab, config: Config) -> None:
         lab.tally(claim, f"Test RMSE of the KAN against the MLP's: {measured}.", wins, "size")
     caption = (
         "On [-1, 1] in each input, from as many random points as the source. Only the published "
-        "KANs were told the formula's shape; they count spline coefficients alone."
+        "KANs were told the formula's shape; they count spline coefficients alone. An MLP has one "
+        "hidden layer more than a KAN, whose output edges bend too."
     )
     lab.chart("kan", caption, frames)
     lab.table("equal_parameters", "Test RMSE with at most so many parameters.", table)
@@ -97,22 +98,20 @@ def _curves(
 ) -> dict[str, pd.DataFrame]:
     domain = [(-1, 1)] * example.inputs
     problem = problem_from_python(
-        example.expr, domain=domain, points=example.points, spacing="random"
+        example.expr, domain=domain, points=example.points, dataset="uniform"
     )
     sizes = np.geomspace(_FEWEST_PARAMETERS, published.index.max(), _SIZES).round()
     budgets = sorted({*map(int, sizes), *published.index})
     depth = example.kan_depth
-    models: dict[str, dict] = {f"MLP, {depth + 1} layers": {"depth": depth + 1}}
-    for n in config.intervals:
-        models[f"our KAN, {n} intervals"] = {"model": "kan", "depth": depth, "intervals": n}
+    models: dict[str, dict] = {
+        "MLP": {"depth": depth + 1},
+        "our KAN": {"model": "kan", "depth": depth, "intervals": config.intervals},
+    }
     return {
         name: lab.curve(problem, parameters=budgets, effort=config.effort, **model).best
         for name, model in models.items()
     }
 
 
-def _within(curves: dict[str, pd.DataFrame], kind: str, budget: int) -> float:
-    """The test RMSE of the network that validation data chooses."""
-    rows = pd.concat(rows for name, rows in curves.items() if name.startswith(kind))
-    rows = rows[rows["parameters"] <= budget].sort_values("val_rmse")
-    return rows["test_rmse"].iloc[0] if len(rows) else np.nan
+def _within(rows: pd.DataFrame, budget: int) -> float:
+    return rows.set_index("budget")["test_rmse"].get(budget, np.nan)
