@@ -38,6 +38,7 @@ class PeerRun(NamedTuple):
 class Bench:
     scratch: Path
     full: bool
+    data: Path | None = None  # a folder of tables
     missed: list[str] = field(default_factory=list)
 
     def new_folder(self) -> Path:

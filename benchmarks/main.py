@@ -5,7 +5,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, depth, scaling, speed
+from benchmarks import accuracy, depth, scaling, speed, tables
 from benchmarks.bench import Bench
 from uat.engine.devices import cores, find_devices
 
@@ -20,6 +20,7 @@ PARTS = {
     "depth": depth.reference,
     "optimizers": accuracy.optimizers,
     "known": accuracy.known_results,
+    "tables": tables.published,
     "networks": scaling.networks,
     "size": scaling.size,
 }
@@ -30,13 +31,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description="Measure accuracy and speed beside the peers.")
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
     parser.add_argument("--full", action="store_true", help="run slow peers at every width")
+    parser.add_argument("--data", type=Path, help="the folder that the part `tables` reads")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"{', '.join(unknown)}: choose from {', '.join(PARTS)}")
     device = find_devices("auto")[0].device_kind
     print(f"{platform.platform()}, {cores()} cores, device {device}")
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(Path(scratch), options.full)
+        bench = Bench(Path(scratch), options.full, options.data)
         for name in options.parts or PARTS:
             print(f"\n## {name}\n", flush=True)
             PARTS[name](bench)

@@ -18,7 +18,7 @@ from uat.models.datasheet import Datasheet
 from uat.models.network import Network
 from uat.problems.build import PROBLEM_OPTIONS, problem_from_python
 from uat.problems.problem import Problem
-from uat.problems.settings import ERRORS, Gauge
+from uat.problems.settings import ERRORS, FOLDS_KEY, Gauge
 from uat.proofs import prover
 from uat.proofs.bisection import Proof
 from uat.results import results as stored
@@ -145,7 +145,10 @@ def polish(network: Network, target: Any, y: Any = None, **options: Any) -> Netw
         layers=(*hidden[:-1], "width"),
         output_activation=network.output_activation,
     )
-    job = Job(_problem_like(network, target, y, options), recipe)
+    problem = _problem_like(network, target, y, options)
+    if options.get("folds"):
+        raise UatError("folds is not an option of polish: a trained network cannot forget a fold.")
+    job = Job(replace(problem, settings=problem.settings | {FOLDS_KEY: 0}), recipe)
     key = Key(network.activation, 0.0, hidden[-1], 0)
     _check_match(network, job.problem)
     found: list[Any] = [network]

@@ -52,7 +52,12 @@ def check_request(job: Job, grid: Grid) -> None:
             "tolerance needs the function itself, to search its whole domain, and this problem "
             "holds only its samples. Pass the function again."
         )
-    steps = optimizer.total_steps(len(job.problem.train.x))
+    if job.folds and getattr(optimizer, "patience", None):
+        raise UatError(
+            "optimizer.patience stops on validation rows, and with dataset.folds a network trains "
+            "on them all. Leave one of the two out."
+        )
+    steps = optimizer.total_steps(len(job.training.x))
     whole("optimizer.epochs × batches", steps, 1, MAX_STEPS)
 
 

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, Context
 
 from uat.analysis.findings import HOLDS, Finding
@@ -56,7 +56,7 @@ class Answer:
 
 def answers_to(panel: Panel) -> list[Answer]:
     """Those of the first kind that has any."""
-    kinds = (_to_tolerances, _nearly_best, _range_of_sizes, _none_met)
+    kinds = (_to_tolerances, _within_standard_error, _nearly_best, _range_of_sizes, _none_met)
     return next(filter(None, (list(kind(panel)) for kind in kinds)))
 
 
@@ -78,6 +78,32 @@ def _smallest(panel: Panel, tolerance: float, met: dict[str, Choice]) -> Answer:
     claim = f"The smallest network found for {panel.error_name} {number(tolerance, 12)} is {name}."
     measured = f"{capital(layers_text(best.hidden))} has {count(best.neurons, 'neuron')} and "
     return Answer(Finding(claim, f"{measured}{count(best.parameters, 'parameter')}."))
+
+
+def _within_standard_error(panel: Panel) -> Iterator[Answer]:
+    if not (panel.leader and panel.metric == "test_rmse"):
+        return
+    name, curve, _ = panel.leader
+    if not (found := curve.parsimony()):
+        return
+    small, best, margin = found
+    size, best_size = (size_text(row[panel.unit], panel.unit) for row in (small, best))
+    measured = f"Its cross-validated {panel.error_name} is {number(small['val_rmse'])} ± "
+    measured += f"{number(small['val_rmse_se'], 2)}, and its {panel.measured_name} "
+    measured += f"{number(small['test_rmse'])}."
+    if small["budget"] == best["budget"]:
+        claim = f"The best network in cross-validation has {size} ({name})."
+    else:
+        claim = f"With {size}, {name} is within one standard error of the best network."
+        gain = number(small["val_rmse"] - best["val_rmse"], 2)
+        measured += f" That, with {best_size}, gains {gain} ± {number(margin, 2)}."
+    largest = curve.best[panel.unit].max()
+    if largest > small[panel.unit]:
+        claim += f" More {panel.unit} do not help, up to the {largest:,} that were tried."
+    else:
+        measured += f" More {panel.unit} may help: no larger size was tried."
+    choice = lowest(replace(curve, table=curve.table.loc[[small.name]]), panel.metric)
+    yield Answer(Finding(claim, measured + _compared(panel)), curve, choice)
 
 
 def _nearly_best(panel: Panel) -> Iterator[Answer]:

@@ -186,10 +186,9 @@ def training_chart(history: pd.DataFrame, row: Any) -> Chart:
     if samples.inheritance(row) or len(history) < 2:
         return Chart("Training", [], note="This network took no training steps of its own.")
     steps, train, val = history.to_numpy(float)[even_picks(len(history), _HISTORY_POINTS)].T
-    lines = [
-        _line("line", "target", steps, train, "training"),
-        _line("line", "fit", steps, val, "validation"),
-    ]
+    lines = [_line("line", "target", steps, train, "training")]
+    if not np.isnan(val).all():  # a cross-validated network has no rows left for that
+        lines.append(_line("line", "fit", steps, val, "validation"))
     return Chart("Training", lines, "step", "RMSE", "y")
 
 

@@ -15,6 +15,7 @@ from uat.models.catalogue import DEFAULT_MODEL
 from uat.models.errors import Errors
 from uat.problems.functions.formula import PARAMS
 from uat.problems.problem import Problem
+from uat.problems.settings import FOLDS_KEY
 from uat.results.labels import Settings, lead_key, telling_keys
 from uat.results.results import Curve
 from uat.results.store import StoredJob
@@ -138,7 +139,9 @@ def _fewer_curves(panel: Panel) -> Panel:
 def settings_of(curve: Curve, of_problem: bool) -> Settings:
     """Those of its problem, or the others."""
     prefixes = ("target", "dataset", "data_hash", "log_")
-    return {k: v for k, v in curve.settings.items() if k.startswith(prefixes) == of_problem}
+    # Folds change how networks are chosen, and leave the test rows as they are.
+    is_of_problem = {key: key.startswith(prefixes) and key != FOLDS_KEY for key in curve.settings}
+    return {k: v for k, v in curve.settings.items() if is_of_problem[k] == of_problem}
 
 
 def lead_name(curve: Curve) -> str:

@@ -18,7 +18,8 @@ Examples:
   uat export outputs/a net.onnx activation=relu width=7
   uat export outputs/a net.py tolerance=1e-2
 
-It is the smallest network that meets the sweep's tolerance, or without one the best network.
+It is the smallest network that meets the sweep's tolerance, or without one the best network:
+for a cross-validated table, the smallest within one standard error of that.
 The keys are columns of results.csv, and must leave one curve."""
 
 

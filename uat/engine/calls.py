@@ -33,6 +33,7 @@ class Lane(NamedTuple):
     goal: Any
     more_rows: Any
     extras: Any
+    rows: Any
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,9 @@ class Program:
     objective: Objective
 
     def __call__(self, lane: Lane, data: Data) -> Fit:
+        if lane.rows is not None:
+            x, y = data.x[lane.rows], data.y[lane.rows]
+            data = Data(x, y, x, y, data.unit)
         if lane.more_rows is not None:
             parts = zip(data, (*lane.more_rows, *lane.more_rows), strict=False)
             data = Data._make((*map(jnp.vstack, parts), data.unit))
@@ -66,6 +70,7 @@ class Call(NamedTuple):
     lanes: int
     most_rows: int | None
     more_rows: int
+    named_rows: int
 
 
 class Caller:
@@ -113,6 +118,7 @@ class Caller:
             np.array(goals, dtype),
             jax.tree.map(lambda *rows: np.array(rows, dtype), *more_rows),
             jax.tree.map(lambda *values: np.array(values), *(it.extras for it in requests)),
+            jax.tree.map(lambda *rows: np.array(rows, np.int32), *(it.rows for it in requests)),
         )
 
     @np.errstate(over="ignore")

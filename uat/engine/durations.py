@@ -16,7 +16,7 @@ _FITS_A_RUNG, _SECONDS_A_RUNG = 3, 1.5  # of `best`: its few long fits, and at e
 def rungs_up_to(job: Job, top: int) -> Iterator[tuple[Job, list[int]]]:
     """The budgets that `best` climbs through, with this job and with each shallower one."""
     recipe = job.recipe
-    if recipe.optimizer.is_search and recipe.model.is_masked:
+    if recipe.optimizer.is_search and recipe.model.is_masked and not job.folds:
         yield job, list(takewhile(lambda budget: budget <= top, rungs(job)))
         if recipe.model.is_mlp and not recipe.layers and recipe.depth > 1:
             shallower = Job(job.problem, replace(recipe, depth=recipe.depth - 1))
@@ -27,7 +27,7 @@ def rungs_up_to(job: Job, top: int) -> Iterator[tuple[Job, list[int]]]:
 
 def seconds(job: Job, budget: int) -> float:
     """For one core to train one network."""
-    fit = operations(job, job.hidden(budget)) / _SPEED
+    fit = operations(job, job.hidden(budget)) / _SPEED * len(job.parts)
     if effort := getattr(job.recipe.optimizer, "effort", 0):
-        return max(effort, 1) * _FITS_A_RUNG * fit + effort * _SECONDS_A_RUNG
+        return max(effort, 1) * (1 if job.folds else _FITS_A_RUNG) * fit + effort * _SECONDS_A_RUNG
     return fit

@@ -95,9 +95,9 @@ class Layout:
         program = Program(
             model, self._job.sizes(bucket), activations, request.method, request.objective
         )
-        return Call(
-            program, lanes, request.most_rows, len(request.more_rows.x) if request.more_rows else 0
-        )
+        more = len(request.more_rows.x) if request.more_rows else 0
+        named = 0 if request.rows is None else len(request.rows)
+        return Call(program, lanes, request.most_rows, more, named)
 
     def chunks(self, programs_first: bool) -> list[list[Key]]:
         """The keys, a call's worth at a time and by rising budget. One chunk of each program may go

@@ -15,6 +15,7 @@ from uat.engine.scheduler import Scheduler
 from uat.jobs.job import Job
 from uat.search.base import Ledger, Search
 from uat.search.ladder import climbs
+from uat.search.priors import cross_validated
 from uat.search.single import single_fits
 
 
@@ -43,6 +44,9 @@ def training(
             chunks = layout.chunks(programs_first=grid.tolerance is None)
             return (single_fits(job, keys, ledger, each) for keys in chunks)
         firsts = [Key(name, 0.0, 1, seed) for name in grid.activations for seed in grid.seeds]
+        if job.folds:
+            keys = (it._replace(budget=n) for n in grid.budgets for it in firsts[shard::shards])
+            return (cross_validated(job, key, ledger) for key in keys)
         return (
             it for key in firsts[shard::shards] for it in climbs(job, key, grid.budgets, ledger)
         )

@@ -15,14 +15,15 @@ from jaxtyping import Float
 from uat.core.grid import MAX_WIDTH, Grid, Key
 from uat.core.objectives import MSE
 from uat.jobs.recipe import Recipe
-from uat.models.errors import Errors, measure, misses_at, rms_and_max_error
+from uat.models.errors import Errors, measure, misses_at, rms_and_max_error, root_mean_square
 from uat.models.initialisers import Region
 from uat.models.network import Predictor
 from uat.models.params import Params, Sizes
 from uat.models.scaling import Scaling
 from uat.problems.functions.worst import Peaks
 from uat.problems.problem import Problem, Samples, stacked
-from uat.problems.settings import Gauge, Sampled, Tabular, Target
+from uat.problems.settings import FOLDS_KEY, Gauge, Sampled, Tabular, Target
+from uat.problems.tables.folds import Folds, folds_of
 from uat.proofs.suspects import suspects_of
 from uat.solvers.settings import OPTIMIZERS, FirstOrder
 
@@ -58,6 +59,7 @@ class Trained(NamedTuple):
     history: Float[np.ndarray, "records 3"]  # step, training RMSE, validation RMSE
     parent: Parent | None = None  # if that is not the network itself
     release: str = RELEASE  # of uat, that trained it
+    row_errors: Float[np.ndarray, " rows"] = np.zeros(0)  # out of fold, under cross-validation
 
 
 def fingerprint(value: Any) -> str:
@@ -78,25 +80,30 @@ def later_defaults(settings: dict[str, Any]) -> dict[str, Any]:
     kinds: list[tuple[str, Any]] = [("", Recipe), ("", Gauge), ("optimizer.", optimizer)]
     is_table = "dataset.test_fraction" in settings
     kinds += [("dataset.", Tabular)] if is_table else [("dataset.", Sampled), ("target.", Target)]
-    return {
+    defaults = {
         prefix + field.name: field.default
         for prefix, kind in kinds
         for field in fields(kind)
         if field.name not in _FIRST_SETTINGS[prefix].split() and field.default is not MISSING
     }
+    return defaults | ({FOLDS_KEY: 0} if is_table else {})  # a job holds what `auto` came to
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
     problem: Problem
     recipe: Recipe
+    fold: int | None = None  # that it holds out, as one of another job's `parts`
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        problem, recipe, own = self.problem, self.recipe, {}
+        problem, recipe = self.problem, self.recipe
+        own: dict[str, Any] = {}
         if not recipe.model.is_bundled:
             fingerprints = recipe.model.fingerprints(problem.inputs, recipe.depth, problem.outputs)
             own = {"model.fingerprint": "-".join(fingerprints)}
+        if FOLDS_KEY in problem.settings:
+            own[FOLDS_KEY] = self.folds.count if self.folds else 0
         return {**problem.settings, **recipe.settings(), **own, "data_hash": problem.hash}
 
     @cached_property
@@ -176,8 +183,32 @@ class Job:
         return Region(self.x_scaling.apply(self.problem.train.x))
 
     @cached_property
+    def folds(self) -> Folds | None:
+        """Unasked, only `best` has them, and only for the RMSE, which has a standard error."""
+        recipe = self.recipe
+        return folds_of(self.problem, recipe.optimizer.is_search and recipe.objective == MSE)
+
+    @cached_property
+    def parts(self) -> list["Job"]:
+        """What one network is fitted for: each of the folds, if there are any, and then all."""
+        folds = range(self.folds.count if self.folds else 0)
+        return [*(replace(self, fold=fold) for fold in folds), self]
+
+    @property
+    def row_numbers(self) -> np.ndarray | None:
+        """Those of a fold's training rows, among the whole job's."""
+        return self.folds.training[self.fold] if self.folds and self.fold is not None else None
+
+    @cached_property
+    def training(self) -> Samples:
+        rows, numbers = self.folds.rows if self.folds else self.problem.train, self.row_numbers
+        return rows if numbers is None else Samples(rows.x[numbers], rows.y[numbers])
+
+    @cached_property
     def rows(self) -> tuple[Samples, Samples]:
-        """The scaled training and validation rows."""
+        """The scaled training and validation rows. With folds, a fit sees only the former."""
+        if self.folds:
+            return (self.scaled(self.training),) * 2
         rough = [self.problem.some_landmarks] if self.seeks_worst else []
         train, val = self.problem.train, self.problem.val
         return self.scaled(stacked(train, *rough)), self.scaled(stacked(val, *rough))
@@ -241,18 +272,26 @@ class Job:
     def score(self, network: Predictor, errors: Errors | None = None) -> float:
         """What a search chooses by, from its `errors` if they are known. Infinite if the network
         overflows, and large if its weights are too large to survive rounding."""
-        objective, val = self.recipe.objective, self.problem.val
         if self.seeks_worst:
             score = (errors or self.measure(network)[0]).max_error
-        elif objective == MSE:
-            score = errors.val_rmse if errors else self.validation_rmse(network)
+        elif errors and self.recipe.objective == MSE:
+            score = errors.val_rmse
         else:
-            import jax
-
-            misses = misses_at(network, self.problem, val, self.measured_dtype)
-            with jax.enable_x64(), np.errstate(all="ignore"):
-                score = float(objective.error_of(misses / self.unit))
+            misses = misses_at(network, self.problem, self.problem.val, self.measured_dtype)
+            score = self.error_of(misses)
         return np.inf if np.isnan(score) else score
+
+    def error_of(self, misses: Float[np.ndarray, "points outputs"]) -> float:
+        """The objective's, to choose by. Infinite unless all misses are finite."""
+        if not np.isfinite(misses).all():
+            return np.inf
+        if self.recipe.objective == MSE:
+            return root_mean_square(misses)
+        import jax
+
+        with jax.enable_x64(), np.errstate(all="ignore"):
+            error = float(self.recipe.objective.error_of(misses / self.unit))
+        return np.inf if np.isnan(error) else error
 
     def validation_rmse(self, network: Predictor) -> float:
         errors = rms_and_max_error(network, self.problem, self.problem.val, self.measured_dtype)

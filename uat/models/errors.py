@@ -30,6 +30,7 @@ class Errors(NamedTuple):
     max_error_float32: float = np.nan
     max_error_at: str = ""  # empty unless the domain was searched
     max_error_bound: float = np.nan  # proved, with the rounding of the job's dtype
+    val_rmse_se: float = np.nan  # its standard error, under cross-validation
 
     @classmethod
     def of(cls, fit: Predictor, problem: Problem, thorough: bool = False) -> "Errors":
@@ -77,7 +78,7 @@ def measure(
             return Errors(), peaks
     else:
         single = _max_error_float32(fit, problem, peaks.x[: int(largest > errors.max())])
-    train, val, test = map(_rms, misses[:3])
+    train, val, test = map(root_mean_square, misses[:3])
     return Errors(train, val, test, val_largest, largest, single, at), peaks
 
 
@@ -109,9 +110,23 @@ def rms_and_max_error(
 ) -> tuple[float, float]:
     """At these samples alone. NaN for a fit that overflows."""
     misses = np.abs(misses_at(fit, problem, samples, dtype))
-    return (_rms(misses), float(misses.max())) if np.isfinite(misses).all() else (np.nan, np.nan)
+    return (
+        (root_mean_square(misses), float(misses.max()))
+        if np.isfinite(misses).all()
+        else (np.nan, np.nan)
+    )
 
 
-def _rms(misses: np.ndarray) -> float:
+def root_mean_square(misses: np.ndarray) -> float:
     largest = float(misses.max())  # the squares themselves could overflow
     return largest and largest * float(np.sqrt(np.mean((misses / largest) ** 2)))
+
+
+def standard_error(errors: np.ndarray, others: np.ndarray | None = None) -> float:
+    """Of the RMSE of these rows' errors, or of its difference from that of `others` at the same
+    rows. A difference of mean squares, over the sum of their roots, is that of the roots."""
+    second = errors if others is None else others
+    if not (size := root_mean_square(errors) + root_mean_square(second)):
+        return 0.0
+    squares = (errors / size) ** 2 - (0 if others is None else (others / size) ** 2)
+    return size * float(squares.std(ddof=1) / np.sqrt(len(squares)))

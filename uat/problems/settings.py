@@ -13,10 +13,12 @@ DEFAULT_TARGET = "compositional_sine"
 DEFAULT_DOMAIN = (-1.0, 1.0)
 POINTS_FOR_ONE_INPUT = 1024
 POINTS_FOR_SEVERAL_INPUTS = 2048
+FOLDS_KEY = "dataset.folds"
 ERRORS = ("absolute", "relative")
 
 MAX_POINTS = 1_000_000
 MAX_ROWS = 2_000_000
+MAX_FOLDS = 1000
 MAX_COLUMNS = 100  # inputs, and also outputs
 MAX_VALUES = 20_000_000  # points or rows, times inputs and outputs
 MAX_BYTES = 500_000_000  # of a file
@@ -81,6 +83,7 @@ class Tabular:
     keep: Any = None  # values that look as if they stood for "no value", and are real
     dates: str = "auto"
     split: str = "random"
+    folds: Any = "auto"  # or their number; 0: no cross-validation
 
     def __post_init__(self) -> None:
         choice("dataset.decimal", self.decimal, ("auto", "point", "comma"))
@@ -96,6 +99,10 @@ class Tabular:
             test_fraction=number("dataset.test_fraction", self.test_fraction, 0, 1),
             seed=whole("dataset.seed", self.seed, 0, MAX_SEED),
         )
+        if self.folds != "auto":
+            keep(self, folds=whole(FOLDS_KEY, self.folds, 0, MAX_FOLDS))
+        if self.folds == 1:
+            raise UatError(f"{FOLDS_KEY}=1 holds out every row: give 2 or more, or 0 for none.")
         if self.val_fraction + self.test_fraction >= 1:
             raise UatError(
                 f"dataset.val_fraction={self.val_fraction} and dataset.test_fraction="

@@ -50,6 +50,8 @@ def _row(network: Trained, device: str) -> dict[str, Any]:
 
 def _arrays(network: Trained) -> dict[str, np.ndarray]:
     arrays = {"hidden": np.array(network.hidden), "history": network.history}
+    if len(network.row_errors):
+        arrays["row_errors"] = network.row_errors
     groups = {"params": network.params}
     if network.parent:
         arrays["parent_hidden"] = np.array(network.parent.hidden)
@@ -88,6 +90,7 @@ def read_network(path: Path, index: int, inputs: int, outputs: int) -> Trained:
         arrays.get("history", np.zeros((0, 3))),
         Parent(tuple(map(int, arrays.get("parent_hidden", hidden))), parent) if parent else None,
         row["release"],
+        arrays.get("row_errors", np.zeros(0)),
     )
 
 

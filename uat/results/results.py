@@ -20,8 +20,10 @@ from uat.models.catalogue import offer, stored_model
 from uat.models.errors import Errors
 from uat.models.network import Network
 from uat.problems.problem import Problem
+from uat.problems.settings import FOLDS_KEY
 from uat.results.files import write_text
 from uat.results.labels import curve_labels
+from uat.results.parsimony import Parsimony, parsimony_of
 from uat.results.rows import asked_keys, keys_of, stored_rows
 from uat.results.spreadsheet import csv_text, write_csv
 from uat.results.stale import remove_views
@@ -44,6 +46,7 @@ class Curve:
     table: pd.DataFrame  # its rows of Results.table, by rising budget
     tolerances: tuple[float, ...]  # those asked for with `tolerance=`
     job: StoredJob
+    places: pd.DataFrame  # for each row, its `batch` file and its `position` there
 
     @property
     def problem(self) -> Problem:
@@ -86,6 +89,13 @@ class Curve:
         """The row of the best seed at each budget."""
         alive = self.table[self.table["status"] != "diverged"]
         return alive.sort_values(["budget", self.criterion, "seed"]).drop_duplicates("budget")
+
+    def parsimony(self, rows: Any = slice(None)) -> Parsimony | None:
+        """Among the table's rows with these labels. None unless a cross-validated RMSE chooses."""
+        if not (self.settings.get(FOLDS_KEY) and self.criterion == "val_rmse"):
+            return None
+        floor = self.problem.rounding_floor(self.settings["dtype"])
+        return parsimony_of(self.table.loc[rows].join(self.places), floor)
 
 
 def _is_made_with(curve: Curve, kind: str, function: Callable[..., Any]) -> bool:
@@ -175,6 +185,7 @@ class Results:
                 table.sort_values(["budget", "seed"]),
                 tuple(sorted(self._tolerances[curve], reverse=True)),
                 self._jobs[curve],
+                self._rows.loc[table.index, ["batch", "position"]],
             )
             for curve, table in self.table.groupby("curve", sort=False)
         ]
@@ -200,6 +211,7 @@ class Results:
 
     def network(self, **where: Any) -> Network:
         """The network that matches, or of several on one curve the best by `Curve.criterion`.
+        Under cross-validation it is the smallest within one standard error of that.
 
         Keywords are columns of `table`. The last part of a dotted name will do: `lr=0.01`.
         `neurons` and `parameters` also match the budget of a sweep over them. Your own `activation`
@@ -230,8 +242,11 @@ class Results:
 
     def _choose(self, where: dict[str, Any]) -> tuple[StoredJob, Trained]:
         rows = self._select(where)
-        order = ("seed", "budget", self._curve_of(rows).criterion)  # the last counts most
+        curve = self._curve_of(rows)
+        order = ("seed", "budget", curve.criterion)  # the last counts most
         row = rows[np.lexsort([self._columns[name][rows] for name in order])[0]]
+        if len(set(self._columns["budget"][rows])) > 1 and (found := curve.parsimony(rows)):
+            row = found.small.name
         batch = self._columns["batch"][row]
         job = StoredJob(batch.parents[1])
         return job, job.trained(batch, self._columns["position"][row])

@@ -228,7 +228,7 @@ def _describe(job: Job) -> dict[str, Any]:
         "output_names": problem.output_names,
         "time_inputs": problem.time_inputs,
         "domain": problem.domain,
-        "training_points": len(problem.train.x),
+        "training_points": len(job.training.x),
         "notes": problem.notes,
         "x_scaling": [array.tolist() for array in job.x_scaling],
         "y_scaling": [array.tolist() for array in job.y_scaling],

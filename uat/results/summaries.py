@@ -35,10 +35,13 @@ def bands(curves: Sequence[Curve], metric: str) -> pd.DataFrame:
         error=rows[metric].mask(diverged),
         chooser=rows["chooser"].mask(diverged),
         validation=rows[VALIDATION[metric]].mask(diverged),
+        standard_error=rows["val_rmse_se"],
     )
     groups = rows.groupby(keys, sort=False)
     best = rows.sort_values(["chooser", "seed"]).drop_duplicates(keys).set_index(keys)
     table = best[_SIZES].reindex(groups.size().index)
+    if metric == "test_rmse" and best["standard_error"].notna().any():
+        table = table.assign(validation_se=best["standard_error"])
     return table.assign(
         seeds=groups.size(),
         diverged=groups["diverged"].sum(),

@@ -33,6 +33,7 @@ class FitRequest(NamedTuple):
     most_rows: int | None = None  # to train on, and to validate on
     more_rows: Samples | None = None  # scaled, for both
     extras: Any = ()  # for the task
+    rows: np.ndarray | None = None  # the numbers of the only training rows that it sees
 
 
 class Fork(NamedTuple):

@@ -11,6 +11,7 @@ from uat.core.grid import Key
 from uat.core.objectives import MSE, Objective
 from uat.jobs.job import Job
 from uat.models.params import Hidden
+from uat.problems.problem import even_picks
 from uat.search.base import Entrant, FitRequest, Search
 from uat.search.exchange import exchange
 from uat.solvers import fading, projection
@@ -39,7 +40,8 @@ class Fitter:
     def __init__(self, job: Job, key: Key, ridge: float = 1) -> None:
         self._job, self._key, self._ridge, problem = job, key, ridge * _RIDGE, job.problem
         self._all_rows = len(job.rows[0].x)
-        holds_rows_out = problem.is_table and not np.array_equal(problem.train.x, problem.val.x)
+        has_val = not np.array_equal(problem.train.x, problem.val.x)
+        holds_rows_out = problem.is_table and (has_val or bool(job.folds))
         table_ridge = holds_rows_out * _TABLE_RIDGE / math.sqrt(len(problem.train.x))
         self._ridges = table_ridge, _FLOAT32_RIDGE * (job.recipe.dtype == "float32")
 
@@ -87,6 +89,7 @@ class Fitter:
             damping = _LATER_DAMPING if entrant.fit.steps else _FRESH_DAMPING
             extras = fading.Tuning(float(self._ridge), *self._ridges, float(damping))
         most_rows = rows if rows != self._all_rows else None
-        return FitRequest(
-            key, hidden, entrant.params, method, objective, steps, None, most_rows, None, extras
-        )
+        request = FitRequest(key, hidden, entrant.params, method, objective, steps, extras=extras)
+        if (numbers := job.row_numbers) is None:
+            return request._replace(most_rows=most_rows)
+        return request._replace(rows=numbers[even_picks(len(numbers), rows or len(numbers))])

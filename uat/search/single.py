@@ -8,8 +8,8 @@ import numpy as np
 
 from uat.core.grid import Key
 from uat.jobs.job import Job, Trained
-from uat.search.base import FitRequest, Ledger, Search, finished
-from uat.solvers.base import Fit
+from uat.search.base import Entrant, FitRequest, Ledger, Search
+from uat.search.folds import finished_parts
 
 
 def single_fits(
@@ -19,16 +19,23 @@ def single_fits(
     optimizer: Any = job.recipe.optimizer
     if not (keys := list(filter(ledger.wants, keys))):
         return
-    layers = [job.hidden(key.budget) for key in keys]
-    fits = [Fit(_start(job, key, hidden)) for key, hidden in zip(keys, layers, strict=True)]
-    for leg, objective in optimizer.legs(job.recipe.objective, len(job.problem.train.x)):
-        later = yield [
-            FitRequest(key, hidden, fit.params, leg, objective, leg.steps, leg.goal)
-            for key, hidden, fit in zip(keys, layers, fits, strict=True)
+    method, parts = "+".join(stage.name for stage in optimizer.stages()), job.parts
+    layers = {key: job.hidden(key.budget) for key in keys}
+    runs = {
+        key: [Entrant.start(method, hidden, _start(job, key, hidden))] * len(parts)
+        for key, hidden in layers.items()
+    }
+    for leg, aim in optimizer.legs(job.recipe.objective, len(job.training.x)):
+        fits = yield [
+            FitRequest(
+                key, it.hidden, it.params, leg, aim, leg.steps, leg.goal, rows=part.row_numbers
+            )
+            for key, run in runs.items()
+            for part, it in zip(parts, run, strict=True)
         ]
-        fits = list(map(Fit.then, fits, later))
-    method = "+".join(stage.name for stage in optimizer.stages())
-    ledger.add(list(each(partial(finished, job, method=method), keys, layers, fits)))
+        later = iter(fits)
+        runs = {key: [it.continued(next(later)) for it in run] for key, run in runs.items()}
+    ledger.add(list(each(partial(finished_parts, job), keys, runs.values())))
 
 
 def _start(job: Job, key: Key, hidden: tuple[int, ...]) -> Any:

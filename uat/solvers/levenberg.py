@@ -60,7 +60,7 @@ class LevenbergMarquardt:
                 jacobian = jnp.concatenate(linear.jacobian()) * scales.reshape(1, -1)
                 jacobian = jnp.where(free[:, None], jacobian, 0)
                 return jacobian.T @ jacobian
-            return jnp.where(free[:, None] & free[None], _gram(task, params, linear, scales), 0)
+            return jnp.where(free[:, None] & free[None], gram_of(task, params, linear, scales), 0)
 
         gram = lax.cond(state.moved | (state.step <= 1), new_gram, lambda: state.gram)
         damped = gram + damping * jnp.diagonal(gram).sum() * jnp.eye(len(gram), dtype=gram.dtype)
@@ -119,7 +119,7 @@ def lower_gram(parts: list[Float[Array, "_ residuals"]]) -> Float[Array, "weight
     return jnp.vstack([jnp.pad(row, ((0, 0), (0, size - row.shape[1]))) for row in rows])
 
 
-def _gram(task: Task, params: PyTree, linear: Any, scales: Array) -> Array:
+def gram_of(task: Task, params: PyTree, linear: Any, scales: Array) -> Array:
     """JᵀJ, with the rows of J scaled by `scales`."""
     x, size = task.data.x, sum(leaf.size for leaf in jax.tree.leaves(params))
 

@@ -54,7 +54,7 @@ def activations(given: Any) -> Any:
 
 def split(bundled: str, dataset: Dataset, **changes: Any) -> Problem:
     """The bundled table, or the one at `dataset.path`."""
-    options = asdict(dataset) | changes
+    options = asdict(dataset) | {"folds": 0} | changes  # the tutorials have one split
     problem = problem_from_python(dataset=bundled, data_seed=options.pop("seed"), **options)
     if (problem.inputs, problem.outputs) != (1, 1):
         raise UatError(

@@ -15,6 +15,8 @@ from uat.views.style import DASHES, GREY, colors, line_style
 
 ERRORS = ["best", "median", "lower_quartile", "upper_quartile"]
 _BEST: dict[str, Any] = {"linestyle": (0, (1, 1.5)), "linewidth": 1.1}
+CROSS_VALIDATED = "cross-validated ± SE"
+_BARS: dict[str, Any] = {"fmt": "o", "markersize": 2.5, "elinewidth": 0.9, "alpha": 0.55}
 _ALL_MARKED = 40  # points; on a longer curve, the markers of the widest would merge
 _MARKERS_ACROSS = 30  # that fit side by side in a panel
 
@@ -30,6 +32,9 @@ def draw_bands(
         ax.fill_between(x, low, high, color=color, alpha=0.18, linewidth=0)
         ax.vlines(x[alone], low[alone], high[alone], color=color, alpha=0.3, linewidth=7)
         ax.plot(x, best, color=color, marker="_", markevery=alone, **_BEST)
+    if "validation_se" in rows:
+        errors = rows["best_validation"].where(rows["validation_se"] > 0)
+        ax.errorbar(x, errors, rows["validation_se"], color=style["color"], **_BARS)
     return ax.plot(x, median, markevery=_marked(x, median), **style)[0]
 
 
@@ -58,6 +63,20 @@ def curve_styles(panels: list[Panel]) -> dict[str, dict[str, Any]]:
         color = colors()[leads.index(lead)]
         styles[name] = line_style(variant) | {"color": color, "linestyle": DASHES[variant]}
     return styles
+
+
+def bar_ends(table: pd.DataFrame) -> np.ndarray:
+    """Those of the standard errors, if there are any."""
+    if "validation_se" not in table:
+        return np.zeros(0)
+    errors, spread = table[["best_validation", "validation_se"]].dropna().to_numpy(float).T
+    return np.r_[errors - spread, errors + spread]
+
+
+def bar_keys(table: pd.DataFrame) -> Legend:
+    bar = Line2D([], [], color=GREY, marker="|", markersize=9, linestyle="")
+    dot = Line2D([], [], color=GREY, marker="o", markersize=_BARS["markersize"], linestyle="")
+    return {CROSS_VALIDATED: (bar, dot)} if len(bar_ends(table)) else {}
 
 
 def seed_keys(table: pd.DataFrame, size: str) -> Legend:

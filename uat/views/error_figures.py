@@ -16,7 +16,15 @@ from uat.results.results import Curve, Results
 from uat.results.summaries import bands, target_scale
 from uat.theory.baselines import ladders
 from uat.views.bounds import MARKS, NEEDED, PROVED, bound_rows
-from uat.views.curve_lines import ERRORS, curve_styles, draw_bands, seed_keys
+from uat.views.curve_lines import (
+    CROSS_VALIDATED,
+    ERRORS,
+    bar_ends,
+    bar_keys,
+    curve_styles,
+    draw_bands,
+    seed_keys,
+)
 from uat.views.family_figure import families_of, family_figure
 from uat.views.figures import Plot, label, letters_in, new_figure, plain
 from uat.views.legends import MOST_INSIDE, Legend, place_legend, uncover
@@ -30,6 +38,8 @@ _REFERENCE: dict[str, Any] = {"color": GREY, "linewidth": 0.9}
 _KEYS = {
     "best seed": "Lines are medians over seeds, bands hold the middle half of them, and the dotted "
     "line is the best seed.",
+    CROSS_VALIDATED: "A dot is the cross-validated error, which chooses, and its bar is one standard "
+    "error each way.",
     PROVED: "An open triangle is a bound on the max error that is proved for the whole domain.",
     NEEDED: "It is proved that no network of a curve's kind goes below its lower bound.",
 }
@@ -102,7 +112,7 @@ def _error_against(subject: str, everything: list[Panel], baselines: bool = Fals
         }
         uncover(ax, list(drawn.values()))
         lines |= drawn
-        keys |= seed_keys(table, size) | _draw_references(ax, panel, fits)
+        keys |= seed_keys(table, size) | bar_keys(table) | _draw_references(ax, panel, fits)
         for rows in bounds:
             name, kind = rows[["label", "bound"]].iloc[0]
             ax.plot(
@@ -133,6 +143,7 @@ def _set_axes(
     ceiling = _OFF_SCALE * target_scale(panel.problem, panel.metric)
     off_scale = (errors > ceiling) & (errors <= ceiling).any()
     heights = [errors[~off_scale], panel.asked_tolerances, *(fit["best"] for fit in fits)]
+    heights.append((ends := bar_ends(table))[ends <= ceiling])
     log_x(ax, np.concatenate([rows[size] for rows in (table, *fits)]))
     deep = size == "neurons" and (table["neurons"] != table["width"]).any()
     x_name = "Neurons in all hidden layers" if deep else size.capitalize()

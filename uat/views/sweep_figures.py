@@ -46,7 +46,8 @@ def training_curves(results: Results, curve: Curve, widths: Sequence[int] | None
         name, style = size_name(curve, row), shade | {"marker": "o" if len(history) == 1 else ""}
         lines.append(Line(name, history["step"], history["train_rmse"], style))
         lines.append(Line(name, history["step"], history["val_rmse"], shade | _VALIDATION))
-    for name, style in (("training", {}), ("validation", _VALIDATION)):
+    kinds = {"training": {}, "validation": _VALIDATION} if numbers["val_rmse"].notna().any() else {}
+    for name, style in kinds.items():
         lines.append(Line(name, [], [], style | {"color": GREY}))  # for the legend alone
     note = f"No training of their own: {', '.join(untrained)}" if untrained else ""
     chart = Chart(

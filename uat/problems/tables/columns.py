@@ -10,7 +10,7 @@ from jaxtyping import Float
 
 from uat.core.checks import UatError
 from uat.problems.problem import Problem, Samples
-from uat.problems.settings import MAX_COLUMNS, MAX_MAGNITUDE, Tabular
+from uat.problems.settings import FOLDS_KEY, MAX_COLUMNS, MAX_MAGNITUDE, Tabular
 from uat.problems.tables.categories import one_hot
 from uat.problems.tables.placeholders import find_placeholder
 from uat.problems.tables.splits import originals_of, repeat_by_chance, split
@@ -68,7 +68,7 @@ def table_problem(columns: Columns, table: Tabular) -> Problem:
             notes += (
                 f"The last rows are held out, but they are not the latest by {names[index]}.",
             )
-    if not table.val_fraction:
+    if not table.val_fraction and table.folds in (0, "auto"):
         notes += ("No validation rows: networks are chosen on the training rows.",)
     if not table.test_fraction:
         notes += ("No test rows: the test errors are those of the training rows.",)
@@ -86,6 +86,7 @@ def table_problem(columns: Columns, table: Tabular) -> Problem:
         "dataset.seed": table.seed,
         "dataset.split": table.split,
         "dataset.dates": table.dates,
+        FOLDS_KEY: table.folds,
     }
     problem = Problem(train, val, test, input_names, names[inputs:], settings, None, notes)
     return replace(problem, time_inputs=tuple(names[index] for index in times))

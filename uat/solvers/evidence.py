@@ -1,0 +1,123 @@
+"""Levenberg-Marquardt for noisy rows, under a Gaussian prior on the weights.
+
+The ridge is the prior's precision times the mean squared error. The precision is either given, or
+learnt for each group of weights by maximising the evidence (MacKay, 1992). Each input's weights are
+a group, so an input that explains nothing is shut out.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.flatten_util import ravel_pytree
+from jax.scipy.linalg import cho_solve, solve_triangular
+from jaxtyping import Float, Int, PyTree
+
+from uat.solvers.base import Task
+from uat.solvers.levenberg import gram_of
+from uat.solvers.loop import choose
+from uat.solvers.settings import SingleFit
+
+INPUT_LAYER = "Dense_0"  # Flax's name for a module's first dense layer
+
+_FIRST_DAMPING = 0.1  # of the squared error: long first steps would flatten neurons
+_EASING, _STIFFENING = 3, 4  # of the damping, after a step that is taken and one that is not
+_ROUNDING = 10  # epsilons of JᵀJ's trace, which the diagonal must exceed
+_SETTLING, _PERIOD = 8, 3  # steps before the precisions are first learnt, and between two times
+# A group counts as having so many more weights, with this sum of squares, so that none is shut for
+# good.
+_PRIOR_COUNT, _PRIOR_SQUARES = 0.5, 0.05
+_LEAST_FREEDOM = 0.1  # the share of the residuals that is taken to be left for the noise
+
+
+class Prior(NamedTuple):
+    """The task's `extras`."""
+
+    strength: Any  # the precision, or the factor on those that are learnt
+    is_learnt: Any
+
+
+class _State(NamedTuple):
+    precisions: Float[Array, " weights"]
+    damping: Array
+    step: Array
+
+
+@dataclass(frozen=True)
+class Evidence(SingleFit):
+    name = "evidence"
+
+    def solver(self) -> "Evidence":
+        return self
+
+    def init(self, task: Task, params: PyTree) -> PyTree:
+        precisions = jnp.full_like(ravel_pytree(params)[0], task.extras.strength)
+        return _State(precisions, _FIRST_DAMPING * (task.residual(params) ** 2).sum(), jnp.int32(0))
+
+    def step(self, task: Task, params: PyTree, state: PyTree) -> tuple[PyTree, PyTree, Any]:
+        weights, unravel = ravel_pytree(params)
+        linear, info = task.function.linearise(params, task.data.x), jnp.finfo(weights.dtype)
+        residual = linear.prediction - task.data.y
+        gram = gram_of(task, params, linear, jnp.ones_like(residual))
+        ridge, damping = state.precisions * jnp.mean(residual**2), state.damping
+        least = _ROUNDING * info.eps * jnp.trace(gram) + info.tiny
+
+        def factor(diagonal: Array) -> Array:
+            return lax.linalg.cholesky(gram + jnp.diag(diagonal + least), symmetrize_input=False)
+
+        def cost(move: Array, residual: Array) -> Array:
+            return (residual**2).sum() + ridge @ (weights + move) ** 2
+
+        def corrected(tried: tuple[Array, Array], _: None) -> tuple[Any, tuple[Array, Array]]:
+            move, residual = tried
+            slope = ravel_pytree(linear.pull_back(residual))[0] + ridge * (weights + move)
+            move -= cho_solve((damped, True), slope + damping * move)
+            residual = task.residual(unravel(weights + move))
+            return (move, residual), (move, jnp.nan_to_num(cost(move, residual), nan=jnp.inf))
+
+        # The second round bends the step back towards the valley's floor.
+        damped, none = factor(ridge + damping), jnp.zeros_like(weights)
+        moves, costs = lax.scan(corrected, (none, residual), length=2)[1]
+        is_taken = costs.min() < cost(none, residual)
+        moved = choose(is_taken, weights + moves[costs.argmin()], weights)
+
+        def learnt() -> Array:
+            inverse = solve_triangular(factor(ridge), jnp.eye(len(ridge)), lower=True)
+            determined = 1 - (ridge + least) * (inverse**2).sum(axis=0)
+            precisions = _precisions(determined, moved, _groups(params), residual.size)
+            return task.extras.strength * precisions.astype(weights.dtype)
+
+        is_due = (state.step >= _SETTLING) & ((state.step - _SETTLING) % _PERIOD == 0)
+        state = _State(
+            lax.cond(task.extras.is_learnt & is_due, learnt, lambda: state.precisions),
+            jnp.where(is_taken, damping / _EASING, damping * _STIFFENING),
+            state.step + 1,
+        )
+        return unravel(moved), state, False
+
+
+def _precisions(
+    determined: Float[Array, " weights"],
+    weights: Float[Array, " weights"],
+    groups: Int[np.ndarray, " weights"],
+    residuals: int,
+) -> Float[Array, " weights"]:
+    """MacKay's update. `determined` says how far the data, and not the prior, set each weight."""
+    counts, squares = (
+        jnp.bincount(groups, part, length=groups.max() + 1) for part in (determined, weights**2)
+    )
+    # The mean squared error understates the noise by the share that the weights have fitted.
+    freedom = jnp.maximum(1 - determined.sum() / residuals, _LEAST_FREEDOM)
+    return ((counts + _PRIOR_COUNT) / (squares + _PRIOR_SQUARES) / freedom)[groups]
+
+
+def _groups(params: PyTree) -> Int[np.ndarray, " weights"]:
+    """A group for each array, but for each row of the first layer's kernel."""
+    sizes = []
+    for path, array in jax.tree.leaves_with_path(params):
+        is_by_input = [step.key for step in path] == [INPUT_LAYER, "kernel"]
+        sizes += [array[0].size] * len(array) if is_by_input else [array.size]
+    return np.repeat(np.arange(len(sizes)), sizes)
