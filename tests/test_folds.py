@@ -62,7 +62,7 @@ def test_a_standard_error_is_the_spread_over_new_tables(is_paired):
 def test_copies_share_a_fold_and_no_fold_trains_on_its_own_rows():
     rows = np.r_[np.arange(40), np.arange(15), np.arange(5)]
     job = Job(problem_from_python(X[rows], NOISY[rows]), Recipe())
-    held = [set(job.folds.held_out(fold).y.flat) for fold in range(5)]
+    held = [set(job.folds.held_out(fold).y.flat) for fold in range(10)]
     everything = set(NOISY[rows]) - set(job.problem.test.y.flat)
     assert sum(map(len, held)) == len(everything)
     for part, own in zip(job.parts, [*held, set()], strict=True):
@@ -78,7 +78,7 @@ def test_folds_of_the_last_rows_are_runs_of_rows():
 @pytest.mark.parametrize(
     ("rows", "options", "recipe", "folds"),
     [
-        (100, {}, {}, 5),
+        (100, {}, {}, 10),
         (5, {}, {}, 4),
         (3000, {}, {}, 0),
         (100, {"folds": 0}, {}, 0),

@@ -25,11 +25,10 @@ Way = list[Entrant]  # one fit for each of `Job.parts`
 
 # Each path is a run of legs, as (prior, steps), and the end of each leg is a way. One ridge
 # eases in short legs, as stopping early regularises too. The evidence needs steps to settle, and
-# asks for too weak a ridge where the noise is not Gaussian, so three times that is tried too.
+# asks for too weak a ridge where the noise is not Gaussian, so three times that is tried first.
 _PATHS = (
     [(Prior(strength, False), 7) for strength in (10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01)],
-    [(Prior(3.0, True), 45)],
-    [(Prior(1.0, True), 80)],
+    [(Prior(3.0, True), 36), (Prior(1.0, True), 36)],
 )
 _SOLVER = Evidence(max(steps for legs in _PATHS for _, steps in legs))
 _SLOPE = 2  # of a start, per standard deviation: under a ridge, flatter neurons become alike

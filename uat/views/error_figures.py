@@ -38,8 +38,8 @@ _REFERENCE: dict[str, Any] = {"color": GREY, "linewidth": 0.9}
 _KEYS = {
     "best seed": "Lines are medians over seeds, bands hold the middle half of them, and the dotted "
     "line is the best seed.",
-    CROSS_VALIDATED: "A dot is the cross-validated error, which chooses, and its bar is one standard "
-    "error each way.",
+    CROSS_VALIDATED: "A dot is the cross-validated error, which chooses, and its bar is one "
+    "standard error each way.",
     PROVED: "An open triangle is a bound on the max error that is proved for the whole domain.",
     NEEDED: "It is proved that no network of a curve's kind goes below its lower bound.",
 }

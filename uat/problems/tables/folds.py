@@ -10,7 +10,7 @@ from uat.problems.problem import Problem, Samples, stacked
 from uat.problems.settings import FOLDS_KEY
 from uat.problems.tables.splits import Numbers, originals_of, repeat_by_chance
 
-_USUAL_FOLDS = 5  # each trains on four fifths of the rows, and more would cost as much more
+_USUAL_FOLDS = 10  # with fewer, a fold lacks so many rows that large networks are undersold
 _SMALL_TABLE = 2000  # rows: beyond them, one split's validation error is good to a few percent
 
 
