@@ -75,7 +75,7 @@ def test_more_parameters_than_points_give_finite_results():
 @pytest.mark.parametrize("shape", [(77,), (77, 1)])
 def test_a_line_is_fitted_whatever_the_shape_of_y(shape):
     x = np.linspace(-1, 1, 77)
-    table = sweep(x, x.reshape(shape), width=1, activation="linear").table
+    table = sweep(x, x.reshape(shape), width=1, activation="linear", folds=0).table
     assert table["test_rmse"].item() ** 2 < 1e-10
 
 

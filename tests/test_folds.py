@@ -46,7 +46,7 @@ def test_leaving_one_out_gives_the_closed_form_of_least_squares():
     [row] = results.table.itertuples()
     assert (row.val_rmse, row.val_max_error) == pytest.approx((rms(left_out), abs(left_out).max()))
     assert row.train_rmse == pytest.approx(rms(y - hat @ y))
-    assert results.network()(x) == pytest.approx(hat @ y, abs=1e-6)
+    assert results.network()(x) == pytest.approx(hat @ y[:, 0], abs=1e-6)
 
 
 @pytest.mark.parametrize("is_paired", [False, True])
@@ -124,7 +124,7 @@ def test_the_answer_is_the_size_that_made_the_table(noisy):
     assert answer.choice.neurons == network.sizes[1] == 2
     assert "More neurons do not help" in answer.finding.claim
     assert answer.choice.score == pytest.approx(NOISE, rel=0.2)
-    assert rms(network(fresh)[:, 0] - truth) < NOISE / 2
+    assert rms(network(fresh) - truth) < NOISE / 2
 
 
 def test_the_figure_draws_each_standard_error(noisy):
@@ -151,4 +151,4 @@ def test_a_verdict_holds_at_every_row():
     results = sweep(X, y, width="1..8", effort=0.3, folds=5, tolerance=1e-3)
     [answer] = results.answers.itertuples()
     assert answer.verdict == "checked"
-    assert abs(results.network(width=answer.width)(X)[:, 0] - y).max() <= 1e-3
+    assert abs(results.network(width=answer.width)(X) - y).max() <= 1e-3
