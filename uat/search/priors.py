@@ -43,7 +43,8 @@ def cross_validated(job: Job, key: Key, ledger: Ledger) -> Search[None]:
         return
     rng = np.random.default_rng([key.seed, job.recipe.width_of(job.hidden(key.budget))])
     rounds = math.ceil(getattr(job.recipe.optimizer, "effort"))  # noqa: B009
-    paths = [_path(job, key, legs, rng) for legs in _PATHS * rounds]
+    plans = zip(_PATHS * rounds, rng.spawn(len(_PATHS) * rounds), strict=True)
+    paths = [_path(job, key, *plan) for plan in plans]
     ways = [way for path in (yield from together(paths)) for way in path]
     scores = [job.error_of(out_of_fold(job, key, way)) for way in ways]
     # Rows with little noise call for the search that functions get. That is dear, so the folds run
