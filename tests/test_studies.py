@@ -230,7 +230,8 @@ def test_a_bad_setting_is_refused_before_any_training(name, changes, words):
 def test_a_studys_assumptions_name_its_settings(name):
     study = Found.find(name)
     config = asdict(study.configure({}))
-    assert set(study.module.ASSUMED) <= {*config, *flattened(config)}
+    assumed = getattr(study.module, "ASSUMED", ())  # a study with no source assumes nothing
+    assert set(assumed) <= {*config, *flattened(config)}
     assert study.summary == summaries()[name]
 
 

@@ -109,7 +109,7 @@ def _draw_errors(ax: Axes, lines: list[Line]) -> None:
     ax.axvline(CLAIMED, color=GREY, linewidth=1, dashes=(1, 2))
     ax.annotate(
         f"the claim: {CLAIMED}",
-        (CLAIMED, 0.02),
+        (CLAIMED, 0.45),
         (-4, 0),
         ("data", "axes fraction"),
         "offset points",

@@ -1,6 +1,6 @@
 """Does sin(0.8π(x²+0.8x+1))+0.5 need 60 sigmoids, and would depth cure that?
 
-Expected: for max error 0.01, 2, 3, about 11 and 24 sigmoids suffice on the four domains, and one
+Expected: for max error 0.01, 2, 3, about 12 and 26 sigmoids suffice on the four domains, and one
 ReLU layer needs at least 14, 90 and 243 on the last three. Adam stalls on the wide ones.
 """
 
@@ -16,6 +16,7 @@ from uat.models.errors import Errors
 from uat.problems.build import problem_from_python
 from uat.problems.functions.domain import Domain, parse_domain
 from uat.problems.problem import Problem
+from uat.results.answers import relu_bound
 from uat.results.results import Curve
 from uat.results.summaries import Reach, neurons_to_tolerance
 from uat.solvers.settings import MAX_STEPS
@@ -25,7 +26,6 @@ from uat.studies.lab import TEXTBOOK, Lab, function_of, interval_of
 from uat.studies.sixty_figure import CLAIMED, chosen, headline_figure, width_nearest_the_claim
 from uat.theory.constructions import histogram
 from uat.theory.continuity import bins_for_tolerance
-from uat.theory.lower_bound import fewest_relu_neurons
 from uat.views.error_figures import error_vs_neurons
 
 # The preset, and the outer function that it applies to the quadratic.
@@ -157,7 +157,7 @@ def _cell(adam: Curve, best: Curve, tolerance: float) -> Cell:
         activation,
         neurons_to_tolerance(adam, tolerance, "max_error"),
         neurons_to_tolerance(best, tolerance, "max_error"),
-        fewest_relu_neurons(*problem.test, tolerance) if activation == "relu" else None,
+        relu_bound(best, tolerance) if activation == "relu" else None,
         bins * histogram(function, domain, 1, activation).neurons,
         error,
     )
