@@ -1,7 +1,7 @@
 """Does sin(0.8π(x²+0.8x+1))+0.5 need 60 sigmoids, and would depth cure that?
 
 Expected: for max error 0.01, 2, 3, about 12 and 26 sigmoids suffice on the four domains, and one
-ReLU layer needs at least 14, 90 and 243 on the last three. Adam stalls on the wide ones.
+ReLU layer needs at least 14, 91 and 245 on the last three. Adam stalls on the wide ones.
 """
 
 import math
