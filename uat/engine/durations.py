@@ -1,12 +1,11 @@
 """Roughly how long a job takes, with the networks that `best` builds on."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import takewhile
 
 from uat.engine.costs import operations
 from uat.jobs.job import Job
-from uat.search.shapes import rungs
+from uat.search.shapes import rungs, shallower
 
 # Rough figures for one core of a server.
 _SPEED = 3e10  # operations a second
@@ -18,11 +17,9 @@ def rungs_up_to(job: Job, top: int) -> Iterator[tuple[Job, list[int]]]:
     recipe = job.recipe
     if recipe.optimizer.is_search and recipe.model.is_masked and not job.folds:
         yield job, list(takewhile(lambda budget: budget <= top, rungs(job)))
-        if recipe.model.is_mlp and not recipe.layers and recipe.depth > 1:
-            shallower = Job(job.problem, replace(recipe, depth=recipe.depth - 1))
-            least = (job.problem.outputs,) * recipe.depth
-            price = job.budget_of(least) - shallower.budget_of(least[1:])
-            yield from rungs_up_to(shallower, top - price)
+        if found := shallower(job):
+            other, price = found
+            yield from rungs_up_to(other, top - price)
 
 
 def seconds(job: Job, budget: int) -> float:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from uat.core.grid import Key
 from uat.jobs.job import Job
 from uat.models.errors import rms_and_max_error
 from uat.problems.problem import Samples, even_picks, stacked
@@ -17,13 +18,13 @@ _WANTING = 1.01  # times the largest error on the rows
 
 
 def exchange(
-    job: Job, activation: str, entrants: list[Entrant], request: Callable[[Entrant], FitRequest]
+    job: Job, key: Key, entrants: list[Entrant], request: Callable[[Entrant], FitRequest]
 ) -> Search[list[Entrant]]:
     """Each entrant at its least max error on the whole domain."""
-    problem = job.problem
+    problem, activation = job.problem, key.activation
     assert problem.function
     if has_broken_lines(job, activation):
-        [width] = job.hidden(request(entrants[0]).key.budget)
+        [width] = job.hidden(key.budget)
         exact, nearly = broken_lines(job, activation, width)
         [leg] = yield [request(nearly)]
         entrants = [*entrants, exact, nearly, nearly.continued(leg)]

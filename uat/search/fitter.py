@@ -66,7 +66,7 @@ class Fitter:
         if not self._job.seeks_worst:
             return done
         request = partial(self._request, steps=steps, objective=objective)
-        return (yield from exchange(self._job, self._key.activation, done, request))
+        return (yield from exchange(self._job, self._key, done, request))
 
     def _request(
         self, entrant: Entrant, steps: int, objective: Objective, rows: int | None = None

@@ -3,7 +3,6 @@ the winner below. Nothing here sees a target's name, or the test data."""
 
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,13 +12,11 @@ from uat.core.grid import Key
 from uat.jobs.job import Job, Parent, Trained
 from uat.models.network import Predictor
 from uat.search.base import Entrant, Ledger, Search, finished, together
+from uat.search.catalogue import starts_for
 from uat.search.deeper import deepened
 from uat.search.descent import descend
-from uat.search.mlp_starts import MlpStarts
 from uat.search.race import Race
-from uat.search.shallow_starts import ShallowStarts
-from uat.search.shapes import block_of, rungs
-from uat.search.starts import Starts
+from uat.search.shapes import block_of, rungs, shallower
 from uat.solvers.base import Fit
 
 _STALLED = 10  # times the rounding floor: within that, a rung that gains nothing ends the search
@@ -38,11 +35,8 @@ def climbs(job: Job, first: Key, budgets: Sequence[int], ledger: Ledger) -> Iter
 
 class Climb:
     def __init__(self, job: Job, first: Key, ledger: Ledger, rungs: Iterator[int]) -> None:
-        self._job, self._first, self._ledger, recipe = job, first, ledger, job.recipe
-        kind: Any = MlpStarts if recipe.model.is_mlp else Starts
-        if job.is_projected(first.activation):
-            kind = ShallowStarts
-        self._starts: Starts = kind(job, first)
+        self._job, self._first, self._ledger = job, first, ledger
+        self._starts = starts_for(job, first)
         self._rungs, self._next = rungs, next(rungs, sys.maxsize)
         self._passed: list[int] = []
         self._made: dict[int, Trained] = {}
@@ -141,18 +135,18 @@ class Climb:
         return sorted(within, key=lambda it: it.error)[:1]
 
     @cached_property
-    def _shallower(self) -> "Climb":
-        job = Job(self._job.problem, replace(self._job.recipe, depth=self._job.recipe.depth - 1))
-        return Climb(job, self._first, self._ledger.of(job), rungs(job))
+    def _shallower(self) -> "tuple[Climb, int] | None":
+        if (found := shallower(self._job)) is None:
+            return None
+        job, price = found
+        return Climb(job, self._first, self._ledger.of(job), rungs(job)), price
 
     def _deepened(self, key: Key) -> Search[list[Trained]]:
         """The winner with a layer less, so that a layer more is never worse."""
-        job, recipe = self._job, self._job.recipe
-        if not recipe.model.is_mlp or recipe.layers or recipe.depth == 1:
+        if self._shallower is None:
             return []
-        least = (job.problem.outputs,) * recipe.depth
-        price = job.budget_of(least) - self._shallower._job.budget_of(least[1:])
-        if (network := (yield from self._shallower._up_to(key.budget - price))) is None:
+        job, (climb, price) = self._job, self._shallower
+        if (network := (yield from climb._up_to(key.budget - price))) is None:
             return []
         hidden, params = deepened(job, key, network)
         errors = job.errors(job.network(key.activation, hidden, params))

@@ -14,11 +14,9 @@ from uat.models.activations import traits
 from uat.models.errors import misses_at
 from uat.models.params import Params, layers_of, params_of
 from uat.search.base import Entrant, FitRequest, Ledger, Search, together
+from uat.search.catalogue import starts_for
 from uat.search.folds import finished_parts, out_of_fold
-from uat.search.mlp_starts import MlpStarts
 from uat.search.race import Race
-from uat.search.shallow_starts import ShallowStarts
-from uat.search.starts import Starts
 from uat.solvers.evidence import Evidence, Prior
 
 Way = list[Entrant]  # one fit for each of `Job.parts`
@@ -86,9 +84,7 @@ def _start(job: Job, key: Key, rng: Generator) -> Params:
 def _raced(job: Job, key: Key) -> Search[Entrant]:
     """The winner on the rows that it trains on."""
     rng, race = np.random.default_rng([key.seed, key.budget]), Race.at(job, key, key.budget)
-    kind = MlpStarts if job.recipe.model.is_mlp else Starts
-    starts = (ShallowStarts if job.is_projected(key.activation) else kind)(job, key)
-    found = yield from race.finalists(starts, key.budget, [], rng)
+    found = yield from race.finalists(starts_for(job, key), key.budget, [], rng)
     return min(found, key=lambda it: job.error_of(_misses(job, key, it)))
 
 

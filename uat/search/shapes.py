@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from numpy.random import Generator
 
@@ -43,6 +44,16 @@ def rungs(job: Job) -> Iterator[int]:
             for layer in recipe.swept_layers[:0:-1]:
                 hidden = with_more(hidden, layer)
                 yield job.budget_of(hidden)
+
+
+def shallower(job: Job) -> tuple[Job, int] | None:
+    """Any job with a layer less that this one builds on, and the budget that the layer takes."""
+    recipe = job.recipe
+    if not recipe.model.is_mlp or recipe.layers or recipe.depth == 1:
+        return None
+    other = Job(job.problem, replace(recipe, depth=recipe.depth - 1))
+    least = (job.problem.outputs,) * recipe.depth
+    return other, job.budget_of(least) - other.budget_of(least[1:])
 
 
 def with_more(hidden: Hidden, layer: int) -> Hidden:
