@@ -7,7 +7,7 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-from scipy.stats import gmean
+import pandas as pd
 
 from benchmarks.accuracy import sweep
 from benchmarks.bench import Bench, print_table
@@ -19,7 +19,9 @@ from uat.search.base import FitRequest
 ACTIVATIONS, SEEDS = ["tanh", "sigmoid", "gelu", "sin"], 8
 _FEW_POINTS = 128  # without --full: a CPU pays for each lane in turn
 _MEMORY = 60 * 10**9  # about what an H100 gives
-# The two layouts round differently, and a search amplifies that as it would another seed.
+# The two layouts round differently, and a search amplifies that as it would another seed. Over
+# one sweep's seeds chance alone can exceed these ratios, so the errors are those of several.
+_SWEEPS = 2
 _MEAN_RATIO, _WORST_RATIO = 1.1, 1.25
 
 
@@ -80,11 +82,15 @@ def as_on_a_gpu() -> Iterator[Counts]:
 def gpu_layout(bench: Bench) -> None:
     common: dict[str, Any] = {"width": "1..30", "device": "cpu"}
     common |= {} if bench.full else {"points": _FEW_POINTS}
-    curves = {"activation": ACTIVATIONS, "seed": range(SEEDS), **common}
+
+    def curves(index: int) -> pd.DataFrame:
+        seeds = range(index * SEEDS, (index + 1) * SEEDS)
+        return sweep(bench, activation=ACTIVATIONS, seed=seeds, **common).table
+
     with as_on_a_gpu() as one:
         sweep(bench, activation=ACTIVATIONS[0], **common)
     with as_on_a_gpu() as many:
-        in_legs = sweep(bench, **curves).table
+        in_legs = [curves(0)]
 
     def row(name: str, it: Counts) -> list[Any]:
         shares = f"{it.useful:.1%}", f"{it.work / it.useful_work:.1f}"
@@ -95,14 +101,25 @@ def gpu_layout(bench: Bench) -> None:
     print(bench.goal("70% of lane-steps useful", many.useful >= 0.7))
     print(bench.goal("Twice the calls of one curve", many.calls <= 2 * one.calls), flush=True)
 
+    with as_on_a_gpu():
+        in_legs += map(curves, range(1, _SWEEPS))
     ours, usual = (
-        table.groupby("activation")["test_rmse"].agg(gmean)
-        for table in (in_legs, sweep(bench, **curves).table)
+        pd.concat(tables).set_index(["activation", "seed", "width"])["test_rmse"]
+        for tables in (in_legs, map(curves, range(_SWEEPS)))
     )
-    mean, worst = gmean(ours / usual), np.max(ours / usual)
-    print("\nTest RMSE over the CPU layout's, as a geometric mean:")
-    for name, ratio, most in (
-        ("all", mean, _MEAN_RATIO),
-        ("the worst activation", worst, _WORST_RATIO),
-    ):
-        print(f"{ratio:.3f} for {name}; {bench.goal(f'{most} times', ratio <= most)}")
+    compare(bench, ours / usual)
+
+
+def compare(bench: Bench, ratios: pd.Series) -> None:
+    """A curve's widths build on each other, so each curve counts as one sample."""
+    logs = ratios.map(np.log).groupby(["activation", "seed"]).mean()
+
+    def row(name: Any, sample: pd.Series, most: float) -> list[str]:
+        low, ratio, high = np.exp(sample.mean() + sample.sem() * np.array([-2, 0, 2]))
+        verdict = bench.goal(f"{most} times", ratio <= most)
+        return [name, f"{ratio:.2f}", f"{low:.2f} to {high:.2f}", verdict]
+
+    print("\nTest RMSE over the CPU layout's, as a geometric mean:\n")
+    each = [row(name, sample, _WORST_RATIO) for name, sample in logs.groupby("activation")]
+    header = "Activation", "Ratio", "Within two standard errors", "Goal"
+    print_table(header, [*each, row("all", logs, _MEAN_RATIO)])
