@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +14,18 @@ import yaml
 
 from uat.cli.main import main
 from uat.core.backends import CPU_ALONE
+from uat.views.folder import write_views
+from uat.views.terminal import as_text, terminal_look
 
 CHECKOUT = Path(__file__).parents[1]
 UAT = str(Path(sys.executable).with_name("uat"))
 # All tests train the same small program, so that it is compiled once.
 TINY = ("optimizer=sgd", "optimizer.steps=5", "dataset.points=16", "wandb.mode=disabled")
+
+
+def draw_here(results):
+    write_views(results, results.folder)
+    return as_text(results, look=terminal_look())
 
 
 @pytest.fixture
@@ -26,6 +34,8 @@ def uat(capsys, monkeypatch):
     for module in ("launch", "compilation_cache"):  # it would outlast the test
         monkeypatch.setattr(f"uat.cli.{module}.use_compilation_cache", lambda: None)
 
+    # A process for the views would take longer to start than a tiny sweep does to run.
+    monkeypatch.setattr("uat.cli.sweep.drawer", lambda: nullcontext(draw_here))
     monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)  # and so would its own hook
     for name in CPU_ALONE:
         monkeypatch.setenv(name, os.environ.get(name, ""))

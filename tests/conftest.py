@@ -12,6 +12,7 @@ from jaxtyping import install_import_hook
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
 os.environ["WANDB_ERROR_REPORTING"] = "false"
 os.environ.pop("WANDB_API_KEY", None)
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each command would compile uat again
 
 # Arrays' shapes can be checked against their annotations. That is slow, so a test has to ask.
 _MODELS = ("function", "mlp", "mlp_shallow", "residual", "siren", "rbf", "kan")

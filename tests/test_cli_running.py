@@ -19,6 +19,7 @@ from commands import (  # noqa: F401
     after_first_network,
     assert_same_table,
     batches,
+    draw_here,
     finish,
     start,
     table,
@@ -26,8 +27,12 @@ from commands import (  # noqa: F401
     uat,
     wait_until,
 )
+from stored_sweeps import stored_sweep
 
+from uat.cli.drawing import drawer
 from uat.cli.follow import following, next_pause
+from uat.core.checks import UatError
+from uat.core.helpers import helper
 from uat.results.store import StoredJob
 from uat.tracking.settings import WandbSettings
 
@@ -35,7 +40,7 @@ from uat.tracking.settings import WandbSettings
 @pytest.fixture
 def sweep(uat, monkeypatch):
     """Without the figures, which take most of a tiny sweep's time."""
-    monkeypatch.setattr("uat.cli.launch._draw", lambda results: None)
+    monkeypatch.setattr("commands.write_views", lambda *_: None)
     return lambda *arguments, **options: uat("sweep", *TINY, *arguments, **options)
 
 
@@ -109,8 +114,35 @@ def test_a_slow_writer_does_not_leave_its_older_views(sweep):
         drawn.append(results.table["width"].tolist())
 
     with following(Path("a"), "", [], WandbSettings(mode="disabled")) as follower:
-        follower.finish(draw_while_another_command_ends, lambda *_: None)
+        follower.finish(draw_while_another_command_ends)
     assert drawn == [[1], [1, 2]]
+
+
+def test_the_drawing_process_makes_what_the_command_itself_would(monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("COLUMNS", "60")
+    names = ("report.html", "error_vs_neurons.png", "error_vs_neurons.pdf")
+    with drawer() as draw:
+        for width in ("1..2", "1..3"):  # as when another command has ended meanwhile
+            results = stored_sweep("a", width=width, activation=["tanh", "relu"])
+            text, drawn = draw(results), [Path("a", name).read_bytes() for name in names]
+            assert text == draw_here(results)
+            assert drawn == [Path("a", name).read_bytes() for name in names]
+        assert "\x1b[" in text
+
+        Path("a/error_vs_neurons.png").unlink()
+        Path("a/error_vs_neurons.png").mkdir()
+        with pytest.raises(IsADirectoryError):
+            draw(results)
+        with pytest.raises(UatError, match="draws the figures has stopped"):
+            draw(results)
+
+
+def test_the_drawing_process_ends_quietly_with_its_command():
+    with Path("errors").open("w") as log, helper("uat.cli.drawing", log=log) as process:
+        process.stdin.close()  # all that it sees of a command's death
+        assert process.wait(120) == 0
+    assert not Path("errors").read_text()
 
 
 def test_ctrl_c_ends_a_running_program_and_prints_how_to_resume():

@@ -21,6 +21,7 @@ from wandb_mock import ENTITY, MockWandb, Run
 
 import uat
 from uat.core.grid import Grid
+from uat.core.helpers import send
 from uat.jobs.job import Job, Trained
 from uat.jobs.recipe import Recipe
 from uat.models.activations import BUILT_IN
@@ -34,7 +35,7 @@ from uat.tracking import log as wandb_log
 from uat.tracking.attachments import attachments
 from uat.tracking.content import curve_log, group_of
 from uat.tracking.log import Uploader, publish
-from uat.tracking.process import running_worker, tell
+from uat.tracking.process import running_worker
 from uat.tracking.settings import Waits, WandbSettings
 from uat.views.html.explorer import explorer_data
 from uat.views.html.report import render_report
@@ -453,7 +454,7 @@ def test_an_interrupted_or_killed_command_leaves_no_process(server, tmp_path):
     for message in (None, ending):
         server.received.clear()
         with running_worker(results.folder, WandbSettings(), Waits(dead=3600)) as worker:
-            tell(worker, message)
+            send(worker.stdin, message)
             wait_for(lambda: server.received)
             worker.stdin.close()  # all that it sees of a command's death
             wait_for(lambda: not client_processes(tmp_path))

@@ -6,12 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import yaml
-from rich.console import Console
 
 from uat.cli.main import TRAINING_THREAD
 from uat.core.checks import UatError
@@ -24,12 +22,6 @@ from uat.views.terminal import progress
 _SHORTEST_PAUSE, _LONGEST_IDLE_PAUSE = 0.5, 10.0  # seconds, so that progress still looks live
 _IDLE_PAUSE_SHARE = 0.02  # of the time so far: a bar that much out of date looks the same
 _PAUSE_PER_READ = 30  # so reading takes about 3% of one core, however large the folder
-_FOR_DRAWING = (
-    "uat.views.folder",
-    "matplotlib.backends.backend_pdf",
-    "fontTools.subset",
-    "scipy.special",
-)
 
 
 @contextmanager
@@ -49,7 +41,7 @@ def following(
             yield Follower(folder, record, uploader)
     except (UatError, OSError, KeyboardInterrupt) as error:
         with suppress(UatError, OSError, KeyboardInterrupt):
-            _write_out(folder, record, lambda results: None)
+            _write_out(folder, record, lambda results: "")
         error.add_note(f"What has finished is kept. To resume:\n  {command}")
         raise
 
@@ -83,28 +75,23 @@ class Follower:
                     self.uploader.update()
                     uploaded = done
                 pause = next_pause(time.thread_time() - before, time.monotonic() - started)
-                if done:  # not sooner, as tracing needs the interpreter; not later, on idle cores
-                    for module in _FOR_DRAWING:
-                        import_module(module)
         thread.join()
         outcome.result()
 
-    def finish(
-        self, draw: Callable[[Results], None], summarise: Callable[[Results, Console], None]
-    ) -> None:
-        """Write the table and the views, then print the summary and what became of the upload."""
+    def finish(self, draw: Callable[[Results], str]) -> None:
+        """Write the table and the views. Print the text of `draw`, and how the upload went."""
 
-        def upload_and_draw(results: Results) -> None:
+        def upload_and_draw(results: Results) -> str:
             self.uploader.update()
-            draw(results)
+            return draw(results)
 
-        results = _write_out(self.folder, self.record, upload_and_draw)
-        summarise(results, Console())
+        results, text = _write_out(self.folder, self.record, upload_and_draw)
+        print(text, flush=True)
         for line in self.uploader.finish(results):
             print(line)
 
 
-def _write_out(folder: Path, record: Path, draw: Callable[[Results], None]) -> Results:
+def _write_out(folder: Path, record: Path, draw: Callable[[Results], str]) -> tuple[Results, str]:
     """Another launch may end meanwhile, and we may then have written over its fuller table. So
     each leaves a mark before it reads, and writes again if a mark appeared while it wrote."""
     (record / "ended").touch()
@@ -112,8 +99,8 @@ def _write_out(folder: Path, record: Path, draw: Callable[[Results], None]) -> R
     while seen != (marks := set(folder.glob("launches/*/ended"))):
         seen, results = marks, Results([folder])
         results.write_table()
-        draw(results)
-    return results
+        text = draw(results)
+    return results, text
 
 
 def next_pause(read_seconds: float, seconds_so_far: float) -> float:

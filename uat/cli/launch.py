@@ -16,10 +16,11 @@ from uat.engine.placement import Placement
 from uat.results import store
 from uat.results.results import Results
 from uat.run import check_here, run_job
-from uat.views.terminal import print_summary
 
 
-def launch(composed: Composed, command: Callable[[Path], str]) -> None:
+def launch(
+    composed: Composed, command: Callable[[Path], str], draw: Callable[[Results], str]
+) -> None:
     running, plans = Running.checked(composed.jobs[0]), checked_plans(composed.jobs)
     is_here = launcher_of(composed.config) is None
     if not is_here:
@@ -44,16 +45,10 @@ def launch(composed: Composed, command: Callable[[Path], str]) -> None:
         else:
             with cluster.tasks(folder, follower.record) as run_tasks:
                 follower.follow(run_tasks, hidden)
-        follower.finish(_draw, print_summary)
+        follower.finish(draw)
 
 
 def _train_here(plans: list[Plan], folder: Path, placement: Placement) -> None:
     """A job already uses the whole machine, so nothing is gained by shards."""
     for plan in plans:
         run_job(plan.job, plan.grid, folder, placement)
-
-
-def _draw(results: Results) -> None:
-    from uat.views.folder import write_views  # matplotlib is slow to import
-
-    write_views(results, results.folder)

@@ -24,7 +24,7 @@ COMMANDS = {
 _TRAINING_COMMANDS = ("sweep", "study")  # the others have no use for a GPU
 TRAINING_THREAD = "uat-training"
 # Importing JAX makes many lasting objects: do not search them for garbage again and again.
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _FINALISER_SECONDS = 0.1  # by when the finaliser that swallowed a Ctrl-C has returned
 
 

@@ -25,8 +25,6 @@ from uat.studies.config import change_setting
 from uat.studies.study import Study, summaries
 
 if TYPE_CHECKING:
-    from rich.console import Console
-
     from uat.results.results import Results
 
 _DESCRIPTION = """\
@@ -113,7 +111,7 @@ def _launch(study: Study, settings: Node, running: Running, arguments: list[str]
             follower.follow(
                 partial(run_study, study.module, settings, folder, running.device, running.lanes)
             )
-            follower.finish(lambda results: None, _print_findings)
+            follower.finish(_findings_text)
     except UatError as error:
         # A study may refuse a setting only as it begins, when the folder is already made.
         if is_new and not store.stored_jobs(folder):
@@ -122,9 +120,9 @@ def _launch(study: Study, settings: Node, running: Running, arguments: list[str]
         raise
 
 
-def _print_findings(results: "Results", console: "Console") -> None:
+def _findings_text(results: "Results") -> str:
     from uat.analysis.findings import stored_findings
-    from uat.views.terminal import print_findings
+    from uat.views.terminal import as_text, terminal_look
 
-    print_findings(stored_findings(results.folder), console)
-    print(f"\nThe report is {results.folder / 'report.html'}")
+    findings = as_text(results, stored_findings(results.folder), terminal_look())
+    return f"{findings}\n\nThe report is {results.folder / 'report.html'}"

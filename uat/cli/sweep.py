@@ -6,6 +6,7 @@ from hydra.core.utils import env_override
 
 from uat.cli.arguments import Parser, command_line
 from uat.cli.composer import Composer
+from uat.cli.drawing import drawer
 from uat.cli.hydra_settings import launcher_of
 from uat.cli.jobs import print_yaml, show
 from uat.cli.overrides import compose_jobs
@@ -53,10 +54,11 @@ def run(arguments: list[str]) -> None:
     else:
         # A cluster's tasks set their own. Here it must precede the import of JAX.
         own = {} if launcher_of(composed.config) else composed.environment
-        with env_override(CPU_ALONE | own if composed.jobs[0]["device"] == "cpu" else own):
+        own = CPU_ALONE | own if composed.jobs[0]["device"] == "cpu" else own
+        with env_override(own), drawer() as draw:
             from uat.cli.launch import launch
 
-            launch(composed, lambda folder: command_line("sweep", arguments, folder))
+            launch(composed, lambda folder: command_line("sweep", arguments, folder), draw)
 
 
 def _choices(composer: Composer) -> str:

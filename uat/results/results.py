@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -128,6 +128,7 @@ class Results:
         self.folders = tuple(folders)
         self.pending = 0
         self._jobs: dict[str, StoredJob] = {}
+        self._job_at = cache(StoredJob)
         self._settings: dict[str, dict[str, Any]] = {}
         self.impossible: dict[tuple[str, float], Impossible] = {}  # by curve and tolerance
         self._tolerances: dict[str, set[float]] = {}
@@ -248,7 +249,7 @@ class Results:
         if len(set(self._columns["budget"][rows])) > 1 and (found := curve.parsimony(rows)):
             row = found.small.name
         batch = self._columns["batch"][row]
-        job = StoredJob(batch.parents[1])
+        job = self._job_at(batch.parents[1])
         return job, job.trained(batch, self._columns["position"][row])
 
     @cached_property

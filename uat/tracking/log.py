@@ -13,9 +13,10 @@ from filelock import Timeout
 
 from uat.analysis.wording import short_path
 from uat.core.checks import UatError
+from uat.core.helpers import Helper, send
 from uat.results.results import Results
 from uat.tracking.attachments import attachments
-from uat.tracking.process import Worker, outcome, running_worker, tell
+from uat.tracking.process import outcome, running_worker
 from uat.tracking.settings import DEFAULT_PROJECT, Waits, WandbSettings
 
 WAITS = Waits()
@@ -30,7 +31,7 @@ class Uploader(ExitStack):
         self._folder, self._settings = folder.absolute(), settings
         mode = os.environ.get("WANDB_MODE") if settings.mode == "auto" else settings.mode
         self._is_off, self._retry_at = mode == "disabled", 0.0
-        self._worker: Worker | None = None
+        self._worker: Helper | None = None
         with suppress(OSError):  # `finish` reports it
             if not self._is_off:
                 self._running_worker(lock_wait=0)
@@ -39,7 +40,7 @@ class Uploader(ExitStack):
         """Say that the folder has grown. Never blocks."""
         with suppress(OSError):
             if not self._is_off:
-                tell(self._running_worker(lock_wait=0), None)
+                send(self._running_worker(lock_wait=0).stdin, None)
 
     def finish(self, results: Results) -> list[str]:
         """Call it after the figures and the report are written. Returns the lines to print."""
@@ -53,7 +54,7 @@ class Uploader(ExitStack):
         except Exception as error:
             return [f"W&B: nothing is lost, but logging failed ({error}). To retry: {later}"]
 
-    def _running_worker(self, lock_wait: float) -> Worker:
+    def _running_worker(self, lock_wait: float) -> Helper:
         """Or one that has failed, if it is too soon to start the client again."""
         if not self._worker or (self._worker.poll() and time.monotonic() > self._retry_at):
             self._worker = None

@@ -9,7 +9,6 @@ import time
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError
@@ -18,8 +17,8 @@ from urllib.request import urlopen
 import PIL.PngImagePlugin  # noqa: F401 (W&B would import it after the last result)
 import wandb
 
+from uat.core.helpers import kill_tree, receive, send
 from uat.tracking.group import Group
-from uat.tracking.process import kill_tree
 from uat.tracking.settings import WandbSettings
 
 
@@ -37,19 +36,18 @@ def _guarded(duty: Callable[[], None]) -> None:
 
 
 def _end(mode: str, text: str) -> None:
-    with suppress(OSError):
-        os.write(sys.stdout.fileno(), pickle.dumps((mode, text)))
+    send(sys.stdout.buffer, (mode, text))
     kill_tree(os.getpid())
 
 
 def _serve() -> tuple[str, str]:
     """Another thread uploads, so that this one can give up whatever the client waits for."""
-    folder, wanted, waits = pickle.load(sys.stdin.buffer)
+    folder, wanted, waits = receive(sys.stdin.buffer)
     settings = _start_client(folder, wanted)
     if settings.mode == "disabled":
         return settings.mode, ""
     group, uploads, latest = Group(folder, settings), ThreadPoolExecutor(1), None
-    while (ending := pickle.load(sys.stdin.buffer)) is None:
+    while (ending := receive(sys.stdin.buffer)) is None:
         if latest:
             latest.cancel()  # if it has not begun: one pass catches up
         latest = uploads.submit(_guarded, group.send)

@@ -17,6 +17,7 @@ from uat.results.stale import record_figures, remove_views
 from uat.views import fit_figures
 from uat.views.error_figures import error_vs_parameters, main_figures
 from uat.views.figures import Plot, add_heading, save
+from uat.views.html.explorer import Explore, explorer_data
 from uat.views.html.report import render_report
 from uat.views.sweep_figures import heat_map, training_curves
 from uat.views.tables import save_table
@@ -27,7 +28,11 @@ _NAME_LETTERS = 60  # a file's name may hold two such parts, within any system's
 
 
 def write_views(
-    results: Results, folder: Path, all_figures: bool = False, baselines: bool = True
+    results: Results,
+    folder: Path,
+    all_figures: bool = False,
+    baselines: bool = True,
+    explore: Explore = explorer_data,
 ) -> list[Path]:
     """Write the main figures and report.html. `all_figures` adds the rest, under figures/."""
     plots = main_figures(results)
@@ -39,7 +44,7 @@ def write_views(
         plots += overviews
         paths += (figures := _write_all(results, overviews, folder / "figures"))
         paths.append(record_figures(folder, figures))
-    write_text(folder / "report.html", render_report(results, figures=plots))
+    write_text(folder / "report.html", render_report(results, figures=plots, explore=explore))
     return [*paths, folder / "report.html"]
 
 

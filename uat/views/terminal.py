@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from io import StringIO
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich import progress as bars
 from rich.console import Console, JustifyMethod
@@ -18,8 +18,10 @@ if TYPE_CHECKING:
     from uat.analysis.tables import Table
     from uat.results.results import Results
 
+Look = tuple[int, Any]  # the letters across, and the colour system
+
 _FILES = ("report.html", "family.png", "error_vs_neurons.png", "results.csv", "answers.csv")
-_TEXT_WIDTH = 120  # letters across a notebook
+_PLAIN = 120, None  # for a notebook
 _VERDICT_STYLES = {"holds": "green", "proved": "green", "checked": "green", "fails": "red"}
 _CONTROLS = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0)], " ")  # a terminal would obey these
 
@@ -96,10 +98,16 @@ def print_table(table: "Table", console: Console) -> None:
     console.print(Padding(grid, (0, 0, 0, 2), expand=False))
 
 
-def as_text(results: "Results", findings: Sequence["Finding"]) -> str:
+def terminal_look() -> Look:
+    console = Console()
+    return console.width, console.color_system
+
+
+def as_text(results: "Results", findings: Sequence["Finding"] = (), look: Look = _PLAIN) -> str:
     """What the terminal shows: a study's `findings`, or else the summary."""
+    width, colors = look
     console = Console(
-        file=(file := StringIO()), width=_TEXT_WIDTH, force_jupyter=False, color_system=None
+        file=(file := StringIO()), width=width, force_jupyter=False, color_system=colors
     )
     if findings:
         print_findings(findings, console)

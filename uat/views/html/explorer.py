@@ -4,6 +4,7 @@ A line refers to its arrays by their place in one pool, so what all frames share
 """
 
 import base64
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from uat.analysis.panels import first_panels, panels_of
 from uat.analysis.wording import capital, count, number
 from uat.results.results import Curve, Results
 from uat.results.summaries import lowest, neurons_to_tolerance
+
+Explore = Callable[[Results, bool], tuple[dict[str, Any], list[str]]]
 
 # These keep the report to a few megabytes, and its making to a few seconds.
 MOST_SERIES = 36

@@ -14,7 +14,7 @@ from uat.analysis.tables import Table
 from uat.results.results import Results
 from uat.views.error_figures import main_figures
 from uat.views.figures import Plot
-from uat.views.html.explorer import explorer_data
+from uat.views.html.explorer import Explore, explorer_data
 from uat.views.html.paper import LONG_CELL, paper_blocks
 from uat.views.requests import requests_table, unequal_requests
 
@@ -29,17 +29,19 @@ def render_report(
     figures: Sequence[Plot] = (),
     tables: Sequence[Table] = (),
     table_rows: bool = True,
+    explore: Explore = explorer_data,
 ) -> str:
     """The given findings, figures and tables come first, and then what any sweep shows.
 
     With no `figures`, it draws the main ones. `table_rows=False` leaves out the fits to a
     data table and any figure that may show its rows, for a report that leaves the machine.
+    `explore` gives the slider's data, which another process may be making meanwhile.
     """
     if not table_rows and any(not curve.job.description["domain"] for curve in results.curves):
         figures = [plot for plot in figures if not plot.shows_rows]
     figures = figures or main_figures(results)
-    explorer, left_out = explorer_data(results, table_rows)
     summary = summarise(results)
+    explorer, left_out = explore(results, table_rows)
     return render(
         "report.html",
         results=results,
