@@ -121,17 +121,19 @@ def release(bench: Bench) -> None:
 def lm(bench: Bench) -> None:
     """A step's useful work is what a plain LM does: a whole JᵀJ and its Cholesky factor, at the
     true width. Fewer operations are run, as a rejected step leaves its JᵀJ to the next."""
-    ours = _cold_and_warm(bench, *_MAIN, "optimizer=lm")
-    results = uat.load(ours[0].folder)
-    size, points = results.table["parameters"], len(results.curve().problem.train.x)
-    work = (results.table["steps"] * (2 * points * size**2 + size**3 / 3)).sum() / 1e9
-    peak = _matmul_gigaflops()
-    cold, warm = (work / run.seconds / peak for run in ours)
-    print(
-        f"{work:.0f} useful GFLOP in {ours[0].seconds:.1f} s cold and {ours[1].seconds:.1f} s warm."
-        f" A float64 matmul runs at {peak:.1f} GFLOP/s, so {cold:.0%} cold and {warm:.0%} warm."
-        f" {bench.goal('35%', cold >= 0.35)}"
-    )
+
+    def row(goal: float, *arguments: str) -> list[str]:
+        ours = _cold_and_warm(bench, "sweep", "optimizer=lm", *arguments)
+        results = uat.load(ours[0].folder)
+        size, points = results.table["parameters"], len(results.curve().problem.train.x)
+        work = (results.table["steps"] * (2 * points * size**2 + size**3 / 3)).sum() / 1e9
+        peak = _matmul_gigaflops()
+        runs = (f"{run.seconds:.1f} s, {work / run.seconds / peak:.0%}" for run in ours)
+        verdict = bench.goal(f"{goal:.0%}", work / ours[0].seconds / peak >= goal)
+        return [" ".join(arguments), f"{work:,.0f}", f"{peak:.0f}", *runs, verdict]
+
+    header = "Sweep", "Useful GFLOP", "A float64 matmul's GFLOP/s", "Cold", "Warm", "Goal"
+    print_table(header, [row(0.35, "width=1..99"), row(0.5, "depth=2", "width=1..24")])
 
 
 def _matmul_gigaflops(size: int = 3000) -> float:
