@@ -1,5 +1,6 @@
 """What every model and every solver must do, over the table of both."""
 
+from functools import partial
 from pathlib import Path
 
 import flax.linen as nn
@@ -66,7 +67,7 @@ def test_a_solver_lowers_the_loss_and_keeps_padding_at_zero(model, solver, check
     is_padded = model.is_masked and optimizer.ignores_padding
     params, sizes = (padded(model, start(model)), PADDED) if is_padded else (start(model), TRUE)
 
-    @jax.jit
+    @partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})  # it runs but once
     def run(params, data, widths):
         function, solver = model.function(sizes, ("tanh",), 0, widths), optimizer.solver()
         task = Task(function, data, MSE, jnp.float64(0.002), jnp.uint32(0), 12, -1.0)
