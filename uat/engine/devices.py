@@ -8,7 +8,6 @@ from itertools import cycle
 from typing import Any
 
 import jax
-import scipy.linalg  # noqa: F401  JAX's LAPACK must be loaded before its threads can be limited
 from threadpoolctl import threadpool_limits
 
 from uat.core.backends import start_backends

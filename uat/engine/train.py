@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 from uat.core.checks import UatError
@@ -17,7 +18,6 @@ from uat.engine.scheduler import Dispatcher, Scheduler
 from uat.jobs.job import Job
 from uat.search.base import Ledger, Search
 from uat.search.folds import finished_parts
-from uat.search.ladder import climbs
 from uat.search.single import Finish, single_fits
 
 
@@ -45,9 +45,11 @@ def training(
         if not job.recipe.optimizer.is_search:
             chunks = layout.chunks(programs_first=grid.tolerance is None)
             return (single_fits(job, keys, ledger, finish) for keys in chunks)
+        from uat.search.ladder import climbs  # SciPy is slow to import, and gradients need none
+
         firsts = [Key(name, 0.0, 1, seed) for name in grid.activations for seed in grid.seeds]
         if job.folds:
-            from uat.search.crossed import cross_validated  # its parts of SciPy are slow to import
+            from uat.search.crossed import cross_validated  # and this needs yet more of it
 
             return (cross_validated(job, it, grid.budgets, ledger) for it in firsts[shard::shards])
         return (
@@ -80,6 +82,8 @@ def scheduled(
     largest = job.hidden(max((key.budget for key in keys), default=job.least_budget))
     hardware, count = hardware_of(devices, costs.memory(job, largest))
     layout = plan.Layout(job, keys, hardware, count, placement.lanes)
+    if job.is_second_order:
+        import_module("scipy.linalg")  # JAX's LAPACK, so that the workers can limit its threads
     with (
         workers(devices, count) as pool,
         workers(devices, max(count, cores()) + 1) as hosts,

@@ -265,8 +265,9 @@ class Results:
         """The numbers of the matching rows."""
         if self._rows.empty:
             raise UatError(f"{self.folder} holds no finished network yet. Run the sweep again.")
-        short = {name.rpartition(".")[2]: name for name in self.table}
-        names = short | {name: name for name in self.table}
+        columns = self.table.columns.tolist()
+        short = {name.rpartition(".")[2]: name for name in columns}
+        names = short | {name: name for name in columns}
         rows = np.arange(len(self._rows))
         for keyword, value in where.items():
             if keyword not in names:

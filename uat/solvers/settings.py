@@ -218,7 +218,8 @@ class Adam(FirstOrder):
         keep(self, eps=positive("optimizer.eps", self.eps))
 
     def transformation(self, rate: Any) -> Any:
-        return _optax().adam(rate, eps=self.eps)
+        optax = _optax()
+        return optax.flatten(optax.adam(rate, eps=self.eps))  # one vector: fewer kernels
 
 
 @dataclass(frozen=True)
