@@ -3,7 +3,7 @@
 import os
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -25,6 +25,7 @@ from uat.cli.overrides import MAX_JOBS
 from uat.cli.plans import Plan
 from uat.core.checks import UatError, choice
 from uat.core.grid import Grid
+from uat.core.helpers import kill_tree
 from uat.core.presets import config_loader, literal
 from uat.engine.placement import Placement
 from uat.jobs.job import Job
@@ -189,9 +190,7 @@ def _local_tasks(ids: list[str]) -> list[psutil.Process]:
 
 def _cancel_here(ids: list[str]) -> None:
     for controller in _local_tasks(ids):
-        with suppress(psutil.NoSuchProcess):
-            for process in (*controller.children(recursive=True), controller):
-                process.kill()
+        kill_tree(controller.pid)
 
 
 def _wait_here(ids: list[str]) -> None:
