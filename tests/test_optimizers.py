@@ -12,6 +12,7 @@ import uat
 from uat.models.function import Autodiff, Function
 from uat.models.mlp_model import mlp
 from uat.models.params import nested, pasted
+from uat.solvers.levenberg import lower_gram
 from uat.solvers.settings import JACOBIAN_POINTS
 
 RAW = {"scale_x": "none", "scale_y": "none", "dtype": "float64", "width": 3, "points": 50}
@@ -263,3 +264,14 @@ def test_the_closed_forms_equal_autodiff_of_the_flax_module(inputs):
         for index in range(len(names)):
             for fast, slow in zip(*both(index, params, direction, x, cotangent), strict=True):
                 np.testing.assert_allclose(fast, slow, atol=1e-12)
+
+
+@pytest.mark.parametrize("lengths", [[1], [2], [10], [4, 4, 5], [1, 30]])
+def test_a_gram_matrix_is_whole_below_its_diagonal(lengths):
+    rng = np.random.default_rng(0)
+    parts = [rng.normal(size=(length, 7)) for length in lengths]
+    with jax.enable_x64():
+        gram = np.asarray(jax.jit(lower_gram)(parts))
+    whole = np.vstack(parts) @ np.vstack(parts).T
+    np.testing.assert_allclose(np.tril(gram), np.tril(whole), atol=1e-12)
+    assert np.count_nonzero(gram) <= 0.75 * gram.size + 1

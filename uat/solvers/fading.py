@@ -30,7 +30,6 @@ _EASING = 2  # the damping falls so after a step down, and rises so after one up
 _STIFFENING = 3  # after a step that went too high
 _LEAST_DAMPING = 1e-3  # of the ridge, after a loss: less would only repeat the step
 _GRAM_ROUNDING = 1000  # epsilons of JᵀJ's largest entry, which the damping must exceed
-_GRAM_BLOCKS = 3  # so a third of the products is saved
 # These are shares of the gain: how far log(mse) is below that of a constant.
 _UPHILL = 0.4  # what a step may give back
 _FADE = 0.125  # the ridge fades faster than the error, by this power of it
@@ -135,8 +134,7 @@ def _factor(
     rounding = _GRAM_ROUNDING * jnp.finfo(jacobian.dtype).eps * (jacobian**2).sum(axis=1).max()
 
     def by_gram() -> Array:
-        gram = lower_gram(jnp.array_split(jacobian, min(_GRAM_BLOCKS, len(jacobian))))
-        return cholesky(gram + damping * identity)
+        return cholesky(lower_gram([jacobian]) + damping * identity)
 
     def by_qr() -> Array:
         stacked = jnp.hstack([jacobian, jnp.sqrt(damping) * identity])

@@ -6,6 +6,7 @@ A step that fails, non-finite ones included, is rejected, and the next reuses it
 """
 
 import math
+from itertools import chain
 from typing import Any, NamedTuple
 
 import jax
@@ -24,6 +25,7 @@ _FIRST_DAMPING = 1e-6  # more would blur the first step's solve, and flatten the
 _MAX_DAMPING = 1e8  # by then no step is long enough to change a weight
 _EASING, _STIFFENING = 3, 4  # of the damping, after a step that is taken and one that is not
 _STALL = 100  # epsilons of the loss: a smaller gain is rounding
+_GRAM_BLOCKS = 3  # at least, so a third of the products is saved
 _LEAST_RESIDUAL = 1e-6  # of the largest; the weight of a smaller one could be infinite
 
 
@@ -115,6 +117,8 @@ def lower_gram(parts: list[Float[Array, "_ residuals"]]) -> Float[Array, "weight
     """JᵀJ from blocks of Jᵀ. Cholesky reads only its lower triangle, so the blocks above the
     diagonal are left zero."""
     size = sum(map(len, parts))
+    pieces = (max(1, round(min(_GRAM_BLOCKS, size) * len(part) / size)) for part in parts)
+    parts = list(chain(*map(jnp.array_split, parts, pieces)))
     rows = (jnp.hstack([a @ b.T for b in parts[: i + 1]]) for i, a in enumerate(parts))
     return jnp.vstack([jnp.pad(row, ((0, 0), (0, size - row.shape[1]))) for row in rows])
 
