@@ -17,7 +17,7 @@ from uat.problems.build import problem_from_python
 from uat.results.store import prepare
 from uat.run import run_job
 from uat.search.base import FitRequest
-from uat.solvers.settings import Adam
+from uat.solvers.settings import Adam, Best, Lm
 
 SGD = {"optimizer": "sgd", "steps": 100, "dtype": "float64", "points": 64}
 CPU = plan.Hardware(is_gpu=False, memory=10**9)
@@ -141,9 +141,9 @@ def test_every_network_is_planned_exactly_once(
         )
 
 
-def planned(job, keys, hardware, workers=2):
+def planned(job, keys, hardware, workers=2, lanes="auto"):
     """Each chunk's keys, and its call."""
-    layout, recipe = plan.Layout(job, keys, hardware, workers, "auto"), job.recipe
+    layout, recipe = plan.Layout(job, keys, hardware, workers, lanes), job.recipe
 
     def request(key):
         return FitRequest(key, job.hidden(key.budget), {}, recipe.optimizer, recipe.objective, 1)
@@ -160,6 +160,26 @@ def test_padding_stays_cheap_and_gpu_chunks_are_few(adam_job):
     assert len(on_a_gpu) == len({call.program for call in on_a_gpu}) == 6
     padded = sum(call.program.sizes[1] * call.lanes for call in on_a_gpu)
     assert padded < 1.3 * sum(key.budget for key in keys)
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "points", "hardware", "lanes", "size"),
+    [
+        (Lm(), 1024, CPU, "auto", 35),
+        (Lm(steps=5), 1024, CPU, "auto", 42),
+        (Lm(goal=1e-3), 1024, CPU, "auto", 42),
+        (Lm(), 1024, CPU, 4, 42),
+        (Lm(), 1024, plan.Hardware(True, 10**10), "auto", 48),
+        (Best(), 1024, CPU, "auto", 42),
+        (Adam(steps=10**6), 32, CPU, "auto", 64),
+    ],
+)
+def test_only_a_long_fit_that_runs_alone_is_spared_its_padding(
+    optimizer, points, hardware, lanes, size
+):
+    job = Job(problem_from_python("x", domain=(0, 1), points=points), Recipe(optimizer, depth=2))
+    [(_, call)] = planned(job, list(Grid.parse(35, "tanh", 0, lr=0.01)), hardware, lanes=lanes)
+    assert call.program.sizes == (1, size, size, 1)
 
 
 def test_heavy_activations_get_their_own_programs(adam_job):

@@ -19,6 +19,7 @@ from uat.engine.placement import MAX_LANES
 from uat.jobs.job import Job
 from uat.models.activations import traits
 from uat.search.base import FitRequest
+from uat.solvers.settings import SingleFit
 
 T = TypeVar("T")
 Bucket = tuple[int, ...]  # the hidden layers' sizes that networks are padded to
@@ -39,6 +40,7 @@ _MOST_LANES_FOR_QR = 64  # a taller QR is work enough by itself
 # A fit idles for half a leg when it ends, and those of a search take about 20 steps.
 _SEARCH_LEG, _LEGS_PER_FIT = 6, 8
 _COMPILE_OPERATIONS = {False: 1e10, True: 1e13}  # what a CPU, or a GPU, does in that second
+_MOST_PADDING = 5e10  # operations: these outlast even a deep network's compilation
 
 
 class Hardware(NamedTuple):
@@ -83,13 +85,13 @@ class Layout:
         self._job, self._hardware, self._workers = job, hardware, workers
         self._asked: int | None = None if lanes == "auto" else lanes
         self._is_search = job.recipe.optimizer.is_search
-        self._bucket = cache(lambda hidden: bucket_of(job, hidden, hardware))
+        # On a CPU a search's fits run alone unless lanes are asked for, to stop when they like.
+        self._most_lanes = self._asked or (_SEARCH_LANES[-1] if hardware.is_gpu else 1)
+        self._bucket = cache(self._new_bucket)
         self._usual_bucket = cache(lambda budget: self._bucket(job.hidden(budget)))
         self._group, self._keys = cache(self._new_group), sorted(keys, key=lambda key: key.budget)
         self._counts = Counter((self._usual_bucket(key.budget), key.activation) for key in keys)
         self._names = sorted({key.activation for key in keys})
-        # On a CPU a search's fits run alone unless lanes are asked for, to stop when they like.
-        self._most_lanes = self._asked or (_SEARCH_LANES[-1] if hardware.is_gpu else 1)
         self.has_legs = self._most_lanes > 1 and (hardware.is_gpu or self._is_search)
         # One more than the workers, so that none idles while a search thinks or measures.
         self.searches_at_once = workers + 1
@@ -161,6 +163,16 @@ class Layout:
             for start in range(0, len(keys), group.lanes)
         ]
         return [keys for *_, keys in sorted(chunks, key=lambda chunk: chunk[:2])]
+
+    def _new_bucket(self, hidden: tuple[int, ...]) -> Bucket:
+        """A fit that runs alone and to its last step is not padded if compiling it is quicker."""
+        job, optimizer = self._job, self._job.recipe.optimizer
+        padded = bucket_of(job, hidden, self._hardware)
+        if not isinstance(optimizer, SingleFit) or optimizer.goal or optimizer.patience:
+            return padded
+        waste = costs.operations(job, padded) - costs.operations(job, hidden)
+        is_alone = not self._hardware.is_gpu and self._lanes(hidden, 1) == 1
+        return hidden if is_alone and waste > _MOST_PADDING else padded
 
     def _new_group(self, bucket: Bucket, activation: str) -> Group:
         # An activation that is not elementwise stays apart: it has no fast path.
