@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations_with_replacement, count, takewhile
 from math import comb
 from typing import Any
@@ -59,7 +59,7 @@ class Baseline(Predictor):
         return self.problem.inputs
 
     def predict(self, x: ArrayLike, dtype: Any = float) -> Float[np.ndarray, "points outputs"]:
-        y = self.design(x).astype(dtype) @ self.weights.astype(dtype)
+        y = self.design(x).astype(dtype, copy=False) @ self.weights.astype(dtype)
         return on_columns(np.exp, y, self.problem.log_outputs)
 
     def __repr__(self) -> str:
@@ -83,10 +83,8 @@ def chebyshev(problem: Problem, degree: int, objective: str = "mse") -> Baseline
     powers = np.array([[term.count(i) for i in range(problem.inputs)] for term in terms])
 
     def basis(u: Points) -> np.ndarray:
-        values = np.ones((len(u), len(powers)))
-        for column, power in zip(u.T, powers.T, strict=True):
-            values *= chebvander(column, degree)[:, power]
-        return values
+        factors = (chebvander(x, degree)[:, power] for x, power in zip(u.T, powers.T, strict=True))
+        return reduce(np.multiply, factors)
 
     return _fit(problem, objective, "Chebyshev polynomial", degree, basis)
 
@@ -94,15 +92,16 @@ def chebyshev(problem: Problem, degree: int, objective: str = "mse") -> Baseline
 def spline(problem: Problem, intervals: int, objective: str = "mse") -> Baseline:
     """The best cubic spline on even knots (a tensor product), constant beyond the data."""
 
-    def basis(u: Points) -> np.ndarray:
-        values = np.ones((len(u), 1))
-        for column in (np.clip(u, -1, 1).T + 1) * intervals / 2:
-            near = np.minimum(column, intervals - 1).astype(int)[:, None] + np.arange(4)[None]
-            distance, bells = np.abs(column[:, None] + 1 - near), np.zeros((len(u), intervals + 3))
-            outer, inner = 2 - distance, np.maximum(1 - distance, 0)
-            np.put_along_axis(bells, near, outer * outer * outer - 4 * inner * inner * inner, 1)
-            values = np.einsum("pa,pb->pab", values, bells).reshape(len(u), -1)
+    def bells(column: np.ndarray) -> np.ndarray:
+        near = np.minimum(column, intervals - 1).astype(int)[:, None] + np.arange(4)[None]
+        distance, values = np.abs(column[:, None] + 1 - near), np.zeros((len(near), intervals + 3))
+        outer, inner = 2 - distance, np.maximum(1 - distance, 0)
+        np.put_along_axis(values, near, outer * outer * outer - 4 * inner * inner * inner, 1)
         return values
+
+    def basis(u: Points) -> np.ndarray:
+        factors = map(bells, (np.clip(u, -1, 1).T + 1) * intervals / 2)
+        return reduce(lambda a, b: np.einsum("pa,pb->pab", a, b).reshape(len(u), -1), factors)
 
     return _fit(problem, objective, "cubic spline", intervals, basis)
 
