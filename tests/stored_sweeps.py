@@ -6,8 +6,9 @@ import numpy as np
 
 from uat.api import Results
 from uat.core.grid import Grid, given_budget
-from uat.jobs.job import Job, Trained
+from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
+from uat.jobs.trained import Trained
 from uat.models.activations import register
 from uat.models.errors import Errors
 from uat.models.network import Network

@@ -8,8 +8,9 @@ from scipy.optimize import least_squares
 
 import uat
 from uat.core.grid import Key
-from uat.jobs.job import Job, Trained
+from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
+from uat.jobs.trained import Trained
 from uat.models.activations import BUILT_IN
 from uat.models.network import Network
 from uat.models.params import layers_of, params_of

@@ -22,8 +22,9 @@ from wandb_mock import ENTITY, MockWandb, Run
 import uat
 from uat.core.grid import Grid
 from uat.core.helpers import send
-from uat.jobs.job import Job, Trained
+from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
+from uat.jobs.trained import Trained
 from uat.models.activations import BUILT_IN
 from uat.models.errors import Errors
 from uat.models.params import params_of

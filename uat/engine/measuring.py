@@ -20,7 +20,8 @@ from uat.engine import costs
 from uat.engine.calls import filled, padded
 from uat.engine.plan import Layout
 from uat.engine.programs import run_lanes
-from uat.jobs.job import Job, Trained
+from uat.jobs.job import Job
+from uat.jobs.trained import Trained
 from uat.models.base import Model
 from uat.models.errors import AtSamples, all_samples
 from uat.models.params import Sizes, nested

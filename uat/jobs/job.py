@@ -1,19 +1,17 @@
 """A job: one problem and one recipe. Its grid of networks trains together."""
 
-import hashlib
-import json
 from bisect import bisect_right
 from collections.abc import Callable
-from dataclasses import MISSING, dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
-from uat.core.grid import MAX_WIDTH, Grid, Key
+from uat.core.grid import MAX_WIDTH, Grid
 from uat.core.objectives import MSE
+from uat.jobs.ids import fingerprint, later_defaults
 from uat.jobs.recipe import Recipe
 from uat.models.errors import (
     AtSamples,
@@ -29,71 +27,9 @@ from uat.models.params import Params, Sizes
 from uat.models.scaling import Scaling
 from uat.problems.functions.worst import Peaks
 from uat.problems.problem import Problem, Samples, stacked
-from uat.problems.settings import FOLDS_KEY, Gauge, Sampled, Tabular, Target
+from uat.problems.settings import FOLDS_KEY
 from uat.problems.tables.folds import Folds, folds_of
 from uat.proofs.suspects import suspects_of
-from uat.solvers.settings import OPTIMIZERS, FirstOrder
-
-RELEASE = version("uat-sweep")
-
-# The settings that every job's id has held from the start. Never add to these.
-_FIRST_SETTINGS = {
-    "": "optimizer objective dtype depth layers output_activation init init_limit scale_x scale_y",
-    "optimizer.": "steps effort goal patience lr epochs batch_size schedule momentum eps",
-    "target.": "name expr domain",
-    "dataset.": "name spacing points noise seed path x y val_fraction test_fraction decimal "
-    "missing sheet",
-}
-
-
-class Parent(NamedTuple):
-    """The least-squares fit, with no silent neuron, from which `best` goes on."""
-
-    hidden: tuple[int, ...]
-    params: Params
-
-
-class Trained(NamedTuple):
-    """A finished network, as it is stored."""
-
-    key: Key
-    params: Params  # unpadded, in the scaled units
-    hidden: tuple[int, ...]
-    status: str
-    steps: int
-    method: str
-    errors: Errors
-    history: Float[np.ndarray, "records 3"]  # step, training RMSE, validation RMSE
-    parent: Parent | None = None  # if that is not the network itself
-    release: str = RELEASE  # of uat, that trained it
-    row_errors: Float[np.ndarray, " rows"] = np.zeros(0)  # out of fold, under cross-validation
-
-
-def fingerprint(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
-
-
-def curve_id(job_id: str, activation: str, lr: float) -> str:
-    return fingerprint([job_id, activation, lr])
-
-
-def later_defaults(settings: dict[str, Any]) -> dict[str, Any]:
-    """The defaults of this job's settings that came later than the first.
-
-    A new setting's default must do what was done before it. Such a value is left out of a job's
-    id, and is filled in where a stored job lacks it. So stored sweeps resume after an upgrade.
-    """
-    optimizer = OPTIMIZERS.get(settings["optimizer"], FirstOrder)
-    kinds: list[tuple[str, Any]] = [("", Recipe), ("", Gauge), ("optimizer.", optimizer)]
-    is_table = "dataset.test_fraction" in settings
-    kinds += [("dataset.", Tabular)] if is_table else [("dataset.", Sampled), ("target.", Target)]
-    defaults = {
-        prefix + field.name: field.default
-        for prefix, kind in kinds
-        for field in fields(kind)
-        if field.name not in _FIRST_SETTINGS[prefix].split() and field.default is not MISSING
-    }
-    return defaults | ({FOLDS_KEY: 0} if is_table else {})  # a job holds what `auto` came to
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from uat.core.grid import Key
-from uat.jobs.job import Parent, Trained
+from uat.jobs.trained import Parent, Trained
 from uat.models.errors import Errors
 from uat.models.params import Params, hidden_text
 from uat.results import format_1

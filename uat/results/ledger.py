@@ -9,7 +9,8 @@ from dataclasses import replace
 from typing import Any
 
 from uat.core.grid import Grid, Key
-from uat.jobs.job import Job, Trained
+from uat.jobs.job import Job
+from uat.jobs.trained import Trained
 from uat.results.proving import proved
 from uat.results.rows import Cutoff, keys_of, stored_rows
 from uat.results.store import StoredJob

@@ -3,7 +3,8 @@
 from typing import Any
 
 from uat.core.grid import Grid
-from uat.jobs.job import Job, Trained
+from uat.jobs.job import Job
+from uat.jobs.trained import Trained
 from uat.models.errors import measure
 from uat.problems.problem import Samples
 from uat.proofs.prover import prove, why_unprovable

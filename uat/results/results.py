@@ -14,7 +14,8 @@ import pandas as pd
 from uat.core.checks import UatError, suggestion
 from uat.core.grid import BUDGETS
 from uat.core.plugins import name_of
-from uat.jobs.job import Trained, curve_id
+from uat.jobs.ids import curve_id
+from uat.jobs.trained import Trained
 from uat.models.activations import display_name, register
 from uat.models.catalogue import offer, stored_model
 from uat.models.errors import Errors

@@ -17,7 +17,9 @@ import numpy as np
 
 from uat.core.checks import UatError
 from uat.core.grid import Grid
-from uat.jobs.job import Job, Trained, fingerprint, later_defaults
+from uat.jobs.ids import fingerprint, later_defaults
+from uat.jobs.job import Job
+from uat.jobs.trained import Trained
 from uat.models.catalogue import stored_model
 from uat.models.datasheet import Datasheet
 from uat.models.module_network import ModuleNetwork

@@ -7,7 +7,8 @@ import numpy as np
 
 from uat.core.grid import Key
 from uat.core.objectives import Objective
-from uat.jobs.job import Job, Trained
+from uat.jobs.job import Job
+from uat.jobs.trained import Trained
 from uat.models.errors import AtSamples, Errors
 from uat.models.params import Hidden, Params
 from uat.problems.problem import Samples

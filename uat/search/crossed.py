@@ -9,7 +9,8 @@ import numpy as np
 
 from uat.core.grid import Key
 from uat.core.objectives import MSE
-from uat.jobs.job import Job, Trained
+from uat.jobs.job import Job
+from uat.jobs.trained import Trained
 from uat.search.base import Entrant, Ledger, Search, together
 from uat.search.catalogue import starts_for
 from uat.search.folds import best_fitting, finished_parts, out_of_fold, training_misses

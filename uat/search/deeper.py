@@ -6,7 +6,8 @@ from itertools import product
 import numpy as np
 
 from uat.core.grid import Key
-from uat.jobs.job import Job, Trained
+from uat.jobs.job import Job
+from uat.jobs.trained import Trained
 from uat.models.activations import evaluate
 from uat.models.network import Network
 from uat.models.params import Hidden, Layers, Params, layers_of, params_of

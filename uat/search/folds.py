@@ -7,7 +7,8 @@ import numpy as np
 from jaxtyping import Float
 
 from uat.core.grid import Key
-from uat.jobs.job import Job, Trained
+from uat.jobs.job import Job
+from uat.jobs.trained import Trained
 from uat.models.errors import (
     AtSamples,
     Errors,

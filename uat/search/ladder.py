@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from uat.core.grid import Key
-from uat.jobs.job import Job, Parent, Trained
+from uat.jobs.job import Job
+from uat.jobs.trained import Parent, Trained
 from uat.models.network import Predictor
 from uat.search.base import Entrant, Ledger, Search, finished, together
 from uat.search.catalogue import starts_for

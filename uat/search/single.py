@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from uat.core.grid import Key
-from uat.jobs.job import Job, Trained
+from uat.jobs.job import Job
+from uat.jobs.trained import Trained
 from uat.search.base import Entrant, FitRequest, Ledger, Search
 
 # Measures the networks of these keys, from each one's fit for each of `Job.parts`.

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from uat.jobs.job import curve_id, fingerprint
+from uat.jobs.ids import curve_id, fingerprint
 from uat.models.errors import Errors
 from uat.problems.problem import even_picks
 from uat.results.files import read_json, write_json

@@ -12,7 +12,7 @@ from typing import Any
 
 import wandb
 
-from uat.jobs.job import fingerprint
+from uat.jobs.ids import fingerprint
 from uat.results.files import read_json, write_json
 from uat.tracking.content import SIZES, SWEEP, TRAINING_STEP, Attachments, CurveLog, Row
 
