@@ -58,7 +58,7 @@ class Autodiff:
             return jax.jacrev(lambda p: self._function.predict(p, point[None])[0])(self._params)
 
         leaves = jax.tree.leaves(jax.vmap(at)(self._x))
-        return [jnp.hstack([leaf.reshape(self.prediction.size, -1) for leaf in leaves]).T]
+        return [jnp.vstack([leaf.reshape(self.prediction.size, -1).T for leaf in leaves])]
 
     def curvature(self, direction: PyTree) -> Float[Array, "points outputs"]:
         def velocity(params: PyTree) -> Array:
