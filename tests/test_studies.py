@@ -92,6 +92,12 @@ def test_dimension():
     assert study.verdict("two layers") == study.verdict("polynomial") == "fails"
 
 
+def test_dimension_searches_hard_enough_for_a_period_of_a_sine():
+    """A falling tanh and a steeper, rising one make it."""
+    study = Study("dimension", targets="ridge", inputs=1, most_neurons=2)
+    assert study.table("dimension_fits").set_index("Fit").loc["one layer", "Neurons"] == 2
+
+
 def test_pieces():
     study = Study("pieces", width="1..3", targets="cubic")
     for claim in (

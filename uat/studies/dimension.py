@@ -40,7 +40,7 @@ class Config:
     tolerance: float = 0.05
     most_neurons: int = 20
     points: int = 512
-    effort: float = 0.1
+    effort: float = 1.0
 
     def __post_init__(self) -> None:
         self.targets = each("targets", self.targets, choice, _TARGETS)
