@@ -19,7 +19,6 @@ from uat.engine.placement import MAX_LANES
 from uat.jobs.job import Job
 from uat.models.activations import traits
 from uat.search.base import FitRequest
-from uat.solvers.settings import SingleFit
 
 T = TypeVar("T")
 Bucket = tuple[int, ...]  # the hidden layers' sizes that networks are padded to
@@ -166,13 +165,12 @@ class Layout:
 
     def _new_bucket(self, hidden: tuple[int, ...]) -> Bucket:
         """A fit that runs alone and to its last step is not padded if compiling it is quicker."""
-        job, optimizer = self._job, self._job.recipe.optimizer
+        job = self._job
         padded = bucket_of(job, hidden, self._hardware)
-        if not isinstance(optimizer, SingleFit) or optimizer.goal or optimizer.patience:
+        if self._hardware.is_gpu or job.recipe.optimizer.stops_early:
             return padded
         waste = costs.operations(job, padded) - costs.operations(job, hidden)
-        is_alone = not self._hardware.is_gpu and self._lanes(hidden, 1) == 1
-        return hidden if is_alone and waste > _MOST_PADDING else padded
+        return hidden if waste > _MOST_PADDING and self._lanes(hidden, 1) == 1 else padded
 
     def _new_group(self, bucket: Bucket, activation: str) -> Group:
         # An activation that is not elementwise stays apart: it has no fast path.

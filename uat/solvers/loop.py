@@ -40,7 +40,7 @@ class Schedule(NamedTuple):
     @classmethod
     def plan(cls, settings: SingleFit, steps: int, epoch: int) -> "Schedule":
         epochs = math.ceil(steps / epoch)
-        if settings.goal is None and settings.patience is None:
+        if not settings.stops_early:
             return cls(steps, epoch, epoch * _round_up(epochs / _CHECKS), 1)
         return cls(steps, epoch, epoch, _round_up(epochs / _RECORDS))
 

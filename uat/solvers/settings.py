@@ -38,6 +38,11 @@ class Optimizer:
         """The learning rates to sweep, or None if it has none."""
         return None
 
+    @property
+    def stops_early(self) -> bool:
+        """Whether its errors can end a fit long before `steps`."""
+        return self.is_search
+
     def steps_per_epoch(self, points: int) -> int:
         return 1
 
@@ -85,6 +90,10 @@ class SingleFit(Optimizer):
             keep(self, goal=number("optimizer.goal", self.goal, 0))
         if self.patience is not None:
             keep(self, patience=whole("optimizer.patience", self.patience, 1, MAX_STEPS))
+
+    @property
+    def stops_early(self) -> bool:
+        return self.goal is not None or self.patience is not None
 
     def solver(self) -> "Solver":
         raise NotImplementedError
