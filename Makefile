@@ -2,13 +2,16 @@ PYTHON ?= python3
 NEWEST_PYTHON ?= python3.13
 BIN := .venv/bin
 
-.PHONY: sweep test check newest gpu-check pin
+.PHONY: sweep test test-slow check newest gpu-check pin
 
 sweep: .venv/ready
 	$(BIN)/python scripts/sweep.py activation=tanh 'width=range(1,100)'
 
 test: .venv/ready
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow"
+
+test-slow: .venv/ready
+	$(BIN)/pytest -n 2 --dist worksteal -m slow
 
 check: .venv/ready
 	$(BIN)/ruff check .

@@ -12,8 +12,7 @@ import pandas as pd
 from benchmarks.accuracy import sweep
 from benchmarks.bench import Bench, print_table
 from uat.engine import plan, train
-from uat.engine.calls import Call
-from uat.engine.legs import LegCaller, Progress
+from uat.engine.calls import Call, ChunkCaller, Progress
 from uat.search.base import FitRequest
 
 ACTIVATIONS, SEEDS = ["tanh", "sigmoid", "gelu", "sin"], 8
@@ -38,7 +37,7 @@ class Counts:
     programs: set[Call] = field(default_factory=set)
 
     def add(self, call: Call, steps: int, fits: Sequence[tuple[FitRequest, int]]) -> None:
-        """One leg, with the steps that each fit took in it."""
+        """One chunk, with the steps that each fit took in it."""
         self.calls += 1
         self.fullest = max(self.fullest, len(fits))
         self.programs.add(call)
@@ -57,11 +56,11 @@ class Counts:
 
 @contextmanager
 def as_on_a_gpu() -> Iterator[Counts]:
-    """While this lasts, sweeps are laid out for one GPU, and their legs are counted."""
-    counts, run = Counts(), LegCaller.__call__
+    """While this lasts, sweeps are laid out for one GPU, and their chunks are counted."""
+    counts, run = Counts(), ChunkCaller.__call__
 
     def counted(
-        caller: LegCaller,
+        caller: ChunkCaller,
         call: Call,
         steps: int,
         requests: list[FitRequest],
@@ -74,7 +73,7 @@ def as_on_a_gpu() -> Iterator[Counts]:
 
     with (
         patch.object(train, "hardware_of", lambda *_: (plan.Hardware(True, _MEMORY), 1)),
-        patch.object(LegCaller, "__call__", counted),
+        patch.object(ChunkCaller, "__call__", counted),
     ):
         yield counts
 
@@ -90,7 +89,7 @@ def gpu_layout(bench: Bench) -> None:
     with as_on_a_gpu() as one:
         sweep(bench, activation=ACTIVATIONS[0], **common)
     with as_on_a_gpu() as many:
-        in_legs = [curves(0)]
+        in_chunks = [curves(0)]
 
     def row(name: str, it: Counts) -> list[Any]:
         shares = f"{it.useful:.1%}", f"{it.work / it.useful_work:.1f}"
@@ -102,10 +101,10 @@ def gpu_layout(bench: Bench) -> None:
     print(bench.goal("Twice the calls of one curve", many.calls <= 2 * one.calls), flush=True)
 
     with as_on_a_gpu():
-        in_legs += map(curves, range(1, _SWEEPS))
+        in_chunks += map(curves, range(1, _SWEEPS))
     ours, usual = (
         pd.concat(tables).set_index(["activation", "seed", "width"])["test_rmse"]
-        for tables in (in_legs, map(curves, range(_SWEEPS)))
+        for tables in (in_chunks, map(curves, range(_SWEEPS)))
     )
     compare(bench, ours / usual)
 

@@ -15,16 +15,15 @@ import numpy as np
 from jax.experimental.topologies import get_topology_desc
 
 from uat.engine import costs, plan
-from uat.engine.calls import Caller
-from uat.engine.legs import Leg, LegCaller, Progress
+from uat.engine.calls import Caller, Chunk, ChunkCaller, Progress
 from uat.engine.measuring import measuring_call
 from uat.engine.programs import arithmetic, compile_lanes
 from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
 from uat.problems.build import problem_from_python
-from uat.search.base import Entrant, FitRequest, Fork, Search
+from uat.search.base import Candidate, FitRequest, Fork, Search
+from uat.search.cross_validation import descents_of
 from uat.search.fitter import Fitter
-from uat.search.priors import lines_of
 from uat.search.single import single_fits
 
 # XLA's GpuTargetConfigProto for an H100 SXM, from NVIDIA's published figures for the card and for
@@ -84,14 +83,14 @@ CASES = {
     "projection, 6 inputs, 4,096 points": Case(
         "best", 30, {}, _SIX_INPUTS, {"points": 4096}, (*_QR, "Cholesky")
     ),
-    "fading, depth 2": Case("best", 16, {"depth": 2}, factorisations=_QR),
-    "fading, depth 2, 4,096 points": Case(
+    "annealed, depth 2": Case("best", 16, {"depth": 2}, factorisations=_QR),
+    "annealed, depth 2, 4,096 points": Case(
         "best", 16, {"depth": 2}, data={"points": 4096}, factorisations=_QR
     ),
-    "fading, rbf, 4,096 points": Case(
+    "annealed, rbf, 4,096 points": Case(
         "best", 30, {"model": "rbf"}, data={"points": 4096}, factorisations=_QR
     ),
-    "evidence, made rows": Case("best", 16, {}, "boston", factorisations=_CHOLESKY),
+    "Bayesian, synthetic rows": Case("best", 16, {}, "boston", factorisations=_CHOLESKY),
     "lm": Case("lm", 90, {}, factorisations=_CHOLESKY),
     "lm, float32, residual": Case(
         "lm", 16, {"model": "residual", "dtype": "float32"}, factorisations=_CHOLESKY
@@ -122,28 +121,29 @@ def planned(case: Case) -> tuple[Any, Any, int, int]:
     """The program that the engine would run, its arguments, its lanes, and their planned bytes."""
     recipe = Recipe.from_options(case.optimizer, None, dict(case.options))
     job = Job(problem_from_python(case.target, **case.data), recipe)
-    keys = list(recipe.grid(case.width, _ACTIVATIONS, range(_SEEDS)))
+    names = _ACTIVATIONS if recipe.model.takes("activation") else "tanh"
+    keys = list(recipe.grid(case.width, names, range(_SEEDS)))
     layout, key = plan.Layout(job, keys, _HARDWARE, 1, "auto"), keys[0]
     bucket, activations, lanes = layout.group_of(key)
-    hidden, rng = job.hidden(key.budget), np.random.default_rng(0)
-    start = recipe.model.start(job.sizes(hidden), key.activation, job.region, rng)
-    entrant = Entrant.start("", hidden, start)
+    hidden, rng = job.shapes.hidden(key.budget), np.random.default_rng(0)
+    start = recipe.model.start(job.shapes.sizes(hidden), key.activation, job.data.extent, rng)
+    candidate = Candidate.start("", hidden, start)
     if case.is_measuring:
-        fits = [(key.activation, entrant)] * lanes
+        fits = [(key.activation, candidate)] * lanes
         program, *arguments = measuring_call(job, bucket, activations, fits)
         return program, arguments, lanes, lanes * costs.measuring_memory(job, bucket)
 
     empty: Any = SimpleNamespace(wants=lambda key: True)
     search: Search[Any] = single_fits(job, [key], empty, lambda *_: ())
     if recipe.optimizer.is_search:
-        explore = Fitter(job, key).explore([entrant], recipe.optimizer.steps)
-        search = lines_of(job, key, case.width) if job.folds else explore
+        explore = Fitter(job, key).explore([candidate], recipe.optimizer.steps)
+        search = descents_of(job, key, case.width) if job.data.folds else explore
     request = requests_of(search)[0]
     call = layout.call_for(request)
     call = call._replace(lanes=layout.lane_counts(call)[0])  # the fewest batch the least
-    state = LegCaller(Caller(job)).arguments(call, [request], [Progress()])
-    leg = Leg(call.program, layout.leg_steps(request))
-    return leg, state, call.lanes, call.lanes * layout.memory(call)
+    state = ChunkCaller(Caller(job)).arguments(call, [request], [Progress()])
+    chunk = Chunk(call.program, layout.chunk_steps(request))
+    return chunk, state, call.lanes, call.lanes * layout.memory(call)
 
 
 def compiled_for(device: Any, program: Any, arguments: Any) -> Any:

@@ -31,12 +31,10 @@ def draw_here(results):
 @pytest.fixture
 def uat(capsys, monkeypatch):
     """Run a command here. Returns its output, or with `refused` its message."""
-    for module in ("launch", "compilation_cache"):  # it would outlast the test
-        monkeypatch.setattr(f"uat.cli.{module}.use_compilation_cache", lambda: None)
-
+    monkeypatch.setattr("uat.cli.launch.use_compilation_cache", lambda: None)  # it outlasts a test
+    monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)  # and so does this hook
     # A process for the views would take longer to start than a tiny sweep does to run.
     monkeypatch.setattr("uat.cli.sweep.drawer", lambda: nullcontext(draw_here))
-    monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)  # and so would its own hook
     for name in CPU_ALONE:
         monkeypatch.setenv(name, os.environ.get(name, ""))
 

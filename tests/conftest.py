@@ -15,8 +15,8 @@ os.environ.pop("WANDB_API_KEY", None)
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each command would compile uat again
 
 # Arrays' shapes can be checked against their annotations. That is slow, so a test has to ask.
-_MODELS = ("function", "mlp", "mlp_shallow", "residual", "siren", "rbf", "kan")
-_SOLVERS = ("base", "gradient", "levenberg", "loop")
+_MODELS = ("traced", "mlp", "mlp_shallow", "residual", "siren", "rbf", "kan")
+_SOLVERS = ("base", "gradient", "residuals", "levenberg", "loop")
 _CHECKED = [*(f"uat.models.{name}" for name in _MODELS), *(f"uat.solvers.{n}" for n in _SOLVERS)]
 install_import_hook(_CHECKED, "beartype.beartype")
 jaxtyping_config.update("jaxtyping_disable", True)

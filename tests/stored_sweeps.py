@@ -6,15 +6,16 @@ import numpy as np
 
 from uat.api import Results
 from uat.core.grid import Grid, given_budget
+from uat.exports.network import Network
 from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
 from uat.jobs.trained import Trained
 from uat.models.activations import register
-from uat.models.errors import Errors
-from uat.models.network import Network
+from uat.models.datasheet import Errors
 from uat.models.params import params_of
 from uat.problems.problem import Problem, Samples
 from uat.results.store import StoredJob, prepare
+from uat.verify.errors import errors_of
 
 DIVERGED = Errors()
 
@@ -54,12 +55,12 @@ def table_problem(inputs=("low",), output="high", rows=200, notes=(), seed=0):
 
 def random_features(job, key, hidden):
     """Random hidden layers under a least-squares output: a real fit that takes no training."""
-    rng, sizes = np.random.default_rng([key.seed, key.budget]), job.sizes(hidden)
+    rng, sizes = np.random.default_rng([key.seed, key.budget]), job.shapes.sizes(hidden)
     layers = [
         (rng.normal(0, 1.5, (fan_in, fan_out)), rng.normal(0, 1.5, fan_out))
         for fan_in, fan_out in pairwise(sizes[:-1])
     ]
-    x, y = job.scaled(job.problem.train)
+    x, y = job.loss.scaled(job.problem.train)
     values = Network([*layers, (np.zeros(sizes[-2:]), np.zeros(sizes[-1]))], key.activation).hidden(
         x
     )
@@ -91,17 +92,17 @@ def stored_sweep(
     sizes = {"width": width, "neurons": neurons, "parameters": parameters}
     axis, budget = given_budget(sizes) if any(sizes.values()) else ("width", "1..5")
     job = Job(problem or function_problem(), Recipe(**recipe, axis=axis))
-    grid = job.trimmed(Grid.parse(budget, activation, seed, lr, tolerance, register, axis))
+    grid = job.shapes.trimmed(Grid.parse(budget, activation, seed, lr, tolerance, register, axis))
     networks, at = [], "" if job.problem.is_table else str(job.problem.test.x[0].tolist())
     for key in list(grid)[:finished]:
-        chosen = hidden(key) if hidden else job.hidden(key.budget)
+        chosen = hidden(key) if hidden else job.shapes.hidden(key.budget)
         if errors is None:
             layers = random_features(job, key, chosen)
-            measured = Errors.of(
+            measured = errors_of(
                 job.network(key.activation, chosen, params_of(layers)), job.problem
             )
         else:
-            sizes = job.sizes(chosen)
+            sizes = job.shapes.sizes(chosen)
             layers = [(np.ones(sizes[i : i + 2]), np.ones(n)) for i, n in enumerate(sizes[1:])]
             given = errors(key)
             measured = DIVERGED if given is None else Errors(given[0], *given, *given, given[1], at)

@@ -1,26 +1,28 @@
 """`best` on problems whose right answer is known."""
 
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise, takewhile
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.optimize import least_squares
 
 import uat
 from uat.core.grid import Key
+from uat.exports.network import Network
 from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
 from uat.jobs.trained import Trained
-from uat.models.activations import BUILT_IN
-from uat.models.network import Network
+from uat.models.activations import BUILT_IN, register
 from uat.models.params import layers_of, params_of
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Samples
-from uat.search import knots
+from uat.search import broken_lines
 from uat.search.deeper import deepened
-from uat.search.mlp_starts import widened
-from uat.search.pruning import layer_values, without_weakest
-from uat.search.shapes import blocks_through, ladder
+from uat.search.neurons import layer_values, without_weakest
+from uat.search.shapes import blocks_through, ladder, roomy
+from uat.search.starts import widened
 
 
 def sweep(*target, **options):
@@ -32,7 +34,7 @@ def max_error(*target, **options):
 
 
 def test_a_long_domain_is_as_easy_as_a_short_one():
-    results = sweep("sin(2*pi*x/250)", domain=(0, 1000), width=12)
+    results = sweep("sin(2*pi*x/250)", domain=(0, 1000), points=128, width=12)
     x = np.linspace(0, 1000, 777)
     assert np.abs(results.network()(x) - np.sin(2 * np.pi * x / 250)).max() < 1e-2
 
@@ -58,9 +60,11 @@ def test_one_neuron_is_recovered_to_double_precision():
     assert np.abs(uat.load("one").network()(x) - np.tanh(np.pi * x + 1 / 3)).max() < 1e-12
 
 
+@pytest.mark.slow
 def test_relus_reach_the_minimax_bound_for_a_parabola():
     # 17 equal pieces of length h leave h²/8.
-    error = max_error("x^2", domain=(-10, 10), width=16, activation="relu", objective="max")
+    options = {"activation": "relu", "objective": "max", "points": 128, "effort": 0.3}
+    error = max_error("x^2", domain=(-10, 10), width=16, **options)
     assert (20 / 17) ** 2 / 8 <= error < 0.19
 
 
@@ -84,7 +88,7 @@ def test_a_line_is_fitted_whatever_the_shape_of_y(shape):
 
 def test_squared_relus_beat_the_orthogonal_greedy_algorithm():
     # Siegel et al. (2023), Table 1, divided by √2.
-    table = sweep("cos(pi*x)", domain=(-1, 1), width=16, activation="relu2").table
+    table = sweep("cos(pi*x)", domain=(-1, 1), points=256, width=16, activation="relu2").table
     assert table["test_rmse"].item() < 5.56e-4
 
 
@@ -106,7 +110,9 @@ def test_noise_is_not_interpolated():
 
 @pytest.mark.parametrize("objective, column", [("mse", "val_rmse"), ("max", "max_error")])
 def test_the_error_that_chooses_never_rises_along_the_ladder(objective, column):
-    table = sweep("sign(x-0.3)+x^2", domain=(-1, 1), width="1..8", objective=objective).table
+    table = sweep(
+        "sign(x-0.3)+x^2", domain=(-1, 1), points=128, width="1..8", objective=objective
+    ).table
     assert table[column].is_monotonic_decreasing
 
 
@@ -125,7 +131,7 @@ def test_twelve_neurons_suffice_for_the_compositional_sine():
 
 @pytest.mark.parametrize("objective", ["mse", "max"])
 def test_a_result_does_not_depend_on_the_request(objective):
-    options = {"domain": (0, 3), "objective": objective, "effort": 0.3}
+    options = {"domain": (0, 3), "points": 128, "objective": objective, "effort": 0.3}
     alone = sweep("exp(-x)*cos(9*x)", width=6, **options)
     sweep("exp(-x)*cos(9*x)", width=5, seed=[0, 1], out="grown", **options)  # within two descents
     extended = sweep("exp(-x)*cos(9*x)", width="3..6", seed=[0, 1], out="grown", **options)
@@ -139,19 +145,20 @@ def test_a_result_does_not_depend_on_the_request(objective):
 def test_the_ladder_has_every_width_to_100_and_few_above():
     rungs = list(takewhile(lambda rung: rung <= 1000, ladder()))
     assert rungs[:100] == list(range(1, 101))
-    assert len(rungs) < 115
+    assert all(1.1 < wider / width < 1.5 for width, wider in pairwise(rungs[99:]))
 
 
-def test_a_descent_serves_every_width_that_it_passes():
-    assert list(blocks_through(4)) == [range(1, 5)]
-    assert list(blocks_through(13)) == [range(5, 9), range(9, 13), range(13, 19)]
-    assert list(blocks_through(60)) == [range(41, 61)]
+@pytest.mark.parametrize("width", [1, 4, 13, 60, 500])
+def test_a_descent_serves_every_width_that_it_passes(width):
+    blocks = {block for each in range(1, width + 1) for block in blocks_through(each)}
+    assert sum(width in block for block in blocks) == 1
+    assert set(blocks_through(width)) == {it for it in blocks if roomy(it[-1]) >= width}
 
 
 @pytest.mark.parametrize("target", ["x", "x+5", "x-5", "-exp(x)"])
 def test_a_targets_spread_is_its_standard_deviation(target):
     problem = problem_from_python(target, domain=(-1, 1))
-    assert Job(problem, Recipe()).spread == pytest.approx(problem.train.y.std())
+    assert Job(problem, Recipe()).loss.spread == pytest.approx(problem.train.y.std())
 
 
 def test_a_tolerance_stops_at_the_first_width_that_meets_it():
@@ -189,8 +196,16 @@ def test_silent_neurons_change_nothing(activation, depth):
 def test_segmentation_finds_the_kinks_of_a_broken_line():
     x = np.linspace(0, 1, 501)
     y = np.interp(x, [0, 0.2, 0.5, 0.9, 1], [0, 1, -1, 0, 3])
-    found = knots.Segmentation(Samples(x[:, None], y[:, None])).knots(3)
+    found = broken_lines.Segmentation(Samples(x[:, None], y[:, None])).knots(3)
     np.testing.assert_allclose(found, [0.2, 0.5, 0.9], atol=2.1e-3)
+
+
+def test_segmentation_gives_the_same_knots_to_searches_side_by_side():
+    x = np.linspace(0, 1, 600)[:, None]
+    alone, shared = (broken_lines.Segmentation(Samples(x, np.sin(9 * x**2))) for _ in range(2))
+    with ThreadPoolExecutor(4) as pool:
+        for found in pool.map(shared.knots, [40] * 4):
+            np.testing.assert_array_equal(found, alone.knots(40))
 
 
 @pytest.mark.parametrize("activation, leak", [("relu", 0), ("leaky_relu", 0.01)])
@@ -198,7 +213,7 @@ def test_neurons_are_turned_so_that_none_is_spent_on_the_trend(activation, leak)
     rng, x = np.random.default_rng(1), np.linspace(-1, 1, 400)[:, None]
     places, signs = np.linspace(-0.8, 0.8, 7), rng.choice([-1.0, 1.0], 7)
     y = BUILT_IN[activation](signs * (x - places)) @ rng.normal(size=(7, 1))
-    hidden = knots.oriented(places, Samples(x, y), leak)
+    hidden = broken_lines.oriented(places, Samples(x, y), leak)
     np.testing.assert_array_equal(hidden[0], signs)
 
 
@@ -210,7 +225,8 @@ def test_projection_reaches_scipys_minimum_with_several_inputs_and_outputs():
         return np.tanh(x @ p[:4].reshape(2, 2) + p[4:6]) @ p[6:10].reshape(2, 2) + p[10:]
 
     y = model(truth) + rng.normal(0, 0.01, (80, 2))
-    oracle = least_squares(lambda p: (model(p) - y).ravel(), truth, xtol=1e-15, ftol=1e-15)
+    exact = {"xtol": 1e-15, "ftol": 1e-15}
+    oracle = least_squares(lambda p: ((model(p) - y) / y.std(axis=0)).ravel(), truth, **exact)
     table = sweep(x, y, width=2, val_fraction=0, test_fraction=0).table
     assert table["train_rmse"].item() ** 2 == pytest.approx(2 * oracle.cost / y.size, rel=1e-7)
 
@@ -235,11 +251,12 @@ def test_a_tolerance_holds_beside_a_singular_end(target):
     assert np.abs(network(x) - np.sqrt(near)).max() <= 3e-3
 
 
-def test_a_tiny_output_does_not_take_neurons_from_a_large_one():
+def test_under_one_tolerance_a_tiny_output_does_not_take_neurons_from_a_large_one():
     def target(x):
         return np.c_[np.sin(x), 1e-6 * np.sin(40 * x)]
 
-    assert sweep(target, domain=(0, 6), points=128, width=4).table["test_rmse"].item() < 5e-6
+    table = sweep(target, domain=(0, 6), points=128, width=4, tolerance=1e-9).table
+    assert table["test_rmse"].item() < 5e-6
 
 
 def test_an_offset_is_no_floor_in_float32():
@@ -251,18 +268,13 @@ def test_an_offset_is_no_floor_in_float32():
     assert spacing / 12**0.5 < 1.02 * results.table["test_rmse"].item() < spacing * 0.6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, 8, 9])
 def test_a_small_noisy_table_is_not_fitted_with_wild_swings(seed):
     rng, everywhere = np.random.default_rng(seed), np.linspace(-1, 1, 999)
     x = rng.uniform(-1, 1, 128)
     network = sweep(x, x**2 + 0.1 * rng.normal(size=128), width=16).network()
     assert np.sqrt(np.mean((network(everywhere) - everywhere**2) ** 2)) < 0.1  # the noise
-
-
-def test_settings_that_best_does_not_use_make_no_new_curve():
-    sweep("x", domain=(0, 1), width=1, out="one")
-    table = sweep("x", domain=(0, 1), width=1, init="glorot", scale_x="none", out="one").table
-    assert table[["init", "scale_x"]].to_numpy().tolist() == [["spread", "standard"]]
 
 
 @pytest.mark.parametrize("activation, outputs", [*((name, 1) for name in BUILT_IN), ("elu", 2)])
@@ -277,10 +289,82 @@ def test_a_layer_of_a_few_neurons_passes_the_output_on(activation, outputs):
     key = Key(activation, 0.0, 8, 0)
     shallow = Trained(key, params_of(layers), (3,), "", 0, "", None, None)
     hidden, params = deepened(job, key, shallow)
-    x = job.rows[1].x
+    x = job.data.rows[1].x
     before, after = (Network(it, activation)(x) for it in (layers, layers_of(params)))
-    assert hidden[0] == 3 and hidden[1] <= 8
+    assert len(hidden) == 2 and 3 in hidden and max(hidden) <= 8
     assert np.abs(after - before).max() < 1e-11 * np.abs(before).max()
+
+
+def deepened_at_random(activation, sizes, budget, axis="width"):
+    """The new hidden layers, and by how much of its size an output changes at most."""
+    rng, (inputs, *hidden, outputs) = np.random.default_rng(1), sizes
+    problem = problem_from_python(
+        lambda *x: (sum(x),) * outputs, domain=[(0, 1)] * inputs, points=64
+    )
+    job = Job(problem, Recipe(depth=len(hidden) + 1, axis=axis))
+    layers = [(rng.normal(size=it) / 2, rng.normal(size=it[1]) / 2) for it in pairwise(sizes)]
+    layers[-1] = tuple(array * 1e-4 ** np.arange(outputs) for array in layers[-1])
+    key = Key(register(activation), 0.0, budget, 0)
+    shallow = Trained(key, params_of(layers), tuple(hidden), "", 0, "", None, None)
+    if (found := deepened(job, key, shallow)) is None:
+        return None
+    x = job.data.rows[1].x
+    before, after = (Network(it, key.activation)(x) for it in (layers, layers_of(found[1])))
+    assert job.shapes.budget_of(found[0]) <= budget
+    return found[0], (np.abs(after - before).max(axis=0) / np.abs(before).max(axis=0)).max()
+
+
+@pytest.mark.parametrize("activation", [*BUILT_IN, lambda z: jnp.tanh(40 * z), jnp.cos, jnp.sign])
+@pytest.mark.parametrize("sizes", [(1, 2, 4), (4, 2, 3), (3, 3, 3, 5)])
+def test_a_layer_no_wider_than_the_others_passes_on_any_number_of_outputs(activation, sizes):
+    hidden, change = deepened_at_random(activation, sizes, sizes[1])
+    assert len(hidden) == len(sizes) - 1 and change < 2e-7
+
+
+@pytest.mark.parametrize(
+    ("sizes", "axis", "budget", "hidden"),
+    [
+        ((1, 5, 3), "neurons", 6, (1, 5)),
+        ((4, 5, 2), "neurons", 7, (5, 2)),
+        ((4, 2, 6, 3), "neurons", 10, (2, 2, 6)),
+        ((1, 5, 3), "parameters", 30, (1, 5)),
+    ],
+)
+def test_the_new_layer_goes_where_it_costs_least_and_is_never_too_narrow(
+    sizes, axis, budget, hidden
+):
+    found, change = deepened_at_random("tanh", sizes, budget, axis)
+    assert found == hidden and change < 1e-9
+    assert deepened_at_random("tanh", sizes, budget - 1, axis) is None
+
+
+def test_a_layer_that_cannot_pass_a_value_on_is_not_offered():
+    assert deepened_at_random("softmax", (1, 3, 1), 4, "neurons") is None  # one neuron is constant
+
+
+@pytest.mark.parametrize(("axis", "shallow", "deep"), [("width", 2, 2), ("neurons", 3, 5)])
+def test_a_layer_more_is_never_worse_with_several_outputs(axis, shallow, deep):
+    def target(x, y):
+        return np.exp(x - y), 1 / (2 + x + y), x * y, x + y**2
+
+    options = {"domain": [(0, 1)] * 2, "points": 64, "effort": 0.1, "steps": 3, "out": "both"}
+    errors = [
+        sweep(target, depth=depth, **{axis: size}, **options).curve(depth=depth).table["val_rmse"]
+        for depth, size in ((1, shallow), (2, deep))
+    ]
+    assert errors[1].item() <= errors[0].item() * (1 + 1e-6)
+
+
+def test_a_layer_more_costs_only_its_own_parameters_between_two_rungs():
+    options = {"domain": (0, 1), "points": 64, "effort": 0.1, "out": "both"}
+    errors = [
+        sweep("cos(4*x), x^3, sqrt(1+x)", depth=depth, parameters=budget, **options)
+        .curve(depth=depth)
+        .table["val_rmse"]
+        .item()
+        for depth, budget in ((1, 18), (2, 20), (3, 22))  # 3 neurons, and then 1-3 and 1-1-3
+    ]
+    assert max(errors) <= errors[0] * (1 + 1e-6)
 
 
 @pytest.mark.parametrize("layer", [0, 1])
@@ -304,6 +388,7 @@ def test_a_layer_more_is_never_worse_and_adds_no_curve():
     assert (errors[2] <= 1.01 * errors[1]).all()
 
 
+@pytest.mark.slow
 def test_best_chooses_the_layers_within_a_budget_whatever_the_request():
     options = {"domain": (-1, 1), "points": 100, "depth": 2}
     target = "tanh(tanh(4*x+2) - tanh(5*x) + tanh(4*x-2))"

@@ -33,7 +33,7 @@ TINY = {"target": "sin(2*x)", "domain": (0, 3), "points": 32, "steps": 5, "repor
 )
 def test_a_budget_holds_the_largest_equal_layers(recipe, budget, hidden, spent):
     job = Job(function_problem(), Recipe(**recipe))
-    assert (job.hidden(budget), job.budget_of(hidden)) == (hidden, spent)
+    assert (job.shapes.hidden(budget), job.shapes.budget_of(hidden)) == (hidden, spent)
 
 
 def test_a_budget_trains_the_network_of_its_width():

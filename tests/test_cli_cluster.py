@@ -52,7 +52,7 @@ def telling(tmp_path_factory):
 import atexit, os, sys
 @atexit.register
 def tell():
-    if allowance := sys.modules.get("uat.engine.allowance"):
+    if allowance := sys.modules.get("uat.engine.devices"):
         gpus, share = map(os.getenv, ("CUDA_VISIBLE_DEVICES", "XLA_CLIENT_MEM_FRACTION"))
         print(f"GPUs {gpus}, share {share}, {allowance.host_memory() / 2**30:g} GiB")
 """
@@ -61,6 +61,7 @@ def tell():
     return {"PYTHONPATH": os.pathsep.join([str(folder), *sys.path])}
 
 
+@pytest.mark.slow
 def test_submitit_runs_without_m_and_the_widths_stay_batched(telling, monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     out = "my runs é ${x}"
@@ -74,6 +75,7 @@ def test_submitit_runs_without_m_and_the_widths_stay_batched(telling, monkeypatc
     assert [p for p in Path(out).rglob("*") if p.suffix == ".pkl" or p.is_symlink()] == []
 
 
+@pytest.mark.slow
 def test_shards_share_out_the_budgets_that_hold_a_network(telling):
     sizes = ("depth=2", "neurons=1..4", "shards=2")
     here = ("hydra/launcher=submitit_local", "hydra.launcher.gpus_per_node=2", "out=a")
@@ -83,6 +85,7 @@ def test_shards_share_out_the_budgets_that_hold_a_network(telling):
     assert not load("a").pending
 
 
+@pytest.mark.slow
 def test_tasks_get_the_environment_and_need_no_primary_config_of_the_users():
     Path("mine.yaml").write_text("width: 1\nhydra: {job: {env_set: {JAX_PLATFORMS: none_such}}}")
     own = ("-cd", ".", "-cn", "mine", "hydra/launcher=submitit_local", "out=a")
@@ -112,6 +115,7 @@ def test_a_machine_without_slurm_is_named(uat, monkeypatch):
     assert list(Path().iterdir()) == []
 
 
+@pytest.mark.slow
 def test_a_sharded_sweep_with_a_requeued_task_equals_an_unsharded_one(slurm, uat, telling):
     # The first attempt of the first task stalls once it has stored a network.
     Path("hook").mkdir()
@@ -145,6 +149,7 @@ def test_a_sharded_sweep_with_a_requeued_task_equals_an_unsharded_one(slurm, uat
     assert_same_table("a b", "unsharded")
 
 
+@pytest.mark.slow
 def test_a_failed_task_fails_the_command_and_its_log_is_named(slurm):
     sweep = ("sweep", *TINY, "width=1", "launcher=slurm", "device=gpu", "out=a")
     without_gpu = "hydra.launcher.setup=['export JAX_PLATFORMS=cpu']"
@@ -157,6 +162,7 @@ def test_a_failed_task_fails_the_command_and_its_log_is_named(slurm):
 
 
 @pytest.mark.parametrize("ending", ["scancel", "ctrl-c"])
+@pytest.mark.slow
 def test_waiting_tasks_end_with_the_command(slurm, ending):
     sweep = ("sweep", *TINY, "width=1,2", "launcher=slurm", "shards=2", "device=cpu", "out=a")
     later = "+hydra.launcher.additional_parameters.begin=now+1hour"
@@ -174,13 +180,15 @@ def test_waiting_tasks_end_with_the_command(slurm, ending):
     assert list(Path("a").rglob("*.pkl")) == []
 
 
+@pytest.mark.slow
 def test_what_slurm_refuses_is_passed_on(slurm):
     sweep = ("sweep", *TINY, "launcher=slurm", "hydra.launcher.partition=nowhere")
     assert "invalid partition" in finish(start(UAT, *sweep, **slurm.environment), status=1)
 
 
+@pytest.mark.slow
 def test_a_users_squeue_filter_hides_no_waiting_task(slurm, monkeypatch):
-    from uat.cli.slurm import QueueWatcher
+    from uat.cli.cluster import QueueWatcher
 
     job = slurm("sbatch", "--parsable", "--begin=now+1hour", "--wrap=true").strip()
     with monkeypatch.context() as patch:

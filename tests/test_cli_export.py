@@ -94,7 +94,8 @@ def test_the_folders_of_every_release_export(uat, folder):
     for curve in curves:
         row, (x, y) = curve.best.iloc[-1], curve.problem.test
         uat("export", folder, "a.py", f"curve={curve.id}", f"budget={row['budget']}")
-        rmse = np.sqrt(np.mean((run("a.py", x, y.shape[1]) - y) ** 2))
+        scales = curve.problem.train.y.std(axis=0) if row["error_scale"] == "spread" else 1
+        rmse = np.sqrt(np.mean(((run("a.py", x, y.shape[1]) - y) / scales) ** 2))
         assert rmse == pytest.approx(row["test_rmse"], rel=1e-3, abs=1e-6)
 
 

@@ -38,7 +38,7 @@ def test_a_users_primary_config(configs, defaults, name, options):
     write("own/shared.yaml", "defaults: [{override target: runge}, {override optimizer: lm}]")
     write(f"own/{name}.yaml", f"defaults: {defaults}\nwidth: 2..3\ndataset: {{points: 1e2}}")
     [job] = configs(*options.split())
-    assert job["target"] == presets("target")["runge"] | {"params": {}}
+    assert job["target"] == presets("target")["runge"] | {"params": {}, "region": None}
     assert (job["optimizer"]["name"], job["width"], job["dataset"]["points"]) == ("lm", "2..3", 100)
     jobs = configs(*options.split(), "target=sine,abs", "width=7")
     assert [(job["target"]["name"], job["width"]) for job in jobs] == [("sine", 7), ("abs", 7)]
@@ -86,6 +86,7 @@ def test_a_node_with_a_target_takes_any_key(uat):
     assert node.items() >= {"_target_": "a.B", "b1": 0.5, "b2": 0.25, "lr": 0.01}.items()
 
 
+@pytest.mark.slow
 def test_the_environment_is_set_before_jax_starts():
     set_here = ("width=1", "out=a", "+hydra.job.env_set.JAX_PLATFORMS=cpu")
     finish(start(UAT, "sweep", *TINY, *set_here, JAX_PLATFORMS="none_such"))
@@ -226,6 +227,7 @@ def test_completion(uat, monkeypatch, line, offered):
 
 
 @pytest.mark.parametrize("program", ["uat sweep", "python scripts/sweep.py"])
+@pytest.mark.slow
 def test_completion_installs_into_bash(program):
     Path("scripts").symlink_to(CHECKOUT / "scripts")
     script = f"""

@@ -35,12 +35,13 @@ from uat.core.checks import UatError
 from uat.core.helpers import helper
 from uat.results.store import StoredJob
 from uat.tracking.settings import WandbSettings
+from uat.views.figures import Plot
 
 
 @pytest.fixture
 def sweep(uat, monkeypatch):
     """Without the figures, which take most of a tiny sweep's time."""
-    monkeypatch.setattr("commands.write_views", lambda *_: None)
+    monkeypatch.setattr("commands.draw_here", lambda results: "")
     return lambda *arguments, **options: uat("sweep", *TINY, *arguments, **options)
 
 
@@ -97,6 +98,7 @@ def test_sweeps_started_together_get_a_folder_each(monkeypatch, sweep):
     assert widths == [[1], [2], [3], [4]]
 
 
+@pytest.mark.slow
 def test_two_commands_with_one_out_leave_one_complete_table():
     commands = [start(UAT, "sweep", *TINY, f"width={w}", "out=a") for w in ("1..3", "3..5")]
     for command in commands:
@@ -118,6 +120,7 @@ def test_a_slow_writer_does_not_leave_its_older_views(sweep):
     assert drawn == [[1], [1, 2]]
 
 
+@pytest.mark.slow
 def test_the_drawing_process_makes_what_the_command_itself_would(monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("COLUMNS", "60")
@@ -145,6 +148,23 @@ def test_the_drawing_process_ends_quietly_with_its_command():
     assert not Path("errors").read_text()
 
 
+def test_the_summary_takes_the_terminals_colours(uat, monkeypatch):
+    monkeypatch.setattr("commands.write_views", lambda *_: None)
+    assert "\x1b[" not in uat("sweep", *TINY, "width=1", "out=a")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    assert "\x1b[" in uat("sweep", *TINY, "width=1", "out=a")
+
+
+def test_a_figure_that_cannot_be_written_is_named_and_the_table_is_kept(uat, monkeypatch):
+    def refuse(plot, folder):
+        raise PermissionError(plot.name)
+
+    monkeypatch.setattr("uat.views.folder.save", refuse)
+    assert "error_vs_neurons" in uat("sweep", *TINY, "width=1,2", "out=a", refused=True)
+    assert table("a")["width"].tolist() == [1, 2]
+
+
+@pytest.mark.slow
 def test_ctrl_c_ends_a_running_program_and_prints_how_to_resume():
     arguments = [*TINY, "optimizer.steps=5,1000000000", "width=1", "target.expr=max(x, 0)"]
     process = start(UAT, "sweep", *arguments, "out=it's here")
@@ -173,6 +193,7 @@ sys.exit(cli.main())
     assert finish(start(sys.executable, "-c", code), status=130) == "Interrupted.\n"
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_resumes_even_with_a_damaged_compilation_cache(sweep):
     cache = {"JAX_COMPILATION_CACHE_DIR": str(Path("cache").absolute())}
     code = after_first_network("os.kill(os.getpid(), signal.SIGKILL)") + (
@@ -267,6 +288,7 @@ def test_a_studys_keys_take_the_same_syntax(uat):
     assert (config["domain"], config["bins"]) == ([0, "2*pi"], [2, 3])
 
 
+@pytest.mark.slow
 def test_a_study_logs_to_wandb_and_keeps_its_own_report(uat):
     Path("mine.py").write_text(
         """
@@ -292,7 +314,9 @@ def run(lab, config):
     assert "overwrite" in uat("report", "a", "out=a", refused=True)
 
 
-def test_no_figure_or_table_outlives_its_data(uat):
+def test_no_figure_or_table_outlives_its_data(uat, monkeypatch):
+    monkeypatch.setattr(Plot, "_render", lambda *_, **__: b"")  # only the files' names matter
+
     def names():
         return {path.name for path in Path("a/figures").iterdir()}
 

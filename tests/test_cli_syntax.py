@@ -96,6 +96,7 @@ def test_a_part_without_values_is_not_dropped_in_silence(text):
         ("target.expr", "[x,1],[x,2]", [["x", "1"], ["x", "2"]]),
         ("target.domain", "[[0,1],[-pi,sqrt(2)]]", [[[0, 1], ["-pi", "sqrt(2)"]]]),
         ("target.domain", "[0,1],[0,2^3]", [[0, 1], [0, "2^3"]]),
+        ("target.region", "max(x,y)<=1 and x>0,x!=0", ["max(x,y)<=1 and x>0", "x!=0"]),
         ("target.domain", "{t:[4e3,1e8],r:[0,2*pi]}", [{"t": [4e3, 1e8], "r": [0, "2*pi"]}]),
         ("target.domain", "{θ: [0, sqrt(2)]}", [{"θ": [0, "sqrt(2)"]}]),
         ("target.params.y", "1..2,0.5", [1, 2, 0.5]),

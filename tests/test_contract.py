@@ -18,9 +18,10 @@ from uat.core.objectives import MSE
 from uat.core.presets import presets
 from uat.jobs.recipe import Recipe
 from uat.models import catalogue
-from uat.models.initialisers import Region
+from uat.models.initialisers import Extent
 from uat.models.params import corner, flat, nested, pasted
 from uat.solvers.base import Data, Task
+from uat.solvers.residuals import Points, Residual
 from uat.solvers.settings import OPTIMIZERS
 from uat.views.folder import write_views
 
@@ -46,7 +47,7 @@ TRUE, PADDED = (2, 3, 2, 2), (2, 4, 5, 2)
 
 
 def start(model):
-    return model.start(TRUE, "tanh", Region(X), np.random.default_rng(0))
+    return model.start(TRUE, "tanh", Extent(X), np.random.default_rng(0))
 
 
 def padded(model, params):
@@ -59,6 +60,7 @@ def test_shapes_are_checked(checked_shapes):
         function.predict({}, jnp.zeros(3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", SOLVERS)
 @pytest.mark.parametrize("model", MODELS)
 def test_a_solver_lowers_the_loss_and_keeps_padding_at_zero(model, solver, checked_shapes):
@@ -70,7 +72,7 @@ def test_a_solver_lowers_the_loss_and_keeps_padding_at_zero(model, solver, check
     @partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})  # it runs but once
     def run(params, data, widths):
         function, solver = model.function(sizes, ("tanh",), 0, widths), optimizer.solver()
-        task = Task(function, data, MSE, jnp.float64(0.002), jnp.uint32(0), 12, -1.0)
+        task = Task(Residual(function), data, MSE, jnp.float64(0.002), jnp.uint32(0), 12, -1.0)
 
         def step(carry, _):  # scan refuses any change of structure, shape or dtype
             return solver.step(task, *carry)[:2], task.loss(carry[0])
@@ -80,7 +82,7 @@ def test_a_solver_lowers_the_loss_and_keeps_padding_at_zero(model, solver, check
 
     with jax.enable_x64():
         ended, losses = jax.device_get(
-            run(nested(params), Data(X, Y, X, Y, np.ones(2)), np.array(TRUE[1:-1]))
+            run(nested(params), Data(*[Points(X, Y)] * 2), np.array(TRUE[1:-1]))
         )
     assert losses[-1] < losses[0]
     for path, shape in model.shapes(TRUE).items():
@@ -105,6 +107,7 @@ def test_a_mask_hides_whatever_the_padding_holds(model, checked_shapes):
         np.testing.assert_allclose(predict(PADDED, noisy), predict(TRUE, params), atol=1e-13)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_best_trains_stores_resumes_and_draws_any_model(name):
     options = {"model": MODELS[name], "points": 48, "effort": 0.2, "out": "a", "report": False}

@@ -13,7 +13,7 @@ import pytest
 from commands import TINY, UAT, finish, start, write
 
 import uat
-from uat.engine import allowance, plan
+from uat.engine import devices, plan
 from uat.engine.devices import memory_of
 
 needs_gpu = pytest.mark.skipif(jax.default_backend() != "gpu", reason="there is no GPU")
@@ -80,6 +80,7 @@ def initialize():
     return {"PYTHONPATH": path, "JAX_PLATFORMS": ""}
 
 
+@pytest.mark.slow
 def test_commands_leave_a_broken_plugin_alone(broken_plugin):
     sweep = (UAT, "sweep", *TINY, "width=2", "model=rbf", "out=a")
     finish(start(*sweep, "device=cpu", **broken_plugin))
@@ -119,8 +120,8 @@ def machine(monkeypatch):
     """64 GiB and 16 cores, with the groups and the files that a test writes."""
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=64 * GIB))
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
-    monkeypatch.setattr(allowance, "_MEMBERSHIPS", Path("groups"))
-    monkeypatch.setattr(allowance, "_HIERARCHY", Path())
+    monkeypatch.setattr(devices, "_MEMBERSHIPS", Path("groups"))
+    monkeypatch.setattr(devices, "_HIERARCHY", Path())
     for name in [name for name in os.environ if name.startswith("SLURM_")]:
         monkeypatch.delenv(name)
 
@@ -149,7 +150,7 @@ def test_a_device_without_statistics_gets_the_memory_of_the_host(machine):
 def test_plans_respect_a_container(machine, groups, files, memory, cores):
     for path, text in (files | {"groups": groups}).items():
         write(path, f"{text}\n")
-    assert (gibibytes(), allowance.cores()) == (memory, cores)
+    assert (gibibytes(), devices.cores()) == (memory, cores)
 
 
 @pytest.mark.parametrize(

@@ -16,12 +16,13 @@ from exported import SUFFIXES, gcc, run, statement
 from scipy import special
 
 from uat import Network, UatError
+from uat.exports.c import function_name
 from uat.models.activations import BUILT_IN, register
 from uat.models.catalogue import stored_model
-from uat.models.datasheet import Datasheet
-from uat.models.errors import Errors
-from uat.models.exports.c_names import function_name
+from uat.models.datasheet import Datasheet, Errors
 from uat.models.scaling import Scaling
+from uat.problems.domain import Domain
+from uat.verify.worst import sharp_bends
 
 every_format = pytest.mark.parametrize("suffix", SUFFIXES)
 every_dtype = pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -122,9 +123,9 @@ def test_a_scaling_is_fitted_to_the_logarithms_and_stored_with_them():
 def test_bends_are_found_through_logarithms():
     out = np.ones((1, 1)), np.zeros(1)
     line = Network([([[1.0]], [-np.log(50)]), out], "relu", "linear", Scaling.identity(1, [0]))
-    np.testing.assert_allclose(line.bends(((1, 1e4),)), [[50]])
+    np.testing.assert_allclose(sharp_bends(line, Domain([(1, 1e4)])), [[50]])
     plane = Network([([[1.0], [-1]], [0]), out], "relu", "linear", Scaling.identity(2, [0]))
-    x = plane.bends(((1, 1e4), (-1, 10)))
+    x = sharp_bends(plane, Domain([(1, 1e4), (-1, 10)]))
     assert np.median(np.abs(np.log(x[:, 0]) - x[:, 1])) < 1e-12
     assert ((x >= [1, -1]) & (x <= [1e4, 10])).all()
 

@@ -28,6 +28,7 @@ def files(in_scratch_folder, monkeypatch):
         Path(name).write_text(source)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_command(uat, command):  # noqa: F811
     uat(*shlex.split(command), "out=a", "wandb.mode=disabled")
@@ -37,6 +38,7 @@ def test_a_command(uat, command):  # noqa: F811
     assert rows["test_rmse"].min() < FITTED
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", [block for block in BLOCKS if not block.startswith("# ")])
 def test_a_program(source):
     sys.path.append(str(Path.cwd()))
@@ -44,6 +46,7 @@ def test_a_program(source):
     assert names["results"].table["test_rmse"].min() < FITTED
 
 
+@pytest.mark.slow
 def test_presets_name_a_model_and_a_chain_of_optax(uat):  # noqa: F811
     write("mine/model/wavy.yaml", "_target_: snake.Snake\nfrequency: 3.0")
     write("mine/model/fine.yaml", "defaults: [kan, _self_]\nintervals: 9")

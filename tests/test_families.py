@@ -11,7 +11,7 @@ from stored_sweeps import function_problem, stored_sweep
 import uat
 from uat.analysis.summary import summarise
 from uat.problems.build import problem_from_python
-from uat.problems.functions.formula import Formula
+from uat.problems.formulas.formula import Formula
 from uat.views.folder import write_views
 
 

@@ -17,18 +17,18 @@ import uat
 from uat.analysis import samples
 from uat.analysis.charts import Cells, Chart, Charts, Line
 from uat.analysis.tables import Table
-from uat.cli import report
+from uat.cli.stored import report
 from uat.models.activations import BUILT_IN
-from uat.models.errors import Errors
+from uat.models.datasheet import Errors
 from uat.problems.build import problem_from_python
-from uat.results.answers import relu_bound
+from uat.results.answers import verdict_on
 from uat.solvers.settings import Adam, Lm
 from uat.views import fit_figures
 from uat.views.charts import chart_plot
 from uat.views.error_figures import error_vs_neurons, error_vs_parameters
-from uat.views.figures import save
+from uat.views.figures import Plot, save
 from uat.views.folder import write_views
-from uat.views.log_axes import log_x, log_y
+from uat.views.layout import log_x, log_y
 from uat.views.sweep_figures import heat_map, training_curves
 from uat.views.tables import save_table
 
@@ -41,7 +41,7 @@ def falling(key):
 
 
 def says(plot, pattern):
-    return any(re.search(pattern, text.get_text()) for text in plot.figure.findobj(Text))
+    return any(re.search(pattern, text.get_text(), re.M) for text in plot.figure.findobj(Text))
 
 
 def ticks(axis):
@@ -203,6 +203,30 @@ def test_lines_of_one_name_share_a_colour_and_every_part_reaches_the_numbers():
     }  # fmt: skip
 
 
+def test_keys_stand_last_in_the_legend_and_draw_nothing():
+    lines = [Line("key", [], [], {"kind": "band"}), Line("_own", [1], [2], {"label": "_own"})]
+    plot = chart_plot("name", "", [Chart("", lines), Chart("", [Line("later", [1], [3])])])
+    assert list(legend(plot)) == ["_own", "later", "key"]
+    assert [(len(ax.lines), len(ax.collections)) for ax in plot.figure.axes] == [(1, 0), (1, 0)]
+
+
+def test_a_log_axis_of_a_family_has_room_for_zero():
+    for noise in (0.0, 0.001, 0.1):
+        results = stored_sweep(problem=function_problem(noise=noise), errors=falling)
+    [ax] = results.plot().figure.axes
+    assert ticks(ax.xaxis)[:2] == ["0", "0.001"]
+    assert ax.get_xlim()[0] < 0 and ax.get_xlim()[1] > 0.1 and ax.get_ylim()[0] == 0
+
+
+def test_what_is_not_a_number_is_left_blank():
+    cells = Cells("fit", (0, 1), (0, 1), np.array([np.nan, 1, 2, 3]), (1, 3))
+    line = Line("a", [0.1, 0.5, 0.9], [1, np.nan, 3])
+    plot = chart_plot("name", "", [Chart("", [], cells=cells), Chart("", [line], log="y")])
+    assert plot.png
+    [image] = plot.figure.axes[0].images
+    assert image.to_rgba(image.get_array())[..., 3].ravel().tolist() == [0, 1, 1, 1]
+
+
 def test_a_legend_covers_no_line():
     x = np.linspace(100, 200, 3)
     plot = chart_plot("name", "", [Chart("", [Line(str(i), x, 0 * x + 9 + i) for i in range(8)])])
@@ -258,10 +282,11 @@ def test_a_curve_shows_from_under_its_twin():
     assert tanh > 2 * gelu == 2 * relu
 
 
-def test_baselines_can_be_left_out():
+def test_baselines_can_be_left_out(monkeypatch):
+    monkeypatch.setattr(Plot, "_render", lambda *_, **__: b"")  # only the numbers matter
     results = stored_sweep(errors=falling)
     assert list(legend(error_vs_parameters(results, baselines=False))) == ["tanh"]
-    report.run(["sweep", "baselines=false"])
+    report(["sweep", "baselines=false"])
     assert set(pd.read_csv("sweep/figures/error_vs_parameters.csv")["label"]) == {"tanh"}
 
 
@@ -277,7 +302,7 @@ def test_proved_bounds_and_lower_bounds_are_drawn_for_max_errors():
     assert proved == [[5, 0.7]]
     assert floor in drawn and proved in drawn
     assert len(floor) > 2
-    assert all(relu_bound(relu, error) > neurons for neurons, error in floor)
+    assert all(verdict_on(relu, error).needs > neurons for neurons, error in floor)
     assert list(legend(error_vs_neurons(results, metric="test_rmse"))) == ["tanh", "relu"]
 
 

@@ -14,13 +14,13 @@ from commands import CHECKOUT, uat  # noqa: F401
 from exported import STRICT, gcc, run
 
 from uat import load, polish
+from uat.exports.network import Network
 from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
 from uat.models.datasheet import Datasheet
-from uat.models.errors import measure
-from uat.models.network import Network
 from uat.problems.build import problem_from_python as problem_of
 from uat.theory.obstacles import obstacle_to
+from uat.verify.errors import measure
 
 X = np.random.default_rng(0).uniform(0, 3, (20_000, 1))
 
@@ -58,6 +58,7 @@ def test_no_tolerance_is_met_below_the_spacing_of_float32():
     assert obstacle("float64") is None
 
 
+@pytest.mark.slow
 def test_the_walk_through(uat):  # noqa: F811
     page = (CHECKOUT / "docs" / "walkthrough.md").read_text().replace("\\\n", "")
     for command in re.findall(r"```sh\nuat (.*?)\n```", page):

@@ -10,10 +10,10 @@ from uat.analysis.summary import summarise
 from uat.core.checks import UatError
 from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
-from uat.models.errors import standard_error
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Samples, stacked
 from uat.solvers.settings import Adam, Best
+from uat.verify.errors import standard_error
 from uat.views.error_figures import error_vs_neurons
 
 X = np.random.default_rng(0).uniform(-2, 2, (150, 3))
@@ -62,16 +62,16 @@ def test_a_standard_error_is_the_spread_over_new_tables(is_paired):
 def test_copies_share_a_fold_and_no_fold_trains_on_its_own_rows():
     rows = np.r_[np.arange(40), np.arange(15), np.arange(5)]
     job = Job(problem_from_python(X[rows], NOISY[rows]), Recipe())
-    held = [set(job.folds.held_out(fold).y.flat) for fold in range(10)]
+    held = [set(job.data.folds.held_out(fold).y.flat) for fold in range(10)]
     everything = set(NOISY[rows]) - set(job.problem.test.y.flat)
     assert sum(map(len, held)) == len(everything)
     for part, own in zip(job.parts, [*held, set()], strict=True):
-        assert set(part.training.y.flat) == everything - own
+        assert set(part.data.training.y.flat) == everything - own
 
 
 def test_folds_of_the_last_rows_are_runs_of_rows():
     time = np.arange(50.0)
-    folds = Job(problem_from_python(time, time**2, split="last", folds=4), Recipe()).folds
+    folds = Job(problem_from_python(time, time**2, split="last", folds=4), Recipe()).data.folds
     assert folds.held_out(1).x[:, 0].tolist() == list(range(10, 20))
 
 
@@ -117,6 +117,7 @@ def test_impossible_folds_are_refused(options, cause):
         sweep(X, NOISY, width=1, **options)
 
 
+@pytest.mark.slow
 def test_the_answer_is_the_size_that_made_the_table(noisy):
     [answer] = summarise(noisy).sections[0].answers
     network, fresh = noisy.network(), np.random.default_rng(2).uniform(-2, 2, (999, 3))

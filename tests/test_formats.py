@@ -16,6 +16,7 @@ from uat.solvers import settings
 
 HERE = Path(__file__).parent
 CUSP = {"target": "sqrt(abs(x-0.3))", "domain": (-1, 1), "points": 16, "out": "old"}
+PEAK = CUSP | {"target": "1/(1+400*x^2)"}
 X = np.r_[np.linspace(-1, 1, 20_001), 0.3]
 
 
@@ -29,7 +30,13 @@ def old():
     return uat.load(shutil.copytree(HERE / "format_1_cusp", "old"))
 
 
-@pytest.mark.parametrize("name", ["format_1", "format_1_cusp", "format_2"])
+@pytest.fixture
+def smooth():
+    """Of release 0.1.0 too, but of a target whose RMSE is still taken as it was."""
+    return uat.load(shutil.copytree(HERE / "format_1_smooth", "old"))
+
+
+@pytest.mark.parametrize("name", [path.name for path in sorted(HERE.glob("format_*"))])
 def test_a_stored_folder_opens_whole(name):
     results, written = (
         uat.load(HERE / name),
@@ -41,41 +48,62 @@ def test_a_stored_folder_opens_whole(name):
     assert results.table["curve"].tolist() == written["curve"].tolist()
     for row in results.table.itertuples():
         where = {"curve": row.curve, "width": row.width}
-        x, y = results.curve(**where).problem.test
-        rmse = np.sqrt(np.mean((results.network(**where).predict(x) - y) ** 2))
+        problem = results.curve(**where).problem
+        x, y = problem.test
+        scales = problem.train.y.std(axis=0) if row.error_scale == "spread" else 1
+        rmse = np.sqrt(np.mean(((results.network(**where).predict(x) - y) / scales) ** 2))
         assert rmse == pytest.approx(row.test_rmse, abs=1e-12)
         assert len(results.history(**where))
         assert sum(map(int, row.hidden.split("-"))) == row.neurons and row.budget == row.width
 
 
 @pytest.mark.parametrize("optimizer", ["adam", "sgd", "lbfgs", "lm"])
-def test_format_1_resumes_and_extends(old, optimizer):
+def test_format_1_resumes_and_extends(smooth, optimizer):
     files, before = batches("old"), times_trained("old")
     options = {"optimizer": optimizer, "steps": 20, "report": False}
-    pd.testing.assert_frame_equal(uat.sweep(**CUSP, **options, width=[1, 2]).table, old.table)
-    results = uat.sweep(**CUSP, **options, width="1..3")
+    pd.testing.assert_frame_equal(uat.sweep(**PEAK, **options, width=[1, 2]).table, smooth.table)
+    results = uat.sweep(**PEAK, **options, width="1..3")
     assert times_trained("old") == before + 1 and files.items() <= batches("old").items()
     rows = results.curve(optimizer=optimizer, objective="mse").table
     assert rows["release"].tolist()[:2] == ["0.1.0"] * 2 and rows["release"].iloc[2] != "0.1.0"
     assert rows["max_error_float32"].isna().tolist() == [True, True, False]
-    assert json.loads(Path("old/uat.json").read_text()) == {"format": 2}
+    assert json.loads(Path("old/uat.json").read_text()) == {"format": 3}
     assert any("the column release says which" in text for text in summarise(results).remarks)
 
 
-def test_errors_that_were_only_sampled_give_no_answer_until_they_are_searched(old):
+def test_errors_that_were_only_sampled_give_no_answer(old):
     where = {"optimizer": "lm", "objective": "max", "width": 2}
     assert old.answers.empty and true_error(old.network(**where)) > 0.24
     results = uat.sweep(**CUSP, optimizer="lm", steps=60, width="1..6", tolerance=0.24)
     [answer] = results.answers.query("tolerance == 0.24").itertuples()
     assert (
-        answer.width > 2 and true_error(results.network(**where | {"width": answer.width})) <= 0.24
+        true_error(results.network(**where | {"width": answer.width}, test_grid="graded")) <= 0.24
     )
-    row = results.curve(**where).table.iloc[1]
-    assert (row["release"], row["max_error"]) == (
-        "0.1.0",
-        pytest.approx(true_error(old.network(**where))),
-    )
-    np.testing.assert_array_equal(results.network(**where)(X), old.network(**where)(X))
+    earlier = results.curve(**where, test_grid="even").table
+    pd.testing.assert_frame_equal(earlier, old.curve(**where).table)
+
+
+def test_errors_that_were_only_sampled_are_searched_when_their_curve_goes_on(smooth):
+    where, before = {"optimizer": "lm", "objective": "max", "width": 2}, smooth.table
+    results = uat.sweep(**PEAK, optimizer="lm", steps=60, width="1..6", tolerance=0.6)
+    assert results.answers[["verdict", "width"]].to_numpy().tolist() == [["proved", 2]]
+    row, x = results.curve(**where).table.iloc[1], np.linspace(-1, 1, 2_000_001)
+    worst = np.abs(smooth.network(**where)(x) - 1 / (1 + 400 * x**2)).max()
+    assert (row["release"], row["max_error"]) == ("0.1.0", pytest.approx(worst, rel=1e-9))
+    assert row["max_error_at"] and not before["max_error_at"].iloc[-1]
+    np.testing.assert_array_equal(results.network(**where)(X), smooth.network(**where)(X))
+
+
+def test_a_table_that_was_measured_at_its_test_rows_is_another_curve():
+    old = uat.load(shutil.copytree(HERE / "format_2_table", "old"))
+    assert old.answers.empty and "test rows alone" in old.summary()
+    assert "test rows" in old.network(objective="mse").export("old.c").read_text()
+    x = np.linspace(0, 50, 51)
+    y = np.c_[7 * np.cbrt(x), 1e-3 * np.cos(x / 20)]
+    results = uat.sweep(x, y, optimizer="lm", steps=20, width="1..3", out="old")
+    assert [curve.table["release"].nunique() for curve in results.curves] == [1, 1, 1]
+    columns = ["curve", "width", "test_rmse", "max_error"]
+    pd.testing.assert_frame_equal(results.table[columns][: len(old.table)], old.table[columns])
 
 
 def test_each_search_has_its_own_curve(old):
@@ -86,16 +114,16 @@ def test_each_search_has_its_own_curve(old):
     assert true_error(results.network(curve=later.id, width=results.answers["width"].item())) <= 0.2
 
 
-def test_a_new_setting_trains_nothing_again_until_it_is_used(old, monkeypatch):
+def test_a_new_setting_trains_nothing_again_until_it_is_used(smooth, monkeypatch):
     @dataclass(frozen=True)
     class Later(settings.Sgd):
         nesterov: bool = False
 
     monkeypatch.setitem(settings.OPTIMIZERS, "sgd", Later)
     options, before = {"optimizer": "sgd", "steps": 20, "width": 1}, times_trained("old")
-    assert uat.sweep(**CUSP, **options, report=False).curve(nesterov=False)
+    assert uat.sweep(**PEAK, **options, report=False).curve(nesterov=False)
     assert times_trained("old") == before
-    assert uat.sweep(**CUSP, **options, nesterov=True, report=False).curve(nesterov=True)
+    assert uat.sweep(**PEAK, **options, nesterov=True, report=False).curve(nesterov=True)
     assert times_trained("old") == before + 1
 
 

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from uat import UatError, load, sweep
-from uat.problems.build import problem_from_python
-from uat.problems.functions.formula import MAX_NESTING, Formula
-from uat.problems.functions.vocabulary import FUNCTIONS
+from uat.problems.build import problem_for_inputs, problem_from_python
+from uat.problems.formulas.formula import MAX_NESTING, Formula
+from uat.problems.formulas.vocabulary import FUNCTIONS
 
 POINTS = np.random.default_rng(0).uniform(-2, 2, (40, 3))
 X, Y, Z = POINTS.T
@@ -171,7 +171,13 @@ def test_every_function_acts_point_by_point():
         ("x^2 + y^2 = 1", "right-hand side"),
         ("|x|", "abs(x)"),
         ("x>0 & x<1", "parentheses"),
-        ("x + x2", "mixes"),
+        ("x + x1", "mixes"),
+        ("3x2 + 2x + 1", "is x^2 meant?"),
+        ("x2 + y2", "is x^2 meant?"),
+        ("2*LOG(x)", "log10 for base 10"),
+        ("lg(x)", "log10 for base 10"),
+        ("log(x, 2)", "log(x)/log(b)"),
+        ("ATAN2(x, y)", "takes x first"),
         ("x # 2", "#"),
         ("", "not a formula"),
         ("1" + "0" * 400, "too large"),
@@ -296,6 +302,51 @@ def test_constants_are_numbers_wherever_they_stand():
 def test_names_that_do_not_fit_are_refused(text, options, message):
     with pytest.raises(UatError, match=re.escape(message)):
         problem_from_python(text, **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "power"),
+    [("y = 4x2 - 1", "x^2"), ("x3 - 2x2", "x^2"), ("-4.9t2", "t^2"), ("X3", "X^3")],
+)
+def test_a_power_that_lost_its_sign_is_asked_about(text, power):
+    with pytest.raises(UatError, match=re.escape(f"is {power} meant?")):
+        problem_from_python(text, domain=(0, 1))
+
+
+@pytest.mark.parametrize(
+    ("text", "domain", "inputs"),
+    [
+        ("x2", {"x2": (0, 1)}, 1),
+        ("x2", [(0, 1), (0, 1)], 2),
+        ("x1*x3", (0, 1), 3),
+        ("v0^2", (0, 1), 1),
+    ],
+)
+def test_a_numbered_input_that_is_evident_passes(text, domain, inputs):
+    assert problem_from_python(text, domain=domain, points=16).inputs == inputs
+
+
+@pytest.mark.parametrize(
+    ("target", "options"),
+    [
+        ("y - 2x", {}),
+        ("f(x, y) = y - 2x", {}),
+        ("y - k*x", {"params": {"k": 2}}),
+        ("y - 2x", {"domain": [(0, 1), (2, 3)]}),
+        ("y - 2x", {"domain": {"x": (2, 3), "y": (0, 1)}}),
+        ("x1 - 2x2", {}),
+        (lambda x, y: y - 2 * x, {}),
+    ],
+)
+def test_a_networks_inputs_keep_their_order(target, options):
+    problem = problem_for_inputs(("y", "x"), ((0, 1), (2, 3)), target, points=16, **options)
+    assert problem.domain == ((0, 1), (2, 3))
+    np.testing.assert_allclose(problem.train.y[:, 0], problem.train.x @ [1, -2])
+
+
+def test_a_name_in_another_inputs_place_is_refused():
+    with pytest.raises(UatError, match="network's inputs are y, t"):
+        problem_for_inputs(("y", "t"), ((0, 1), (2, 3)), "x*y")
 
 
 def test_a_guess_at_a_word_is_told():

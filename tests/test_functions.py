@@ -67,7 +67,7 @@ def test_bad_domains_are_refused(domain):
         ("formula", {}, "no formula"),
         ("x*z", {"domain": SQUARE}, "3 input"),
         ("x", {"points": 10**9}, "1,000,000"),
-        ("x50", {"points": 10**6}, "20,000,000 values"),
+        ("x1 + x50", {"points": 10**6}, "20,000,000 values"),
         ("x", {"noise": -1}, "dataset.noise=-1"),
         ("x", {"val_fraction": 0.1}, "val_fraction= does not apply"),
         ("x", {"dataset": "weather"}, "does not apply"),
@@ -110,6 +110,15 @@ def test_refusals_name_the_cause(target, options, message):
         ("1/((x^2 - 0.1)^2 + (y - 0.2)^2)", (0, 1), "x = 0.3162278, y = 0.2,"),
         ("log(hypot(x^2 - 0.1, y - 0.2))", (0, 1), "x = 0.3162278, y = 0.2,"),
         ("1/((x^2-0.1)^2 + (y-0.2)^2 + (z-0.7)^2)", (0, 1), "z = 0.7,"),
+        ("1/(x - 5.5)", (1, 1e14), "x = 5.5,"),
+        ("exp(x)*(x + 1e-60/(x - 0.7219))", (0, 1), "x = 0.7219,"),
+        ("sin(x)/x + exp(-1e15*(x - 0.62)^2)/(x - 0.62)", (-1, 1), "x = 0.62,"),
+        ("x1 + 1e-14/sum((xi - 0.41)^2, 7)", (0, 1), "x7 = 0.41,"),
+        ("(x - 0.3 - sin(x - 0.3))/(x - 0.3)^4", (0, 1), "x = 0.3,"),
+        ("1/(x^2 - 1.4*x + 0.49)", (0, 1), "x = 0.7,"),
+        ("1/(x^3 - 0.9*x^2 + 0.27*x - 0.027)", (0, 1), "without bound"),
+        ("cos(1/(x - 0.27))/(x - 0.27)", (0, 1), "x = 0.27,"),
+        ("(1 + exp(-x))^exp(x)", (9000, 9001), "cannot be evaluated at x = 9000,"),
         (np.tan, (0, 3), "x = 1.570796,"),
         (lambda x: math.log(abs(x * x - 2)), (0, 3), "x = 1.414214,"),
     ],
@@ -129,6 +138,13 @@ def test_unbounded_and_undefined_targets_are_refused_at_the_point(target, domain
         ("exp(-1e8*(x - 0.3)^2)", (-1, 1)),
         ("tanh(1e9*(x - 0.3))", (-1, 1)),
         ("abs(x^2 - 0.1)^0.1", (-1, 1)),
+        ("abs(x - 0.3)^0.001", (-1, 1)),
+        ("log(x)", (1e-40, 1)),
+        ("(1 + 2/x)^x", (0, 1e14)),
+        ("1/(x^2 + 1e-40)", (-1, 2)),
+        ("1/(sign(x) + 0.5)", (-1, 1)),
+        ("(x^2 - 0.01)/(x - 0.1)", (0, 1.7)),
+        ("cos(1/(x - 0.3))*sin(x - 0.3)/(x - 0.3)", (0, 1)),
         ("exp(x)", (0, 600)),
         ("1/x", (1e-9, 1)),
         ("log(x)", (1e-12, 1)),
@@ -283,9 +299,9 @@ def test_several_inputs_are_sampled_evenly_and_up_to_the_corners():
     inside = ((even.train.x > 0) & (even.train.x < 1)).all(axis=1)
     assert qmc.discrepancy(even.train.x[inside]) < qmc.discrepancy(random.train.x) / 10
     sets = [set(map(tuple, samples.x)) for samples in (even.train, even.val, even.test)]
-    corners = {(0, 0), (0, 1), (1, 0), (1, 1)}
-    assert sets[0] & sets[1] == sets[0] & sets[2] == sets[1] & sets[2] == corners
-    assert (even.test.x[:, 0] == 1).sum() > 20
+    assert not sets[0] & sets[1] and not sets[0] & sets[2] and not sets[1] & sets[2]
+    assert {(0, 0), (0, 1), (1, 0), (1, 1)} <= set(map(tuple, even.boundary.x))
+    assert (even.boundary.x[:, 0] == 1).sum() > 20
 
 
 def test_a_float32_callable_is_pointed_out():

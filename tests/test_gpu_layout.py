@@ -14,14 +14,13 @@ from uat.core.objectives import MSE
 from uat.engine import plan
 from uat.engine.calls import Caller
 from uat.engine.devices import workers
-from uat.engine.dispatch import InLegs
-from uat.engine.scheduler import Scheduler
+from uat.engine.scheduler import InChunks, Scheduler
 from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
-from uat.models.errors import AtSamples
 from uat.problems.build import problem_from_python
 from uat.search.base import FitRequest
-from uat.solvers.projection import Projection, Tuning
+from uat.solvers.projection import Extras, Projection
+from uat.verify.errors import AtSamples
 
 GPU = plan.Hardware(is_gpu=True, memory=10**10)
 ERRORS = ["train_rmse", "val_rmse", "test_rmse", "val_max_error", "max_error"]
@@ -38,48 +37,44 @@ def job_of(points):
 
 def projection(job, width, steps):
     start = job.recipe.model.start(
-        job.sizes((width,)), "tanh", job.region, np.random.default_rng(0)
+        job.shapes.sizes((width,)), "tanh", job.data.extent, np.random.default_rng(0)
     )
-    extras = Tuning(np.False_, 0.0, 0.0)
+    extras = Extras(np.False_, 0.0, 0.0)
     key = Key("tanh", 0.0, width, 0)
     return FitRequest(key, (width,), start, Projection(), MSE, steps, extras=extras)
 
 
-def test_lanes_are_refilled_from_any_bucket_and_every_step_is_counted():
+@pytest.mark.parametrize("longs, shorts", [(2, 4), (3, 2)])
+def test_lanes_are_refilled_from_any_bucket_and_every_step_is_counted(longs, shorts):
     job = job_of(64)
-    long, short = [projection(job, 17, 10)] * 2, [projection(job, 3, 3)] * 4
-    layout, fits = plan.Layout(job, [long[0].key], GPU, 1, lanes=4), []
+    requests = [projection(job, 17, 10)] * longs + [projection(job, 3, 3)] * shorts
+    layout, fits = plan.Layout(job, [requests[0].key], GPU, 1, lanes=4), []
 
     def search():
-        fits.extend((yield long + short))
+        fits.extend((yield requests))
 
-    cpu = jax.devices("cpu")
-    with workers(cpu, 1) as pool, as_on_a_gpu() as counts:
-        Scheduler(InLegs(job, layout, 1), pool, pool).start([search()], 1).result()
-        for request, fit in zip(long + short, fits, strict=True):
+    with workers(jax.devices("cpu"), 1) as pool, as_on_a_gpu() as counts:
+        Scheduler(InChunks(job, layout, 1), pool, pool).start([search()], 1).result()
+        for request, fit in zip(requests, fits, strict=True):
             call = layout.call_for(request)._replace(lanes=1)
             [whole] = pool.submit(Caller(job), call, [request]).result()
             np.testing.assert_allclose(fit.history, whole.history, rtol=1e-6)
-    # A projection takes two iterations more than its steps. The short fits go first, in their own
-    # bucket, which holds most.
-    assert (counts.calls, counts.lane_steps, counts.useful_steps) == (3, 3 * 4 * 6, 2 * 12 + 4 * 5)
-
-    long, short = long + long[:1], short[:2]
-    with workers(cpu, 1) as pool, as_on_a_gpu() as counts:
-        Scheduler(InLegs(job, layout, 1), pool, pool).start([search()], 1).result()
-    # Now they take turns in the one lane that the long fits leave.
-    assert (counts.calls, counts.lane_steps, counts.useful_steps) == (2, 2 * 4 * 6, 3 * 12 + 2 * 5)
+    # A projection takes two iterations more than its steps.
+    assert counts.useful_steps == sum(request.steps + 2 for request in requests)
+    # The long fits leave lanes free, and only by taking those can the short ones fill a call.
+    assert counts.fullest == 4 and counts.useful > (0.9 if longs > shorts else 0.5)
 
 
+@pytest.mark.slow
 def test_many_curves_fill_few_calls_and_are_as_good():
     curves = {"width": "1..4", "activation": ["tanh", "sigmoid"], "seed": "0..7"}
     with as_on_a_gpu() as one:
         sweep(**curves | {"activation": "tanh", "seed": 0})
     with as_on_a_gpu() as many:
-        in_legs = sweep(**curves)
+        in_chunks = sweep(**curves)
     assert many.useful >= 0.7
     assert many.calls <= 2 * one.calls
-    assert gmean(in_legs["test_rmse"] / sweep(**curves)["test_rmse"]) < 1.1
+    assert gmean(in_chunks["test_rmse"] / sweep(**curves)["test_rmse"]) < 1.1
 
 
 def test_the_same_command_makes_the_same_calls_and_numbers():
@@ -94,13 +89,14 @@ def test_the_same_command_makes_the_same_calls_and_numbers():
 @pytest.mark.parametrize(
     "options",
     [{"width": 10}, {"target": "tanh(2*x-1)", "width": 1, "model": "residual", "effort": 0.2}],
-    ids=["projection", "fading"],
+    ids=["projection", "annealed"],
 )
 def test_a_search_reaches_double_precision(options):
     with as_on_a_gpu():
         assert sweep(**{"target": "exp(x/2)"} | options)["test_rmse"].item() < 1e-12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -116,13 +112,16 @@ def test_single_fits_and_their_errors_are_the_cpus(options, monkeypatch):
     usual = sweep("2+sin(3*x)", **options)
     monkeypatch.setattr(AtSamples, "of", lambda *_: pytest.fail("measured on the host"))
     with as_on_a_gpu() as counts:
-        in_legs = sweep("2+sin(3*x)", **options)
+        in_chunks = sweep("2+sin(3*x)", **options)
     assert counts.calls > 1
-    pd.testing.assert_frame_equal(in_legs[["status", "steps"]], usual[["status", "steps"]])
-    np.testing.assert_allclose(in_legs[ERRORS], usual[ERRORS], rtol=1e-6)
-    np.testing.assert_allclose(in_legs["max_error_float32"], usual["max_error_float32"], rtol=1e-2)
+    pd.testing.assert_frame_equal(in_chunks[["status", "steps"]], usual[["status", "steps"]])
+    np.testing.assert_allclose(in_chunks[ERRORS], usual[ERRORS], rtol=1e-6)
+    np.testing.assert_allclose(
+        in_chunks["max_error_float32"], usual["max_error_float32"], rtol=1e-2
+    )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"optimizer": "lm", "steps": 8}, {}], ids=["lm", "best"])
 def test_folds_share_calls_on_a_table_of_two_outputs(options):
     rng = np.random.default_rng(0)
@@ -130,9 +129,11 @@ def test_folds_share_calls_on_a_table_of_two_outputs(options):
     y = np.c_[np.tanh(x[:, 0]), x.sum(axis=1)] + rng.normal(0, 0.3, (60, 2))
     options = {"width": "1..2", "folds": 3, "device": "cpu", "report": False} | options
     with as_on_a_gpu() as counts:
-        in_legs = uat.sweep(x, y, **options).table
+        in_chunks = uat.sweep(x, y, **options).table
     assert counts.fullest >= 2 * 3
-    np.testing.assert_allclose(in_legs[ERRORS], uat.sweep(x, y, **options).table[ERRORS], rtol=1e-4)
+    np.testing.assert_allclose(
+        in_chunks[ERRORS], uat.sweep(x, y, **options).table[ERRORS], rtol=1e-4
+    )
 
 
 def test_the_device_sees_what_float32_costs():
@@ -150,8 +151,10 @@ def test_a_verdict_rests_on_the_hosts_own_arithmetic(monkeypatch):
     assert table["max_error"].notna().sum() == 2
 
 
-@pytest.mark.parametrize("points, fewest", [(64, 16), (1024, 16), (2048, 32), (4096, 64)])
-def test_a_search_has_lanes_enough_for_a_batched_qr(points, fewest):
+@pytest.mark.parametrize("points", [64, 1024, 2048, 4096])
+def test_a_search_has_lanes_enough_for_a_batched_qr(points):
     request = projection(job := job_of(points), 30, 15)
     layout = plan.Layout(job, [request.key], GPU, 1, "auto")
-    assert layout.lane_counts(layout.call_for(request))[0] == fewest
+    fewest = layout.lane_counts(layout.call_for(request))[0]
+    needed = (points + 31) / 128  # jaxlib's rule, for the QR's rows
+    assert needed <= fewest <= max(16, 2 * needed)

@@ -9,7 +9,7 @@ from scipy.linalg import lstsq
 
 from uat.models.traced import tanh
 from uat.solvers import linalg
-from uat.solvers.ridge import Factored
+from uat.solvers.projection import Factored
 
 
 def test_float32_tanh_is_within_three_epsilons():

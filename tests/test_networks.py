@@ -10,9 +10,9 @@ import pytest
 from scipy import special, stats
 
 import uat
+from uat.exports.network import Network
 from uat.models.activations import BUILT_IN, CUSTOM
-from uat.models.initialisers import Region, initial_layers
-from uat.models.network import Network
+from uat.models.initialisers import Extent, initial_layers
 from uat.models.scaling import Scaling
 
 
@@ -86,15 +86,15 @@ def test_scalings_hold_at_any_magnitude_and_for_constants(size):
 
 
 def test_the_default_initialiser_spreads_the_neurons_over_the_data():
-    region, rng = Region(np.linspace(100, 300, 99)[:, None]), np.random.default_rng(0)
-    (kernel, bias), _ = initial_layers("spread", 0.1, (1, 20, 1), "tanh", region, rng)
+    extent, rng = Extent(np.linspace(100, 300, 99)[:, None]), np.random.default_rng(0)
+    (kernel, bias), _ = initial_layers("spread", 0.1, (1, 20, 1), "tanh", extent, rng)
     np.testing.assert_allclose(-bias / kernel[0], np.arange(105, 300, 10), atol=5)
 
 
 @pytest.mark.parametrize("init, limit", [("glorot", np.sqrt(6 / 1001)), ("uniform", 0.3)])
 def test_the_classical_initialisers_fill_their_range(init, limit):
     rng = np.random.default_rng(0)
-    (kernel, bias), _ = initial_layers(init, 0.3, (1, 1000, 1), "tanh", Region(X[:, :1]), rng)
+    (kernel, bias), _ = initial_layers(init, 0.3, (1, 1000, 1), "tanh", Extent(X[:, :1]), rng)
     assert stats.kstest(kernel[0], stats.uniform(-limit, 2 * limit).cdf).pvalue > 0.01
     assert bias.any() == (init == "uniform")
 

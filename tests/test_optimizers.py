@@ -9,11 +9,12 @@ from jax.flatten_util import ravel_pytree
 from scipy.optimize import least_squares
 
 import uat
-from uat.models.function import Autodiff, Function
 from uat.models.mlp_model import mlp
 from uat.models.params import nested, pasted
-from uat.solvers.levenberg import lower_gram
-from uat.solvers.settings import JACOBIAN_POINTS
+from uat.models.traced import Function
+from uat.solvers import JACOBIAN_POINTS
+from uat.solvers.normal_equations import lower_gram
+from uat.solvers.residuals import Autodiff, Points, Residual
 
 RAW = {"scale_x": "none", "scale_y": "none", "dtype": "float64", "width": 3, "points": 50}
 
@@ -92,6 +93,7 @@ def test_an_epoch_visits_each_row_once_in_a_new_order():
     assert first != second
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "given, options, plain",
     [
@@ -181,7 +183,7 @@ def test_epochs_count_batches():
 def test_second_order_methods_reach_scipys_minimum(optimizer, points):
     assert 60 < JACOBIAN_POINTS < 5000
     target = "tanh(4*x+2) - 2*tanh(3*x-1)"
-    results = sweep(target, optimizer=optimizer, width=2, noise=0.01, points=points, seed="0..3")
+    results = sweep(target, optimizer=optimizer, width=2, noise=0.01, points=points, seed="0..7")
     x, y = (column[:, 0] for column in results.curve().problem.train)
     truth = np.array([4.0, 3, 2, -1, 1, -2, 0])
     oracle = least_squares(lambda p: predict(p, x) - y, truth, method="lm", xtol=1e-15, ftol=1e-15)
@@ -242,27 +244,23 @@ def test_the_closed_forms_equal_autodiff_of_the_flax_module(inputs):
         true = {path: rng.normal(size=s) for path, s in model.shapes((inputs, 4, 1)).items()}
         return nested(pasted(true, {path: np.zeros(s) for path, s in model.shapes(sizes).items()}))
 
-    params, direction = padded(), padded()
-    x, cotangent = rng.normal(size=(9, inputs)), rng.normal(size=(9, 1))
+    params, cotangent = padded(), rng.normal(size=(9, 1))
+    points = Points(rng.normal(size=(9, inputs)), *rng.normal(size=(2, 9, 1)))
 
     @jax.jit
-    def both(index, params, direction, x, cotangent):
+    def both(index, params, points, cotangent):
         function = model.function(sizes, names, index, jnp.array([4]))
-        fast = function.linearise(params, x)
-        assert not isinstance(fast, Autodiff)
+        functions = function, Function(function.module, function.widths)
+        fast, slow = (Residual(it).linearise(params, points) for it in functions)
+        assert not isinstance(fast, Autodiff) and isinstance(slow, Autodiff)
         return [
-            (
-                it.prediction,
-                ravel_pytree(it.pull_back(cotangent))[0],
-                jnp.vstack(it.jacobian()),
-                it.curvature(direction),
-            )
-            for it in (fast, Function(function.module, function.widths).linearise(params, x))
+            (it.value, ravel_pytree(it.pull_back(cotangent))[0], jnp.vstack(it.jacobian()))
+            for it in (fast, slow)
         ]
 
     with jax.enable_x64():
         for index in range(len(names)):
-            for fast, slow in zip(*both(index, params, direction, x, cotangent), strict=True):
+            for fast, slow in zip(*both(index, params, points, cotangent), strict=True):
                 np.testing.assert_allclose(fast, slow, atol=1e-12)
 
 

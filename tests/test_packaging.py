@@ -5,9 +5,11 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
 from commands import CHECKOUT, TINY, finish, start, table
 
 
+@pytest.mark.slow
 def test_the_wheel_has_every_file_and_runs_outside_the_checkout():
     source, site = Path("source"), Path("site").absolute()
     for folder in ("uat", "conf"):

@@ -16,14 +16,12 @@ import uat
 from uat.models.activations import BUILT_IN, register
 from uat.models.datasheet import Datasheet
 from uat.models.scaling import Scaling
-from uat.problems.functions import vocabulary
-from uat.problems.functions.formula import Formula
-from uat.proofs import functions
-from uat.proofs.enclosures import Enclosure
-from uat.proofs.formulas import enclose_formula
-from uat.proofs.intervals import Interval
-from uat.proofs.networks import ACTIVATION_ROUNDOFFS, ACTIVATIONS, Arithmetic
-from uat.proofs.polynomials import monomials
+from uat.problems.formulas import vocabulary
+from uat.problems.formulas.formula import Formula
+from uat.verify.proofs import functions
+from uat.verify.proofs.enclosures import Enclosure, Interval, monomials
+from uat.verify.proofs.functions import enclose_formula
+from uat.verify.proofs.prover import ACTIVATION_ROUNDOFFS, ACTIVATIONS, Arithmetic
 
 ELEMENTWISE = [name for name, activation in BUILT_IN.items() if activation.is_elementwise]
 SEEDS = st.integers(0, 2**32)
@@ -274,6 +272,16 @@ def test_too_little_work_leaves_a_bound_that_is_true_but_loose():
     final = uat.prove(network, "sin(3*x*y)", domain=(-1, 1))
     assert final.is_final and not hasty.is_final
     assert hasty.bound == again.bound > 1.1 * final.bound
+
+
+def test_inputs_keep_their_names_in_a_proof_and_a_polish():
+    layers = [(np.array([[1.0], [0.25]]), np.zeros(1)), (np.ones((1, 1)), np.zeros(1))]
+    sheet = Datasheet(input_names=("y", "x"), domain=((0, 1), (-2, 2)))
+    network = uat.Network(layers, "tanh", datasheet=sheet)
+    assert uat.prove(network, "tanh(x/4 + y)").bound < 1e-13
+    polished = uat.polish(network, "tanh(x/4 + y)", points=64)
+    assert polished.datasheet[1:4:2] == sheet[1:4:2]
+    assert polished.predict(np.array([[0.0, 2.0]])).item() == pytest.approx(math.tanh(0.5))
 
 
 def test_what_cannot_be_proved_is_refused(monkeypatch):

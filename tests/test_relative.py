@@ -8,15 +8,16 @@ from scipy.optimize import linprog
 import uat
 from uat.analysis.charts import Charts
 from uat.core.checks import UatError
+from uat.exports.network import Network
 from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
-from uat.models.errors import Errors
-from uat.models.network import Network
+from uat.models.datasheet import Errors
 from uat.models.scaling import Scaling
 from uat.problems.build import problem_from_python as problem_of
 from uat.theory.baselines import chebyshev, line
 from uat.theory.constructions import compose
 from uat.theory.obstacles import obstacle_to
+from uat.verify.errors import errors_of
 from uat.views.charts import chart_plot
 
 LOGS = {"log_x": True, "log_y": True, "error": "relative"}
@@ -88,7 +89,7 @@ def test_each_decade_is_sampled_and_searched():
     dip = problem_of(
         lambda x: x**0.5 / (2 - np.abs(np.log(x / 3e-6)) ** 0.2 / 2), domain=WIDE, **LOGS
     )
-    errors = Errors.of(power_law(0.5), dip)
+    errors = errors_of(power_law(0.5), dip)
     assert errors.max_error == pytest.approx(1, abs=2e-3)
     assert float(errors.max_error_at[1:-1]) == pytest.approx(3e-6)
 

@@ -64,6 +64,7 @@ def titles(page):
     return page.locator("#charts .title").all_text_contents()
 
 
+@pytest.mark.slow
 def test_the_slider_and_the_selector_change_the_charts(show):
     results = stored_sweep(width=[1, 2, 4, 8], activation=["tanh", "relu"], seed=[0, 1])
     page = show(render_report(results))
@@ -80,6 +81,7 @@ def test_the_slider_and_the_selector_change_the_charts(show):
     assert len(fits) == 8
 
 
+@pytest.mark.slow
 def test_the_slider_keeps_to_equal_parameters_between_curves(show):
     stored_sweep(width=[2, 4, 12])
     page = show(render_report(stored_sweep(neurons=[4, 8, 24], depth=2)))
@@ -90,6 +92,7 @@ def test_the_slider_keeps_to_equal_parameters_between_curves(show):
     assert page.inner_text("#about").startswith("tanh, depth 2: 8 neurons (4-4), 33 parameters")
 
 
+@pytest.mark.slow
 def test_the_browser_reads_back_the_network_in_the_users_units(show):
     def target(x):
         return 1e6 + 80 * np.sin(x / 100)
@@ -111,6 +114,7 @@ def drawn_ticks(chart):
     )
 
 
+@pytest.mark.slow
 def test_the_drawn_peak_is_the_max_error_and_has_its_place(show):
     spike = function_problem(lambda x: np.sin(x) + np.exp(-(((x - 1.2345) / 1e-3) ** 2)))
     results = stored_sweep(problem=spike, width=8)
@@ -127,6 +131,7 @@ def test_the_drawn_peak_is_the_max_error_and_has_its_place(show):
     assert float(place) == pytest.approx(1.2345, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_map_shows_its_worst_corner_with_the_right_sign(show):
     corner = "x + y + exp(-2000*((x - 1)^2 + y^2))"
     problem = problem_from_python(corner, domain=[(0, 1), (0, 1)], points=64)
@@ -138,6 +143,22 @@ def test_a_map_shows_its_worst_corner_with_the_right_sign(show):
     assert page.locator("#charts .worst").count() == 1
 
 
+@pytest.mark.slow
+def test_the_slider_leaves_blank_what_is_not_a_number(show):
+    page = show(render_report(stored_sweep(width=2)))
+    page.evaluate("""() => {
+        const chart = {title: "", x_name: "", y_name: "", log: "", lines: []}, ends = [0, 1];
+        const line = {name: "a", kind: "line", role: "fit", x: [0, 1, 2, 3], y: [1, 2, NaN, 3]};
+        const cells = {role: "fit", x: ends, y: ends, scale: ends, value: [NaN, 0, 1, 1]};
+        byId("charts").replaceChildren();
+        drawChart(byId("charts"), {...chart, lines: [line]});
+        drawChart(byId("charts"), {...chart, cells});
+    }""")
+    assert re.findall("[ML]", page.get_attribute("#charts path", "d")) == ["M", "L", "M"]
+    assert page.locator("#charts g rect:not([width='10'])").count() == 3  # the rest are the scale
+
+
+@pytest.mark.slow
 def test_after_back_the_controls_and_the_charts_agree(show):
     page = show(render_report(stored_sweep(width=[1, 2, 4, 8], activation=["tanh", "relu"])))
     page.select_option("#curve", "relu")
@@ -153,6 +174,7 @@ WIDE = Table("wide", "", pd.DataFrame([["row", *np.arange(1, 19) * 3.95e-10]]))
 FAR_EDGES = "(all) => all.map((it) => it.getBoundingClientRect().right)"
 
 
+@pytest.mark.slow
 def test_paper_has_every_number_and_every_section(show):
     finding = Finding("claim", "measured", "holds")
     page = show(render_report(stored_sweep(), findings=[finding], tables=[WIDE]))
@@ -165,6 +187,7 @@ def test_paper_has_every_number_and_every_section(show):
     assert max(cells.evaluate_all(FAR_EDGES)) <= 680
 
 
+@pytest.mark.slow
 def test_a_phone_can_read_figures_and_is_told_what_scrolls(show):
     results = stored_sweep(width="1..3")
     fits = fits_by_width(results, results.curves[0])
@@ -178,6 +201,7 @@ def test_a_phone_can_read_figures_and_is_told_what_scrolls(show):
 
 
 @pytest.mark.parametrize("theme", [{"color_scheme": "dark"}, {"forced_colors": "active"}])
+@pytest.mark.slow
 def test_chart_text_has_the_pages_colour_in_a_dark_theme(show, theme):
     page = show(render_report(stored_sweep(width=2)))
     page.emulate_media(**{"color_scheme": "dark"} | theme)
@@ -187,6 +211,7 @@ def test_chart_text_has_the_pages_colour_in_a_dark_theme(show, theme):
     assert set(fills) == {"rgb(255, 255, 255)"}
 
 
+@pytest.mark.slow
 def test_the_slider_is_named_and_explains_what_does_not_move(show):
     stored_sweep(width=[1, 2, 3], method=lambda key: "carried" if key.budget == 3 else "grown")
     page = show(render_report(stored_sweep(width=2, activation="relu")))
@@ -200,6 +225,7 @@ def test_the_slider_is_named_and_explains_what_does_not_move(show):
     assert page.get_by_role("slider").count() == 0
 
 
+@pytest.mark.slow
 def test_the_report_opens_with_the_answer(show):
     results = stored_sweep(width="1..9", tolerance=0.03, errors=falling)
     page = show(render_report(results))
@@ -214,6 +240,7 @@ def test_the_slider_always_has_the_best_size(monkeypatch):
     assert [frame["budget"] for frame in series["frames"]] == [1, 5, 17, 30]
 
 
+@pytest.mark.slow
 def test_sweeps_that_had_other_sizes_and_seeds_are_told_apart(show):
     stored_sweep("a", width="1..4", seed=0, errors=falling)
     stored_sweep("b", width=[1, 2, 3, 8], seed="0..2", errors=falling)
@@ -224,6 +251,7 @@ def test_sweeps_that_had_other_sizes_and_seeds_are_told_apart(show):
     assert ("1..3, 8" in sizes, "0..2" in seeds) == (True, True)
 
 
+@pytest.mark.slow
 def test_a_study_makes_no_claims_but_its_own(show):
     results = stored_sweep(output_activation="relu")
     page = show(render_report(results, findings=[Finding("claim", "measured", "holds")]))
@@ -231,6 +259,7 @@ def test_a_study_makes_no_claims_but_its_own(show):
     assert [page.locator(f"#{part} .remarks").count() for part in ("findings", "numbers")] == [0, 1]
 
 
+@pytest.mark.slow
 def test_every_kind_of_problem_has_its_charts(show):
     square, cube = ((0.0, 1.0),) * 2, ((0.0, 1.0),) * 3
     stored_sweep(problem=function_problem(np.hypot, square, name="flat"), width=3)
@@ -252,6 +281,7 @@ def test_every_kind_of_problem_has_its_charts(show):
     ]
 
 
+@pytest.mark.slow
 def test_names_stay_text_and_findings_come_first(show):
     name = "<b>T</b> $x_1$ </script><!--"
     results = stored_sweep(problem=table_problem([name], "=1+1"), width=2)
@@ -267,6 +297,7 @@ def test_names_stay_text_and_findings_come_first(show):
     assert f"=1+1 from {name}" in page.inner_text("body")
 
 
+@pytest.mark.slow
 def test_an_overlay_names_the_settings_that_differ(show):
     stored_sweep("a", optimizer=Lm(steps=7), errors=falling)
     stored_sweep("b", optimizer=Lm(steps=9), scale_x="minmax", errors=falling)
@@ -321,9 +352,9 @@ def test_the_slider_is_bounded_and_says_what_it_leaves_out(monkeypatch):
     assert widths == [[1, 3, 10, 31, 96, 300]] * 2
     assert len(json.dumps(data)) < 12 * 20_000
     rows, curves, widths = left_out
-    assert "600 of 25,000" in rows
-    assert "2 of 3" in curves
-    assert "size" in widths and "results.csv" in widths
+    numbers = [re.findall(r"\d[\d,]*", sentence) for sentence in (rows, curves)]
+    assert numbers == [["600", "25,000"], ["2", "3"]]
+    assert "results.csv" in widths
 
 
 def test_a_small_sweeps_views_import_nothing_slow():

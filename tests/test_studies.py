@@ -46,6 +46,7 @@ class Study:
         return pd.read_csv(OUT / "figures" / f"{name}.csv")
 
 
+@pytest.mark.slow
 def test_sixty_neurons():
     study = Study(
         "sixty_neurons",
@@ -74,15 +75,18 @@ def test_sixty_neurons():
     )
 
 
+@pytest.mark.slow
 def test_kan():
     study = Study("kan", examples=["two_inputs"], most_parameters=69, intervals=5, effort=0.15)
     [row] = study.table("equal_parameters").to_dict("records")
     drawn = study.table("kan").groupby("line")
     assert drawn["x"].max().max() == row["Parameters"] == 69
-    assert row["MLP"] < 1e-2 and row["our KAN"] < 0.1  # the target's spread is 1.3
-    assert (study.verdict("published KANs") == "holds") == (row["MLP"] > 4e-5)
+    assert row["MLP"] < row["KAN, published"] == 4e-5
+    assert row["MLP"] < row["our KAN"] < 0.1  # the target's spread is 1.3
+    assert [finding["verdict"] for finding in study.findings] == ["fails", "fails"]
 
 
+@pytest.mark.slow
 def test_dimension():
     """The product of one input is a line: a neuron a layer, or a polynomial of two terms."""
     study = Study("dimension", targets="product", inputs=1, most_neurons=2, points=32)
@@ -92,12 +96,14 @@ def test_dimension():
     assert study.verdict("two layers") == study.verdict("polynomial") == "fails"
 
 
+@pytest.mark.slow
 def test_dimension_searches_hard_enough_for_a_period_of_a_sine():
     """A falling tanh and a steeper, rising one make it."""
     study = Study("dimension", targets="ridge", inputs=1, most_neurons=2)
     assert study.table("dimension_fits").set_index("Fit").loc["one layer", "Neurons"] == 2
 
 
+@pytest.mark.slow
 def test_pieces():
     study = Study("pieces", width="1..3", targets="cubic")
     for claim in (
@@ -121,15 +127,16 @@ def test_pieces():
     assert said == pytest.approx(100 * np.divide(*rises), abs=1.5)  # the figure shows the text's
 
 
+@pytest.mark.slow
 def test_bins():
     study = Study("bins", bins=[5, 40, 80, 160, 320], cells=[4, 8], fit={"width": 8})
     assert study.verdict("exactly on the domain's ends") == "fails"
-    assert [finding["verdict"] for finding in study.findings].count("holds") == len(
-        study.findings
-    ) - 1
+    verdicts = [finding["verdict"] for finding in study.findings]
+    assert verdicts.count("holds") == len(verdicts) - 1
     assert study.results.network().sizes == (3, 8, 2)
 
 
+@pytest.mark.slow
 def test_linear_regression():
     study = Study(
         "linear_regression",
@@ -149,6 +156,7 @@ def test_linear_regression():
     assert len(corrected.val.x) + len(corrected.test.x) + 935 == 1461
 
 
+@pytest.mark.slow
 def test_polynomial_regression():
     study = Study(
         "polynomial_regression",
@@ -164,6 +172,7 @@ def test_polynomial_regression():
     assert study.table("activations")["Splits that choose it"].sum() == 2
 
 
+@pytest.mark.slow
 def test_noisy_parabola():
     study = Study("noisy_parabola", seed="0..2", race_steps=20_000)
     for claim in ("down to the noise", "no activation", "far slower"):
@@ -174,6 +183,7 @@ def test_noisy_parabola():
     assert len(study.table("first_layer")) == 10
 
 
+@pytest.mark.slow
 def test_reciprocal():
     study = Study("reciprocal", seed="0..2", linear={"width": [1, 3], "depth": 2})
     assert [finding["verdict"] for finding in study.findings] == ["fails", "holds", "fails"]
@@ -182,6 +192,7 @@ def test_reciprocal():
     assert settings[["lr", "data_seed", "seed"]].tolist() == ["the source", "assumed", "yours"]
 
 
+@pytest.mark.slow
 def test_rates():
     study = Study(
         "rates",
@@ -202,6 +213,7 @@ def test_rates():
     assert deepest["One layer needs at least"] == np.ceil(2**6 / np.sqrt(2)) - 1
 
 
+@pytest.mark.slow
 def test_a_study_ignores_what_other_settings_left_in_its_folder():
     problem = problem_from_python("reciprocal", points=200)
     recipe = {"activation": "linear", "optimizer": "lm", "depth": 2}
@@ -250,6 +262,7 @@ def mine():
     return Path("mine.py")
 
 
+@pytest.mark.slow
 def test_a_study_is_one_file_outside_the_package(mine):
     study = Study(mine, width=range(1, 4), steps=2e1)
     assert len(study.findings) == 1

@@ -4,9 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from stored_sweeps import function_problem, stored_sweep, table_problem
 
-from uat.results.rates import asymptotic_window, fit_rate
 from uat.results.summaries import (
+    asymptotic_window,
     bands,
+    fit_rate,
     lowest,
     neurons_to_tolerance,
     rate_of,
@@ -46,9 +47,9 @@ def test_neurons_to_tolerance_for_best_and_median_seed():
     assert (missed.best, missed.median, missed.share, missed.last_budget) == (None, None, 0, 9)
 
 
-def test_a_tolerance_must_be_met_on_validation_and_test_data():
+def test_a_table_must_meet_a_tolerance_on_validation_and_test_rows():
     by_width = {1: (0.3, 0.1), 2: (0.2, 0.3), 3: (0.2, 0.24), 4: (0.1, 0.9), 5: (0.15, 0.01)}
-    [curve] = stored_sweep(errors=lambda key: by_width[key.budget]).curves
+    [curve] = stored_sweep(problem=table_problem(), errors=lambda key: by_width[key.budget]).curves
     assert neurons_to_tolerance(curve, 0.25).best.width == 3
     assert lowest(curve).width == 4
 

@@ -15,6 +15,7 @@ from uat.problems import settings as limits
 from uat.problems.build import problem_from_config
 from uat.problems.build import problem_from_python as build
 from uat.problems.tables import files
+from uat.problems.tables.splits import folds_of
 
 LOW = [5.0, 2.8, -1.1, 7.25, 0.0, 3.5, -4.0, 6.1, 1.2, 9.9]
 HIGH = [12.8, 10.6, 6.1, 11.7, 4.4, 8.9, 1.5, 14.0, 7.2, 1017.5]
@@ -352,6 +353,7 @@ def test_copies_of_a_row_stay_on_one_side(distinct, most, seed):
     assert problem.notes[0].startswith(f"{len(rows) - distinct} of {len(rows)} rows repeat")
 
 
+@pytest.mark.slow
 def test_copied_rows_do_not_flatter_a_network():
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 3, 30)
@@ -598,3 +600,144 @@ def test_fuzzed_files_give_a_problem_or_a_refusal():
         accepted += 1
         assert np.isfinite(np.hstack(problem.train)).all()
     assert accepted > 100
+
+
+def sides(problem):
+    return [set(map(tuple, np.hstack(it))) for it in (problem.train, problem.val, problem.test)]
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+@pytest.mark.parametrize("states", [[200], [40], [120, 120, 120], [200, 90, 30]])
+def test_states_that_recur_are_shared_out_and_copies_are_not(states, copies):
+    running = np.random.default_rng(0).uniform(0, 3, (200, 2))
+    idle = np.repeat(np.arange(len(states)), states)[:, None] * [1.0, 1.0]
+    rows = np.tile(np.r_[running, idle], (copies, 1))
+    for seed in range(4):
+        problem = build(*rows.T, data_seed=seed)
+        train, val, test = sides(problem)
+        assert train & test == train & val == set(map(tuple, idle))
+        share, is_idle = np.mean(rows % 1 == 0), problem.test.x % 1 == 0
+        assert abs(is_idle.mean() - share) < 3 * np.sqrt(share * (1 - share) / len(is_idle))
+        assert "states that recur" in problem.notes[0]
+        folds = folds_of(build(*rows.T, data_seed=seed, folds=3), True)
+        held = [set(map(tuple, np.hstack(folds.held_out(fold)))) for fold in range(3)]
+        assert held[0] & held[1] == held[1] & held[2] == set(map(tuple, idle))
+
+
+def test_an_oversampled_class_is_copies():
+    rows = np.random.default_rng(0).normal(size=(110, 2)).repeat([20] * 10 + [1] * 100, 0)
+    train, val, test = sides(build(*rows.T))
+    assert not train & (val | test)
+
+
+def days_read(texts, **options):
+    frame = pd.DataFrame({"day": texts, "level": np.arange(len(texts))})
+    return build(frame, x="day", y="level", **ALL_ROWS | options).train.x[:, 0].tolist()
+
+
+@pytest.mark.parametrize("form", ["%m/%d/%y", "%d.%m.%y 00:00", "%d-%b-%y", "%a, %d %b %y"])
+def test_a_century_is_fixed_or_asked_for(form):
+    times = pd.DatetimeIndex([datetime(year, 5, 20) for year in range(1969, 2050)])
+    assert days_read(times.strftime(form)) == (times - datetime(1970, 1, 1)).days.tolist()
+    for years in (range(1958, 2010), range(1960, 1965), range(1900, 2020), [1945, 1975, 1995]):
+        with pytest.raises(UatError, match=r"could be in 19\d\d or 20\d\d.* four digits"):
+            days_read([datetime(year, 5, 20).strftime(form) for year in years])
+
+
+def test_a_year_that_may_come_first_is_asked_about():
+    times = pd.date_range("2024-03-01", periods=40, freq="3D")
+    with pytest.raises(UatError, match="only if the year comes first"):
+        days_read(times.strftime("%y-%m-%d"))
+    assert days_read(times.strftime("%d-%m-%y")) == days_read(times)
+
+
+@pytest.mark.parametrize(
+    ("zone", "hours"),
+    [("GMT+0300", 3), ("UTC-6", -6), ("GMT +03:00", 3), ("GMT+0300 (MSK)", 3), ("GMT", 0)],
+)
+def test_an_offset_keeps_its_sign(zone, hours):
+    for form in ("%Y-%m-%d", "%a %b %d %Y"):
+        texts = [time.strftime(f"{form} 12:00 {zone}") for time in TIMES]
+        assert days_read(texts) == np.add(DAYS, (12 - hours) / 24).tolist()
+
+
+@pytest.mark.parametrize("form", ["%d %b 10:00", "%b %d 10:00 +0200"])
+def test_a_time_is_no_year(form):
+    with pytest.raises(UatError, match="neither numbers nor dates"):
+        days_read([time.strftime(form) for time in TIMES])
+
+
+def run(gain, times=range(8)):
+    return "".join(f"{t},{gain * t + 0.5},{gain}\n" for t in times)
+
+
+@pytest.mark.parametrize(
+    "between", ["\n", "Run 2 of 2\n", "# again\n", "t,v,gain\n", "NA,NA,NA\n", "8\n"]
+)
+@pytest.mark.parametrize(
+    "times", [range(8), range(7, -1, -1), np.arange(2.5, 12), [0, 1, 0.9, 3, 4]], ids=str
+)
+def test_runs_that_start_again_are_not_one_curve(between, times):
+    text = "t,v,gain\n" + run(1) + between + run(2, times)
+    for columns in (("t", "v"), (1, 2)):
+        with pytest.raises(UatError, match="t starts again: rows 2 to 9 and rows 11 to "):
+            read(text, *columns)
+    assert len(read(text, ["t", "gain"], "v").train.x) == 8 + len(times)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        run(1) + run(2),
+        run(1) + "\n" + run(1),
+        run(1) + "Restarted\n" + run(1, range(7, 15)),
+        run(1, range(8, 16)) + "T,V,Gain\n" + run(1),
+        run(1, [3, 1, 7, 2, 5, 0, 6, 4]) + "t,v,gain\n" + run(2, [6, 2, 4, 0, 7, 1, 5, 3]),
+        (run(1) + run(2)).replace("\n", "\n\n"),
+        "\n".join(run(gain, [t]) * 2 + run(2, [t] * 2) for t, gain in enumerate([1, 3, 1, 3])),
+    ],
+    ids=["replicates", "copy", "goes on", "swapped", "unsorted", "double-spaced", "levels"],
+)
+def test_these_blocks_are_one_data_set(rows):
+    assert len(read("t,v,gain\n" + rows, "t", "v").train.x) == 16
+
+
+@pytest.mark.parametrize("header", ["t,i,gain", "v,t,gain", "f,z,gain", "t,i", "# t,i,gain"])
+def test_rows_below_another_header_are_not_the_same_curve(header):
+    with pytest.raises(UatError, match=r"row 10 looks like another header.* Rows 2 to 9"):
+        read(f"t,v,gain\n{run(1)}{header}\n{run(2, range(8, 16))}", "t", "v")
+
+
+CURVE = "".join(f"{x / 11:.4f} {np.sin(x / 4):.4f}\n" for x in range(12))
+WIDE = "".join(f"{x * 7 % 12 * 3.1:.2f} {x * 5 % 12 * 2.3 + 0.1:.2f}\n" for x in range(12))
+
+
+@pytest.mark.parametrize(
+    "text", ["12 2\n" + CURVE, "x y\n6. 6.\n" + CURVE, "40 40\n\n" + CURVE, "12 2\n" + WIDE]
+)
+def test_a_line_of_counts_is_no_point(text):
+    with pytest.raises(UatError, match=r"row \d is unlike .* a line of counts"):
+        read(text, 1, 2)
+    assert len(read(re.sub(r"(?m)^(?=\d+\.? \d)", "#", text), 1, 2).train.x) == 12
+
+
+@pytest.mark.parametrize("corner", ["0", "4", "NaN", ""])
+@pytest.mark.parametrize("axis", ["500,600,700,800", "0.4,0.3,0.2,0.1"])
+def test_the_axis_of_a_matrix_is_no_point(corner, axis):
+    rows = "".join(f"{i},{50 + i},{53 + i},{55 + i},{56 + i}\n" for i in range(1, 7))
+    with pytest.raises(UatError, match=r"row 1 is unlike .* the axis of a matrix"):
+        read(f"{corner},{axis}\n{rows}", 2, 3)
+    assert len(read(rows, 2, 3).train.x) == 6
+
+
+@pytest.mark.parametrize(
+    "x, y",
+    [
+        (np.arange(20.0, -1, -1), np.arange(21) / 8),
+        (np.arange(101.0), 100 * np.exp(-np.arange(101) / 30)),
+        (np.linspace(0.01, 1, 12), 1 / np.linspace(0.01, 1, 12)),
+    ],
+)
+def test_a_first_point_may_be_whole_or_far_off(x, y):
+    np.savetxt("a.txt", np.c_[x, y])
+    assert rows_of(build("a.txt", x=1, y=2, **ALL_ROWS)) == np.c_[x, y].tolist()

@@ -1,4 +1,4 @@
-"""The Gaussian process that makes up rows for a small table, and the lines that learn from it."""
+"""The Gaussian process that makes synthetic rows, and the descents that learn from it."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from uat.jobs.recipe import Recipe
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Samples
 from uat.search import teacher
-from uat.search.priors import lines_of
+from uat.search.cross_validation import descents_of
 from uat.search.teacher import Teacher
 
 NOISE = 0.1
@@ -29,9 +29,9 @@ def table(rows, seed):
     return Samples(x, truth(x) + rng.normal(0, NOISE, (rows, 1)))
 
 
-def test_made_rows_are_nearer_the_truth_than_the_real_ones():
+def test_synthetic_rows_are_nearer_the_truth_than_the_real_ones():
     rows, rng = table(200, 0), np.random.default_rng(0)
-    x, y = Teacher(rows, rng).made_rows(1000, 1.0, rng)
+    x, y = Teacher(rows, rng).synthetic_rows(1000, 1.0, rng)
     assert np.sqrt(np.mean((y - truth(x)) ** 2)) < NOISE * 0.75
     assert (x >= rows.x.min(axis=0)).all() and (x <= rows.x.max(axis=0)).all()
 
@@ -39,7 +39,9 @@ def test_made_rows_are_nearer_the_truth_than_the_real_ones():
 def test_the_likelihood_has_the_slope_that_it_gives():
     rng = np.random.default_rng(1)
     features, y = rng.normal(size=(30, 3)), rng.normal(size=(30, 2))
-    value, slope = (lambda logs, i=i: teacher.surprise(logs, features, y)[i] for i in (0, 1))
+    value, slope = (
+        lambda logs, i=i: teacher.neg_log_posterior(logs, features, y)[i] for i in (0, 1)
+    )
     assert check_grad(value, slope, rng.normal(size=4)) < 1e-4
 
 
@@ -48,19 +50,19 @@ def test_the_likelihood_has_the_slope_that_it_gives():
 )
 def test_a_constant_stays_constant_however_few_the_rows(x, y):
     rng = np.random.default_rng(0)
-    made = Teacher(Samples(np.array(x), np.array(y)), rng).made_rows(5, 1.0, rng)
-    assert made.y == pytest.approx(2)
+    synthetic = Teacher(Samples(np.array(x), np.array(y)), rng).synthetic_rows(5, 1.0, rng)
+    assert synthetic.y == pytest.approx(2)
 
 
 def first_requests(problem, fold):
     part = Job(problem, Recipe()).parts[fold]
-    lines = next(lines_of(part, Key("tanh", 0.0, 1, 0), 2)).searches
-    return [next(descent)[0] for line in lines for descent in next(line).searches]
+    descents = next(descents_of(part, Key("tanh", 0.0, 1, 0), 2)).searches
+    return [next(descent)[0] for it in descents for descent in next(it).searches]
 
 
 def test_held_out_rows_reach_neither_a_fit_nor_its_teacher():
     problem = problem_from_python(*table(60, 2), folds=3, test_fraction=0)
-    is_held = Job(problem, Recipe()).folds.of_row == 0
+    is_held = Job(problem, Recipe()).data.folds.of_row == 0
     # Validation rows set no scaling, so theirs can change with nothing else.
     is_spoilt = is_held[len(problem.train.x) :, None]
     spoilt = replace(problem, val=Samples(problem.val.x, problem.val.y + 9 * is_spoilt))
@@ -70,4 +72,4 @@ def test_held_out_rows_reach_neither_a_fit_nor_its_teacher():
         for a, b in zip(ours, theirs, strict=True):
             assert np.array_equal(a.more_rows.y, b.more_rows.y) == is_same
     for request in first_requests(problem, 0):
-        assert np.array_equal(request.extras.weights[:60] == 0, is_held)
+        assert np.array_equal(request.weights[:60] == 0, is_held)

@@ -9,7 +9,7 @@ from scipy.interpolate import make_lsq_spline
 from scipy.optimize import linprog
 
 from uat import UatError
-from uat.models.network import Network
+from uat.exports.network import Network
 from uat.models.scaling import Scaling
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem, Samples
@@ -225,7 +225,7 @@ def test_splines_agree_with_scipy():
 
 
 def test_baselines_take_several_inputs_and_outputs():
-    problem = problem_of(lambda x, y: [x * x * y, y - x], inputs=2)
+    problem = problem_of(lambda x, y: [x * x * y, y - x], inputs=2).with_scale("none")
     polynomial, spline = baselines.chebyshev(problem, 3), baselines.spline(problem, 2)
     assert (polynomial.parameters, spline.parameters) == (2 * 10, 2 * 25)
     assert max(polynomial.errors.max_error, spline.errors.max_error) < 1e-9

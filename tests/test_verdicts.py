@@ -16,9 +16,9 @@ from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
 from uat.models.scaling import Scaling
 from uat.problems.build import problem_from_python
-from uat.proofs import prover
 from uat.search.broken_lines import broken_lines
 from uat.theory.lower_bound import neurons_for_pieces, pieces_needed
+from uat.verify.proofs import prover
 
 QUICK = {"domain": (0, 1), "width": "1..4", "effort": 0.2, "out": "a", "report": False}
 
@@ -79,12 +79,13 @@ def test_a_spike_that_no_sample_sees_joins_the_fit():
 
 
 def test_a_proof_overrules_the_search(monkeypatch):
-    monkeypatch.setattr("uat.jobs.job.suspects_of", lambda _: None)
+    monkeypatch.setattr("uat.verify.errors.suspects_of", lambda problem: problem.test.some(0))
     answers = uat.sweep(SPIKE, tolerance=0.2, **QUICK | {"width": "1..2"}).answers
     assert answers["verdict"].item() == "not_reached"
     assert answers["max_error"].item() == pytest.approx(0.7, rel=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("formula", "activation", "tolerance", "neurons"),
     [
@@ -108,9 +109,9 @@ def test_one_relu_layer_is_within_a_neuron_of_its_bound(formula, activation, tol
 )
 def test_the_pieces_that_are_needed_make_a_network(formula, tolerance, activation):
     job = Job(problem_from_python(formula, domain=(0, 1)), Recipe(objective="max"))
-    pieces = pieces_needed(job.problem, (job.x_scaling, job.y_scaling), tolerance)
+    pieces = pieces_needed(job.problem, (job.loss.x_scaling, job.loss.y_scaling), tolerance)
     exact = broken_lines(job, activation, pieces)[0]
-    network = job.network(activation, exact.hidden, exact.params)
+    network = uat.Network.of(job.network(activation, exact.hidden, exact.params))
     assert uat.prove(network, formula, domain=(0, 1)).bound <= 1.015 * tolerance
 
 

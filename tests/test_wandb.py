@@ -26,23 +26,24 @@ from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
 from uat.jobs.trained import Trained
 from uat.models.activations import BUILT_IN
-from uat.models.errors import Errors
+from uat.models.datasheet import POOLED, Errors
 from uat.models.params import params_of
 from uat.problems.problem import Problem, Samples
 from uat.results.results import Results
 from uat.results.store import StoredJob, prepare
 from uat.solvers.settings import Lm
 from uat.tracking import log as wandb_log
-from uat.tracking.attachments import attachments
 from uat.tracking.content import curve_log, group_of
-from uat.tracking.log import Uploader, publish
+from uat.tracking.log import Uploader, attachments, publish
 from uat.tracking.process import running_worker
 from uat.tracking.settings import Waits, WandbSettings
 from uat.views.html.explorer import explorer_data
 from uat.views.html.report import render_report
 
+pytestmark = pytest.mark.slow
+
 SWEEP = Path(__file__).parents[1] / "scripts" / "sweep.py"
-MEASURED = [name for name in Errors._fields if name != "max_error_at"]
+MEASURED = [name for name in POOLED if name not in ("max_error_at", "why_unproved")]
 PNG = bytes.fromhex(
     "89504e470d0a1a0a0000000d49484452000000010000000108000000003a7e9b55"
     "0000000a49444154789c636000000002000148afa4710000000049454e44ae426082"

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from stored_sweeps import function_problem, stored_sweep
 
+from uat.cli.launch import forecast, hidden_progress
 from uat.cli.plans import Plan
-from uat.cli.workload import forecast, hidden_progress
 from uat.engine.placement import Placement
 from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
@@ -20,7 +20,7 @@ FOLDER = Path("sweep")
 
 def planned(budget, seed=0, tolerance=None, points=64, **settings):
     job = Job(function_problem(points=points), Recipe(**settings))
-    grid = job.trimmed(job.recipe.grid(budget, "tanh", seed, tolerance))
+    grid = job.shapes.trimmed(job.recipe.grid(budget, "tanh", seed, tolerance))
     StoredJob.create(prepare(FOLDER), job, grid)
     return Plan(job, grid, {})
 
@@ -35,11 +35,11 @@ def planned(budget, seed=0, tolerance=None, points=64, **settings):
         ({"budget": 1000, "optimizer": Adam()}, 0),
     ],
 )
-def test_the_rungs_beneath_a_size_are_counted(settings, hidden):
+def test_the_smaller_networks_beneath_a_size_are_counted(settings, hidden):
     assert hidden_progress([planned(**settings)], FOLDER) == (0, hidden)
 
 
-def test_rungs_count_once_and_end_with_the_tolerance():
+def test_they_count_once_and_end_with_the_tolerance():
     assert hidden_progress([planned("1..4"), planned("1..4", depth=2)], FOLDER) == (0, 0)
     options = {"tolerance": 0.1, "objective": "max"}
     stored_sweep(width="1..3", errors=lambda key: (0.01, 0.01), **options)

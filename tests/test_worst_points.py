@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import uat
-from uat.models.errors import Errors
 from uat.problems.build import problem_from_python as build
+from uat.verify.errors import errors_of
 
 KINDS = ("cusp", "jump", "steep end", "cone")
 
@@ -45,6 +45,7 @@ def closing_in(nearest, inputs, rng, points=150_000):
     return np.r_[x, near.clip(-1, 1)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("inputs", [1, 2, 3])
 @pytest.mark.parametrize("kind", KINDS)
 def test_no_error_is_understated_and_no_verdict_is_false(kind, inputs):
@@ -93,7 +94,7 @@ def flat(inputs):
     ],
 )
 def test_a_peak_of_one_is_found(formula, inputs):
-    errors = Errors.of(flat(inputs), build(formula, domain=(-1, 1)))
+    errors = errors_of(flat(inputs), build(formula, domain=(-1, 1)))
     assert errors.max_error == pytest.approx(1, abs=0.03)
 
 
@@ -101,10 +102,11 @@ def test_a_peak_of_one_is_found(formula, inputs):
 def test_a_spike_of_the_network_between_samples_is_found(inputs):
     kernel, bias = np.full((inputs, 3), 1e6), np.array([1, 0, -1]) - 123_456.7
     spike = uat.Network([(kernel, bias), (np.array([[1.0], [-2], [1]]), np.zeros(1))], "relu")
-    errors = Errors.of(spike, build("0*x", domain=[(-1, 1)] * inputs))
+    errors = errors_of(spike, build("0*x", domain=[(-1, 1)] * inputs))
     assert errors.max_error == pytest.approx(1, abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("formula", ["(1 - cos(x))/x^2", "(exp(x) - 1)/x", "(x - sin(x))/x^3"])
 def test_rounding_beside_a_removable_hole_is_no_jump(formula):
     results = uat.sweep(formula, domain=(-1, 2), width="1..6", tolerance=1e-5, report=False)
@@ -148,10 +150,11 @@ def test_a_smooth_function_has_no_landmarks(target):
     assert not len(build(target).landmarks.x)
 
 
-@pytest.mark.parametrize("optimizer", ["best", "lm"])
-def test_a_cusp_joins_the_fit(optimizer):
-    """No sample is nearer to it than 0.003, where the function is already at 0.05."""
-    options = {"domain": (0, 1), "points": 64, "width": "1..12", "seed": "0..1", "report": False}
+@pytest.mark.parametrize(("optimizer", "seeds"), [("best", "0..1"), ("lm", "0..15")])
+def test_a_cusp_joins_the_fit(optimizer, seeds):
+    """No sample is nearer to it than 0.003, where the function is already at 0.05. About one start
+    in seven leads LM there at the widths that can."""
+    options = {"domain": (0, 1), "points": 64, "width": "1..12", "seed": seeds, "report": False}
     results = uat.sweep("sqrt(abs(x - 0.6))", tolerance=0.04, optimizer=optimizer, **options)
     [answer] = pd.read_csv(results.folder / "answers.csv").itertuples()
     near = np.geomspace(1e-17, 0.1, 999)

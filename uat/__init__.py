@@ -8,7 +8,7 @@ from uat.core.checks import UatError
 if TYPE_CHECKING:
     from uat import studies
     from uat.api import Results, load, polish, prove, sweep
-    from uat.models.network import Network
+    from uat.exports.network import Network
 
 __all__ = ["Network", "Results", "UatError", "load", "polish", "prove", "studies", "sweep"]
 
@@ -18,7 +18,7 @@ _HOMES = {
     "polish": "uat.api",
     "prove": "uat.api",
     "sweep": "uat.api",
-    "Network": "uat.models.network",
+    "Network": "uat.exports.network",
     "Results": "uat.api",
 }
 

@@ -6,25 +6,29 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from uat.analysis.findings import Finding, stored_findings
 from uat.core.checks import UatError, choice, positive, suggestion
 from uat.core.grid import BUDGETS, DEFAULT_AXES, Key, given_budget
 from uat.engine.placement import DEFAULT_DEVICE, Placement
+from uat.exports.network import Network
 from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
 from uat.models.activations import Function, register
 from uat.models.catalogue import offer
 from uat.models.datasheet import Datasheet
-from uat.models.network import Network
-from uat.problems.build import PROBLEM_OPTIONS, problem_from_python
+from uat.problems.build import PROBLEM_OPTIONS, problem_for_inputs, problem_from_python
+from uat.problems.measure import ErrorMeasure, scale_text
 from uat.problems.problem import Problem
-from uat.problems.settings import ERRORS, FOLDS_KEY, Gauge
-from uat.proofs import prover
-from uat.proofs.bisection import Proof
+from uat.problems.settings import ERRORS, FOLDS_KEY, ErrorSettings
+from uat.problems.tables.points import aligned, columns_of
 from uat.results import results as stored
 from uat.results import store
-from uat.run import check_budgets, check_here, check_request, run_job, start_devices
+from uat.run import check_here, checked_grids, run_job, start_devices
 from uat.solvers.settings import Best
+from uat.verify.proofs import prover
+from uat.verify.proofs.bisection import Proof
 
 if TYPE_CHECKING:
     from uat.views.figures import Plot
@@ -83,7 +87,7 @@ def sweep(
     activation: Any = DEFAULT_AXES["activation"],
     seed: Any = DEFAULT_AXES["seed"],
     optimizer: Any = Best.name,
-    tolerance: float | None = None,
+    tolerance: Any = None,
     device: str = DEFAULT_DEVICE,
     lanes: int | str = Placement.lanes,
     out: str | Path | None = None,
@@ -92,13 +96,85 @@ def sweep(
 ) -> Results:
     """Train every combination of size, activation, seed and `lr`, and return all of `out`.
 
-    The sizes are one of `width` (by default 1..30), or a budget of `neurons` or `parameters`
-    for the whole network.
-    `target` is a function or a formula (with `domain=`), an array of inputs (with `y`), a
-    DataFrame or a table's path (with column names as `x=` and `y=`), or a Problem.
-    `options` are the command line's keys without their group: `steps=500`, `points=256`,
-    `depth=2`; `dataset.seed` is `data_seed`. `model`, `optimizer` and `objective` may be
-    your own: see docs/extending.md. `report=False` skips the figures and the report.
+    A size, `activation`, `seed` and `lr` each take one value, several, or "a..b", which includes b.
+
+    Args:
+        target: A function, a formula or a preset's name; an array of inputs; a DataFrame or a
+            table's path; or a curve's `problem`.
+        y: An array of outputs, or the name of a table's output column, or several.
+        width: Neurons in each hidden layer. By default "1..30".
+        neurons: In place of `width`, a budget of neurons for the whole network.
+        parameters: In place of `width`, a budget of weights and biases.
+        activation: A name, or your own function of `jax.numpy`.
+        seed: Of the starts and of the minibatches' order.
+        optimizer: best, lm, lbfgs, adam, sgd, adamw, lion or muon; an Optax transformation, or a
+            function from a learning rate to one; or a solver of your own.
+        tolerance: Stop at the smallest size with this max error. With several outputs it may be a
+            list in their order, or a dict by name.
+        device: auto, cpu or gpu.
+        lanes: Networks in one vmap, or auto.
+        out: The sweep's folder, to make or to extend. By default a new one in outputs/.
+        report: Whether to write the main figure and report.html.
+        **options: Any of those below. One that would have no effect is refused.
+
+    A function:
+        domain: (low, high) for every input, a pair for each, or a dict of pairs by name.
+        region: A condition on the inputs, such as "x^2+y^2<=1". Only that part of the box counts.
+        params: The constants of a formula, or a function's keywords, as a dict.
+        dataset: grid or uniform; or a bundled table, weather or boston.
+        points: How many to train on.
+        noise: The standard deviation of the noise that is added to the samples.
+        data_seed: Of the random points, the noise, or a table's split.
+        name: The target's label in tables and figures.
+
+    A table:
+        x: The input columns, by name or by position from 1.
+        path: Its file, if that is not the `target`.
+        sheet: A workbook's sheet.
+        decimal: point, comma or auto.
+        dates: day_first, month_first or auto.
+        missing: What else stands for no value, such as -9999.
+        keep: Real values that would be refused as placeholders.
+        split: random, or last for a test on the final rows.
+        val_fraction: The share of rows that chooses between networks.
+        test_fraction: The share that errors are reported on.
+        folds: Those of cross-validation: a number, 0 for none, or auto.
+
+    What is minimised:
+        objective: mse; max; h1, which adds the error of the gradient; or your own loss.
+        residual: Your own equation, `residual(u, point)`, in place of the errors of the values.
+        error: absolute or relative.
+        log_x: True or names: the inputs that the network takes as logarithms.
+        log_y: The same for the outputs.
+        weight_limit: No weight or bias is larger in size.
+
+    The network:
+        model: mlp, residual, siren, rbf or kan; or your own function from a width to a Flax module.
+        depth: Hidden layers.
+        layers: Unequal hidden layers, as in [2, "width"].
+        output_activation: That of an MLP's last layer.
+        init: spread, glorot or uniform.
+        init_limit: For uniform, the largest size of a first weight.
+        scale_x: standard, minmax or none.
+        scale_y: The same, or auto.
+        dtype: What the networks will be used in: float32, float64 or auto.
+        omega: The frequency of model="siren".
+        intervals: Those of each spline of model="kan".
+        reach: How far from 0 those splines reach, in standardised units.
+
+    The optimizer:
+        steps: The most of one fit.
+        effort: For best, a factor on the search.
+        goal: For the others, a training MSE at which to stop.
+        patience: For the others, the epochs without a better validation error after which to stop.
+        lr: A gradient optimizer's learning rate.
+        epochs: For one, in place of `steps`.
+        batch_size: For one, the points in a minibatch.
+        schedule: For one: constant, cosine or exponential.
+        then: lbfgs or lm, to go on from where one ends.
+        momentum: Of sgd.
+        eps: Of adam.
+        weight_decay: Of adamw, lion and muon.
     """
     placement = Placement(device, lanes)
     start_devices(placement)
@@ -106,11 +182,9 @@ def sweep(
     others = (*BUDGETS | DEFAULT_AXES, "tolerance", "lanes", *PROBLEM_OPTIONS)
     axis, budget = given_budget({"width": width, "neurons": neurons, "parameters": parameters})
     recipe = replace(Recipe.from_options(optimizer, tolerance, options, others), axis=axis)
-    job = Job(problem_from_python(target, y, **of_problem), recipe)
-    grid = recipe.grid(budget, activation, seed, tolerance)
-    check_budgets([(job, grid)])
-    grid = job.trimmed(grid)
-    check_request(job, grid)
+    problem, tolerance = problem_from_python(target, y, **of_problem).with_tolerance(tolerance)
+    job = Job(problem, recipe)
+    [grid] = checked_grids([(job, recipe.grid(budget, activation, seed, tolerance))])
     check_here(job, grid, placement)
 
     folder = store.prepare(out)
@@ -129,12 +203,17 @@ def polish(
 ) -> Network:
     """Go on fitting a network that was made elsewhere, with the solvers of `best`.
 
-    `target`, `y` and the `options` for the data are those of `sweep`; so are `objective`,
-    `dtype` and `device`. The network keeps its logarithms.
     The result is never worse: on validation data, or in a function's max error. Nothing is stored.
+
+    Args:
+        network: Any MLP. It keeps its logarithms.
+        target: As for `sweep`. A function's domain is by default the network's.
+        y: As for `sweep`.
+        device: auto, cpu or gpu.
+        **options: `objective`, `dtype`, and those of `sweep` for a function or a table.
     """
     from uat.engine.train import scheduled
-    from uat.search.polish import polish as search
+    from uat.search.fitter import polish as search
 
     known = ("objective", "dtype", *PROBLEM_OPTIONS)
     for name in options.keys() - known:
@@ -156,28 +235,39 @@ def polish(
     key = Key(network.activation, 0.0, hidden[-1], 0)
     _check_match(network, job.problem)
     found: list[Any] = [network]
-    with scheduled(job, [key], placement, lambda *_: [search(job, key, network, found)]) as (
-        end,
-        _,
-    ):
+    searches = [search(job, key, network, found)]
+    with scheduled(job, [key], placement, lambda *_: searches) as (end, _):
         end.result()
-    best, errors = min(((it, job.errors(it)) for it in found), key=lambda pair: job.score(*pair))
-    names, domain = (job.problem.input_names, job.problem.output_names), job.problem.domain
-    return replace(best, datasheet=Datasheet.of(job.settings, *names, domain, errors))
+    best, errors = min(
+        ((it, job.scorer.errors(it)) for it in found), key=lambda pair: job.scorer.score(*pair)
+    )
+    names, scales = (problem.input_names, problem.output_names), problem.measure.scales.tolist()
+    sheet = Datasheet.of(job.settings, *names, problem.domain, errors)
+    return replace(
+        Network.of(best),
+        datasheet=sheet._replace(time_inputs=problem.time_inputs, error_scales=scales),
+    )
 
 
 def _problem_like(network: Network, target: Any, y: Any, options: dict[str, Any]) -> Problem:
     """By default with the network's logarithms, and the error that it was trained for."""
     x_logs, y_logs = (it.logs if it else () for it in (network.x_scaling, network.y_scaling))
-    own = Gauge(ERRORS[network.datasheet.is_relative], bool(x_logs), bool(y_logs))
+    own = ErrorSettings(ERRORS[network.datasheet.is_relative], bool(x_logs), bool(y_logs))
     defaults = {} if isinstance(target, Problem) else asdict(own)
-    problem = problem_from_python(target, y, **defaults | options)
+    names = (sheet := network.datasheet).input_names, sheet.output_names
+    if hasattr(target, "columns") and y is None and "x" not in options:
+        defaults["x"], y = columns_of(names[0]), list(names[1])
+    problem = problem_for_inputs(names[0], sheet.domain, target, y, **defaults | options)
+    problem = aligned(problem, *names)
     if (problem.log_inputs, problem.log_outputs) != (x_logs, y_logs):
         raise UatError(
             f"log_x and log_y must name the logarithms that {network} has: counted from 0, those "
             f"of the inputs {list(x_logs)} and of the outputs {list(y_logs)}."
         )
-    return problem
+    is_alike = (
+        len(sheet.error_scales) == problem.outputs and sheet.is_relative == problem.is_relative
+    )
+    return problem.with_scale(scale_text(sheet.error_scales)) if is_alike else problem
 
 
 def prove(
@@ -192,9 +282,16 @@ def prove(
 ) -> Proof:
     """Bound an MLP's error against a formula on the whole `domain`, in interval arithmetic.
 
-    The result's `bound` includes the rounding of evaluating the network in `dtype`. That, `domain`
-    and `error` are by default those that it was trained for. `effort` multiplies the work that the
-    proof may take, and `options` for the formula are those of `sweep`. See docs/proofs.md.
+    The result's `bound` includes the rounding of evaluating the network.
+
+    Args:
+        network: An MLP with a built-in activation.
+        formula: In the names of the network's inputs.
+        domain: As for `sweep`. By default the one that the network was trained on.
+        dtype: float64 or float32. By default what it was trained for.
+        error: absolute or relative. By default what it was trained for.
+        effort: A factor on the work that the proof may take.
+        **options: Those of `sweep` for a formula, such as `params`.
     """
     if not isinstance(network, Network):
         raise UatError(f"No proof can be made, as {network} is not an MLP.")
@@ -203,11 +300,12 @@ def prove(
     is_relative = choice("error", error or ERRORS[sheet.is_relative], ERRORS) == "relative"
     if (domain := sheet.domain if domain is None else domain) is None:
         raise UatError("This network has no domain of its own: give one, as in domain=(0, 1).")
-    problem: Any = problem_from_python(formula, domain=domain, **options)
-    _check_match(network, problem)
+    problem: Any = problem_for_inputs(sheet.input_names, None, formula, domain=domain, **options)
+    _check_match(network, aligned(problem, sheet.input_names, sheet.output_names))
     if cause := prover.why_unprovable(network, problem.function):
         raise UatError(f"No proof can be made, as {cause}.")
-    return prover.prove(network, problem.function, problem.domain, dtype, is_relative, work=work)
+    measure = ErrorMeasure(is_relative, np.ones(problem.outputs))
+    return prover.prove(network, problem.function, problem.domain, dtype, measure, work=work)
 
 
 def _check_match(network: Network, problem: Problem) -> None:
@@ -224,8 +322,14 @@ def load(
     activations: Iterable[Function] = (),
     models: Iterable[Callable[..., Any]] = (),
 ) -> Results:
-    """Open a sweep's folder, or several as one. A folder holds no code, so pass again any
-    `activations` and `models` of your own that it used."""
+    """Open a sweep's folder, or several as one.
+
+    Args:
+        folder: The `out` of a sweep or a study.
+        *more: Other such folders.
+        activations: Any of your own that it used, as a folder holds no code.
+        models: The same for models.
+    """
     for model in models:
         offer(model)
     for activation in activations:

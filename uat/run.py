@@ -8,8 +8,7 @@ from uat.core.grid import Grid
 from uat.engine import costs
 from uat.engine.placement import Placement
 from uat.jobs.job import Job
-from uat.results.ledger import FolderLedger
-from uat.results.proving import prove_stored
+from uat.ledger import FolderLedger, check_own_code, prove_stored
 from uat.results.rows import stored_rows
 from uat.results.store import StoredJob
 from uat.solvers.settings import MAX_STEPS
@@ -19,21 +18,37 @@ MAX_SECOND_ORDER_PARAMETERS = 12_000
 _FITS_ANYWHERE = 10**9  # bytes
 
 
-def check_budgets(requests: Sequence[tuple[Job, Grid]]) -> None:
+def checked_grids(requests: Sequence[tuple[Job, Grid]]) -> list[Grid]:
+    """Each job's grid, less the budgets that hold no network. The command line and Python both
+    come through here, before anything trains."""
+    _check_budgets(requests)
+    grids = [job.shapes.trimmed(grid) for job, grid in requests]
+    for (job, _), grid in zip(requests, grids, strict=True):
+        if grid.budgets:
+            _check_request(job, grid)
+    return grids
+
+
+def _check_budgets(requests: Sequence[tuple[Job, Grid]]) -> None:
     """Refuse a sweep in which no budget of any job holds a network."""
-    if requests and all(grid.budgets[-1] < job.least_budget for job, grid in requests):
-        job, grid = min(requests, key=lambda request: request[0].least_budget)
+    if requests and all(grid.budgets[-1] < job.shapes.least_budget for job, grid in requests):
+        job, grid = min(requests, key=lambda request: request[0].shapes.least_budget)
         raise UatError(
             f"{job.recipe.axis}={grid.budgets[-1]} is too few for any network of this depth and "
-            f"model. The smallest takes {job.recipe.axis}={job.least_budget}."
+            f"model. The smallest takes {job.recipe.axis}={job.shapes.least_budget}."
         )
 
 
-def check_request(job: Job, grid: Grid) -> None:
+def _check_request(job: Job, grid: Grid) -> None:
     """Refuse what no machine can do. The grid is a trimmed one."""
-    axis, optimizer, hidden = job.recipe.axis, job.recipe.optimizer, job.hidden(grid.budgets[-1])
-    largest, parameters = f"{axis}={grid.budgets[-1]}", job.parameters(hidden)
-    if job.is_second_order and parameters > MAX_SECOND_ORDER_PARAMETERS:
+    job.own_code.fingerprints  # noqa: B018  # own code may fail on the job's shapes
+    axis, optimizer, hidden = (
+        job.recipe.axis,
+        job.recipe.optimizer,
+        job.shapes.hidden(grid.budgets[-1]),
+    )
+    largest, parameters = f"{axis}={grid.budgets[-1]}", job.shapes.parameters(hidden)
+    if job.recipe.is_second_order and parameters > MAX_SECOND_ORDER_PARAMETERS:
         raise UatError(
             f"{largest} has {parameters:,} parameters, and the limit for optimizer="
             f"{optimizer.name} is {MAX_SECOND_ORDER_PARAMETERS:,}, as its memory grows with their "
@@ -46,18 +61,18 @@ def check_request(job: Job, grid: Grid) -> None:
         )
     if not job.recipe.model.is_bundled:
         for budget in grid.budgets:
-            job.parameters(job.hidden(budget))  # a module may refuse some widths
+            job.shapes.parameters(job.shapes.hidden(budget))  # a module may refuse some widths
     if grid.tolerance and not (job.problem.is_table or job.problem.function):
         raise UatError(
             "tolerance needs the function itself, to search its whole domain, and this problem "
             "holds only its samples. Pass the function again."
         )
-    if job.folds and getattr(optimizer, "patience", None):
+    if job.data.folds and getattr(optimizer, "patience", None):
         raise UatError(
             "optimizer.patience stops on validation rows, and with dataset.folds a network trains "
             "on them all. Leave one of the two out."
         )
-    steps = optimizer.total_steps(len(job.training.x))
+    steps = optimizer.total_steps(len(job.data.training.x))
     whole("optimizer.epochs × batches", steps, 1, MAX_STEPS)
 
 
@@ -71,7 +86,7 @@ def start_devices(placement: Placement) -> None:
 
 def check_here(job: Job, grid: Grid, placement: Placement) -> None:
     """Refuse what this machine cannot run. Only an unusual request has to wait for JAX."""
-    need = costs.memory(job, job.hidden(grid.budgets[-1]))
+    need = costs.memory(job, job.shapes.hidden(grid.budgets[-1]))
     if placement.device != "auto" or need > _FITS_ANYWHERE:
         from uat.engine.train import check_device
 
@@ -81,6 +96,7 @@ def check_here(job: Job, grid: Grid, placement: Placement) -> None:
 def run_job(job: Job, grid: Grid, folder: Path, placement: Placement) -> None:
     """Train this shard's part of whatever `folder` lacks of the grid."""
     stored = StoredJob.create(folder, job, grid)
+    check_own_code(job, grid, stored.path)
     grid = stored.request(grid).possible
     if job.recipe.objective.is_minimax and job.problem.function:
         _search_stored_errors(job, grid, stored)
@@ -100,4 +116,6 @@ def _search_stored_errors(job: Job, grid: Grid, stored: StoredJob) -> None:
     rows = rows[rows["activation"].isin(grid.activations)]
     for (batch, device), positions in rows.groupby(["batch", "device"])["position"]:
         old = [stored.trained(batch, position) for position in positions]
-        stored.save([it._replace(errors=job.errors(stored.network(it))) for it in old], device)
+        stored.save(
+            [it._replace(errors=job.scorer.errors(stored.network(it))) for it in old], device
+        )

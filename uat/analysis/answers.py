@@ -12,20 +12,34 @@ from uat.analysis.wording import (
     capital,
     count,
     error_name,
+    error_number,
     layers_text,
     number,
     short_path,
     size_text,
 )
 from uat.models.activations import BUILT_IN
+from uat.problems.measure import SCALE_KEY, SPREAD, UNSCALED
 from uat.problems.problem import place_text
-from uat.results.answers import relu_bound, verdict
-from uat.results.labels import lead_key, telling_keys
-from uat.results.results import Curve, Results
-from uat.results.summaries import Choice, lowest, neurons_to_tolerance
+from uat.results.answers import (
+    CONTRADICTED,
+    IMPOSSIBLE,
+    UNFINISHED,
+    UNSEARCHED,
+    tolerances_by_output,
+    verdict_on,
+)
+from uat.results.curves import Curve, Settings, lead_key, telling_keys
+from uat.results.results import Results
+from uat.results.store import StoredJob
+from uat.results.summaries import Choice, lowest
 
 _NEAR = 0.05  # of the best error: about what another split of a small table would change
-_UNSEARCHED = "An earlier release took its max errors at samples alone. Run the sweep again."
+_NO_VERDICT = {
+    UNFINISHED: "Its curve is not finished.",
+    UNSEARCHED: "An earlier release took its max errors at samples alone. Run the sweep again.",
+    CONTRADICTED: "A proved bound contradicts the error that was measured, so neither is stated.",
+}
 
 
 @dataclass(frozen=True)
@@ -75,7 +89,8 @@ def _smallest(panel: Panel, tolerance: float, met: dict[str, Choice]) -> Answer:
         met.items(),
         key=lambda it: (getattr(it[1], panel.unit), it[1].parameters, it[1].neurons, it[1].error),
     )
-    claim = f"The smallest network found for {panel.error_name} {number(tolerance, 12)} is {name}."
+    goal = goal_text(panel.curves[0].settings, panel.curves[0].job, tolerance, panel.metric)
+    claim = f"The smallest network found for {goal} is {name}."
     measured = f"{capital(layers_text(best.hidden))} has {count(best.neurons, 'neuron')} and "
     return Answer(Finding(claim, f"{measured}{count(best.parameters, 'parameter')}."))
 
@@ -90,9 +105,11 @@ def _within_standard_error(panel: Panel) -> Iterator[Answer]:
     size, best_size = (size_text(row[panel.unit], panel.unit) for row in (small, best))
     measured = f"Its cross-validated {panel.error_name} is {number(small['val_rmse'])} ± "
     measured += f"{number(small['val_rmse_se'], 2)}, and its {panel.measured_name} "
-    measured += f"{number(small['test_rmse'])}."
+    measured += f"{error_number(small['test_rmse'])}."
     if small["budget"] == best["budget"]:
         claim = f"The best network in cross-validation has {size} ({name})."
+        if len(curve.best) == 1:
+            claim = f"The only size that was tried has {size} ({name})."
     else:
         claim = f"With {size}, {name} is within one standard error of the best network."
         gain = number(small["val_rmse"] - best["val_rmse"], 2)
@@ -100,7 +117,7 @@ def _within_standard_error(panel: Panel) -> Iterator[Answer]:
     largest = curve.best[panel.unit].max()
     if largest > small[panel.unit]:
         claim += f" More {panel.unit} do not help, up to the {largest:,} that were tried."
-    else:
+    elif len(curve.best) > 1:
         measured += f" More {panel.unit} may help: no larger size was tried."
     choice = lowest(replace(curve, table=curve.table.loc[[small.name]]), panel.metric)
     yield Answer(Finding(claim, measured + _compared(panel)), curve, choice)
@@ -112,17 +129,20 @@ def _nearly_best(panel: Panel) -> Iterator[Answer]:
         return
     name, curve, low = panel.leader
     small = curve.best[curve.best[curve.criterion] <= (1 + _NEAR) * low.score].iloc[0]
-    size, error = size_text(small[panel.unit], panel.unit), number(small[panel.metric])
+    size, error = size_text(small[panel.unit], panel.unit), error_number(small[panel.metric])
     if small["budget"] == low.budget:
         claim = f"The best network on validation rows has {size} ({name})."
-        measured = (
-            f"Its {panel.measured_name} is {error}, and no smaller one is within {_NEAR:.0%}."
-        )
+        if len(curve.best) == 1:
+            claim = f"The only size that was tried has {size} ({name})."
+        measured = f"Its {panel.measured_name} is {error}"
+        if curve.best["budget"].min() < low.budget:
+            measured += f", and no smaller one that was tried is within {_NEAR:.0%}"
+        measured += "."
     else:
         claim = f"With {size}, {name} is within {_NEAR:.0%} of the best network on validation rows."
         measured = f"Its {panel.measured_name} is {error}. That of the best, with "
         measured += (
-            f"{size_text(getattr(low, panel.unit), panel.unit)}, is {number(low.test_error)}."
+            f"{size_text(getattr(low, panel.unit), panel.unit)}, is {error_number(low.test_error)}."
         )
     yield Answer(Finding(claim, measured + _compared(panel)))
 
@@ -132,10 +152,10 @@ def _range_of_sizes(panel: Panel) -> Iterator[Answer]:
     if not panel.leader:
         return
     name, curve, low = panel.leader
-    reaches = (neurons_to_tolerance(curve, it, panel.metric) for it in panel.tolerances)
-    if not (met := [(number(it.tolerance, 12), it.best) for it in reaches if it.best]):
+    choices = {it: verdict_on(curve, it, panel.metric).choice for it in panel.tolerances}
+    sizes = {getattr(best, panel.unit): number(it, 12) for it, best in choices.items() if best}
+    if not sizes:
         return
-    sizes = {getattr(best, panel.unit): tolerance for tolerance, best in met}
     (first, loose), (last, tight) = min(sizes.items()), max(sizes.items())
     claim = f"{_suffice(first, panel.unit, name)} for {panel.measured_name} {loose}"
     claim += f", and {last:,} for {tight}." if last > first else "."
@@ -148,7 +168,7 @@ def _none_met(panel: Panel) -> Iterator[Answer]:
         return
     name, curve, low = panel.leader
     if panel.metric == "max_error" and not curve.is_searched:
-        yield Answer(Finding("The domain was not searched.", _UNSEARCHED))
+        yield Answer(Finding("The domain was not searched.", _NO_VERDICT[UNSEARCHED]))
         return
     claim = f"No size of {name} that was tried meets {panel.error_name} "
     claim += f"{number(panel.tolerances[0], 12)}."
@@ -157,7 +177,7 @@ def _none_met(panel: Panel) -> Iterator[Answer]:
 
 def _lowest_text(panel: Panel, low: Choice) -> str:
     sizes = f"{layers_text(low.hidden)} ({count(low.parameters, 'parameter')})"
-    return f"The best network is {sizes}, at {number(low.test_error)}."
+    return f"The best network is {sizes}, at {error_number(low.test_error)}."
 
 
 def _compared(panel: Panel) -> str:
@@ -168,21 +188,38 @@ def _suffice(size: int, unit: str, name: str) -> str:
     return f"{size_text(size, unit)} ({name}) {'suffices' if size == 1 else 'suffice'}"
 
 
+def goal_text(settings: Settings, job: StoredJob, tolerance: float, metric: str) -> str:
+    """As it was asked for: with a tolerance for each output, in those outputs' own units."""
+    if settings[SCALE_KEY] in (UNSCALED, SPREAD):
+        return f"{error_name(settings, metric)} {number(tolerance, 12)}"
+    each = tolerances_by_output(job, tolerance)
+    parts = _listed([f"{number(it, 12)} in {name}" for name, it in each.items()])
+    return f"{error_name(settings | {SCALE_KEY: UNSCALED}, metric)} {parts}"
+
+
+def _listed(parts: list[str]) -> str:
+    return f"{', '.join(parts[:-1])} and {parts[-1]}"
+
+
 def tolerance_answer(name: str, curve: Curve, tolerance: float, metric: str) -> Answer:
     """The smallest network that meets the tolerance, and what that rests on."""
-    reach = neurons_to_tolerance(curve, tolerance, metric)
-    goal = f"{error_name(curve.settings, metric)} {number(tolerance, 12)}"
-    if best := reach.best:
-        outcome = verdict(best, tolerance) if metric == "max_error" else HOLDS
+    verdict, goal = (
+        verdict_on(curve, tolerance, metric),
+        goal_text(curve.settings, curve.job, tolerance, metric),
+    )
+    if not verdict.is_given:
+        claim = f"No answer for {goal} ({name})."
+        return Answer(Finding(claim, _NO_VERDICT[verdict.outcome], "not checked"), curve)
+    if best := verdict.choice:
+        outcome = verdict.outcome if metric == "max_error" else HOLDS
         claim = f"{_suffice(getattr(best, curve.unit), curve.unit, name)} for {goal}."
-        measured = f"{capital(layers_text(best.hidden))} has {_evidence(curve, best, metric)}."
-        if metric == "max_error" and not curve.job.is_table:
-            measured += f" {_assurance(best, tolerance)}"
-    elif metric == "max_error" and not curve.is_searched:
-        outcome, claim, measured = "not checked", f"No answer for {goal} ({name}).", _UNSEARCHED
+        evidence = _evidence(curve, best, metric, tolerance)
+        measured = f"{capital(layers_text(best.hidden))} has {evidence}."
+        if metric == "max_error":
+            measured += f" {_assurance(curve, best, tolerance)}"
     else:
         outcome, measured = "not reached", "Every network diverged."
-        last = size_text(reach.last_budget, curve.axis)
+        last = size_text(curve.table["budget"].max(), curve.axis)
         claim = f"{capital(goal)} is not reached by {last} ({name})."
         if closest := lowest(curve, metric):
             evidence = _evidence(curve, closest, metric, tolerance)
@@ -196,17 +233,21 @@ def tolerance_answer(name: str, curve: Curve, tolerance: float, metric: str) -> 
 
 def neurons_needed(curve: Curve, tolerance: float) -> int:
     """The proved lower bound, or 0 where it says no more than that each layer has a neuron."""
-    needed = relu_bound(curve, tolerance)
+    needed = verdict_on(curve, tolerance).needs
     return needed if needed > curve.settings["depth"] else 0
 
 
-def _assurance(choice: Choice, tolerance: float) -> str:
+def _assurance(curve: Curve, choice: Choice, tolerance: float) -> str:
+    if curve.job.is_table:
+        return "That is no proof, as a table says nothing of the points between its rows."
     if choice.bound <= tolerance:
         bound = _bound_text(choice.bound, tolerance)
+        bound = bound if curve.settings[SCALE_KEY] == UNSCALED else f"a scaled error of {bound}"
         return f"It is proved to stay within {bound} everywhere, rounding included."
+    cause = curve.row(choice.budget, choice.seed)["why_unproved"] or "none is stored"
     if math.isnan(choice.bound):
-        return "That is no proof: a search can miss a narrow peak."
-    return f"That is no proof: at worst, rounding included, it is {_bound_text(choice.bound)}."
+        return f"That is no proof, as {cause}. A search can miss a narrow peak."
+    return f"That is no proof, as {cause}. The proved bound is {_bound_text(choice.bound)}."
 
 
 def _bound_text(bound: float, ceiling: float = math.inf) -> str:
@@ -219,18 +260,16 @@ def relu_layers(curve: Curve) -> str:
     return "one ReLU layer" if depth == 1 else f"a stack of {depth} ReLU layers"
 
 
-def _evidence(curve: Curve, choice: Choice, metric: str, missed: float = 0.0) -> str:
-    def text(error: float) -> str:
-        digits = 3
-        while error > missed >= float(f"{error:.{digits}g}"):
-            digits += 1  # a miss must not be rounded into a hit
-        return number(error, digits)
-
-    error = f"{error_name(curve.settings, metric)} {text(choice.test_error)}"
-    if metric != "max_error" or curve.job.is_table:
-        return f"test {error} (validation {text(choice.score)})"
-    row = curve.table.query("budget == @choice.budget and seed == @choice.seed").iloc[0]
-    place = place_text(curve.job.description["input_names"], json.loads(row["max_error_at"]))
+def _evidence(curve: Curve, choice: Choice, metric: str, tolerance: float) -> str:
+    error = f"{error_name(curve.settings, metric)} {error_number(choice.test_error, tolerance)}"
+    validation = error_number(choice.score, tolerance)
+    if metric != "max_error":
+        return f"test {error} (validation {validation})"
+    if curve.job.is_table:
+        folds = f" ({validation} in cross-validation)" * (choice.score > choice.test_error)
+        return f"{error} at the worst of all rows{folds}"
+    at = json.loads(curve.row(choice.budget, choice.seed)["max_error_at"])
+    place = place_text(curve.job.description["input_names"], at)
     return f"{error}, at {place}, the worst point that a search of the domain finds"
 
 
@@ -243,10 +282,10 @@ def impossible_findings(results: Results) -> list[Finding]:
         cause = f"Numbers of the target's size are too far apart in {settings['dtype']}"
         if jump_at:
             place = place_text(job.description["input_names"], jump_at)
-            height = "" if settings.get("error") == "relative" else f" by {number(2 * least)}"
+            height = f" by {number(2 * least)}" if error == "max error" else ""
             cause = f"The target jumps{height} at {place}, and a network cannot"
         measured = f"{cause}. No size has a {error} below {number(least)}, so none was trained."
         name = f"{label_of(settings, keys)} for {problem_title(job)}"
-        goal = f"{capital(error)} {number(tolerance, 12)}"
-        findings.append(Finding(f"{goal} cannot be met by {name}.", measured, "impossible"))
+        goal = capital(goal_text(settings, job, tolerance, "max_error"))
+        findings.append(Finding(f"{goal} cannot be met by {name}.", measured, IMPOSSIBLE))
     return findings

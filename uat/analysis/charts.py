@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from uat.analysis import samples
 from uat.analysis.wording import number
-from uat.models.network import Network
+from uat.models.network import MlpNetwork
 from uat.problems.problem import Problem, even_picks, place_text
 
 MOST_NEURONS = 60  # more lines than this are a blur
@@ -20,16 +20,21 @@ _NEURON_THINNING = 5  # there is a line for each neuron, so each has fewer point
 _HISTORY_POINTS = 100  # every frame of the slider holds a history
 _DAY = 86_400  # seconds
 
-# `kind` is line, dots, bars or ring. `role` (target, samples, fit, residual, neuron, worst) chooses
-# a colour. `marked` adds markers. Any other key is matplotlib's, and the slider ignores it.
+# `kind` is line, dots, bars or ring; `views.charts` has more, which the slider cannot draw. `role`
+# (target, samples, fit, residual, neuron, worst) chooses a colour. `marked` adds markers. Any other
+# key is matplotlib's, and the slider ignores it.
 Style = dict[str, Any]
 Ends = tuple[float, float]
 
 
 class Line(NamedTuple):
-    """Lines of one name share a colour and a legend entry. A name that starts with _ has none.
+    """A line of a chart.
 
-    `y` may hold a row for each of a family of lines.
+    Args:
+        name: Lines of one name share a colour and a legend entry. One that starts with _ has none.
+        x: Its points along the horizontal axis.
+        y: Their heights, or a row of them for each of a family of lines.
+        style: See `Style`.
     """
 
     name: str
@@ -51,7 +56,21 @@ class Cells(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Chart:
-    """Lines, over any cells. `log` names the logarithmic axes: "", "x", "y" or "xy"."""
+    """One panel of a figure.
+
+    Args:
+        title: Above it.
+        lines: Drawn over any cells.
+        x_name: The label of the horizontal axis.
+        y_name: That of the vertical one.
+        log: The logarithmic axes: "", "x", "y" or "xy".
+        cells: A map of colours.
+        x_is_time: Whether x is in days since 1970.
+        note: A remark under the title.
+        x_span: Values that the horizontal axis spans, in place of those of the lines.
+        y_span: The same for the vertical one.
+        x_labels: Names for x = 0, 1, 2 and so on.
+    """
 
     title: str
     lines: Sequence[Line]
@@ -59,8 +78,11 @@ class Chart:
     y_name: str = "y"
     log: str = ""
     cells: Cells | None = field(default=None, kw_only=True)
-    x_is_time: bool = field(default=False, kw_only=True)  # in days since 1970
+    x_is_time: bool = field(default=False, kw_only=True)
     note: str = field(default="", kw_only=True)
+    x_span: ArrayLike | None = field(default=None, kw_only=True)
+    y_span: ArrayLike | None = field(default=None, kw_only=True)
+    x_labels: Sequence[str] = field(default=(), kw_only=True)
 
 
 class Charts:
@@ -74,7 +96,7 @@ class Charts:
         self._log_y = "y" * (output in problem.log_outputs)
         self._background = self._data_lines() if problem.inputs == 1 else []
 
-    def fit(self, network: Network) -> Chart:
+    def fit(self, network: MlpNetwork) -> Chart:
         if self.surface:
             return self._map("Fit", "fit", self._predict(network, self.x), self.y)
         if self.problem.inputs > 1:
@@ -88,45 +110,45 @@ class Charts:
         line = _line("line", "fit", x, self._predict(network, x), "network")
         return self._over_input("Fit", [*self._background, line], self.name, self._log_y)
 
-    def residual(self, network: Network, row: Any) -> Chart:
-        """Thinned so that no peak is lost. `row` is the network's, of results."""
+    def residual(self, network: MlpNetwork, row: Any) -> Chart:
+        """Thinned so that no peak is lost. `row` is the network's, from `samples.in_output`."""
         side = {1: self.points // 2, 2: math.isqrt(len(self.x))}.get(self.problem.inputs, 1)
         probes = samples.telling_probes(self.problem, network, side)
-        x, misses = samples.residuals(self.problem, network, row, probes)
-        misses, y_name = misses[:, self.output], f"network − {self.name}"
+        x, errors = samples.residuals(self.problem, network, row, probes, self.output)
+        y_name = f"network − {self.name}"
         if self.problem.is_relative:
             y_name = f"({y_name}) / |{self.name}|"
-        worst = np.abs(misses).argmax(keepdims=True)
-        at, peak = x[worst], misses[worst]
+        worst = np.abs(errors).argmax(keepdims=True)
+        at, peak = x[worst], errors[worst]
         if self.surface:
-            _, shown = self._predicted_and_misses(network)
+            _, shown = self._predicted_and_errors(network)
             cells = samples.cells_of(self.problem, x, side)
-            picks = samples.highest_in(cells, np.abs(misses))
-            shown[cells[picks]] = misses[picks]
+            picks = samples.highest_in(cells, np.abs(errors))
+            shown[cells[picks]] = errors[picks]
             title = "Relative residual" if self.problem.is_relative else "Residual"
             chart = self._map(title, "residual", shown, np.array([-peak, peak]))
             ring = at.T
         elif self.problem.inputs > 1:
-            dots = _line("dots", "residual", *self._predicted_and_misses(network))
+            dots = _line("dots", "residual", *self._predicted_and_errors(network))
             chart = Chart("Residual", [dots], "network", y_name, "x" * bool(self._log_y))
             ring = np.array([self._predict(network, at), peak])
         else:
             if self.problem.is_table:
-                _, shown = self._predicted_and_misses(network)
+                _, shown = self._predicted_and_errors(network)
                 line = _line("dots", "residual", self.x[:, 0], shown)
             else:
                 cells = samples.cells_of(self.problem, x, side)
-                picks = np.union1d(*(samples.highest_in(cells, it) for it in (misses, -misses)))
+                picks = np.union1d(*(samples.highest_in(cells, it) for it in (errors, -errors)))
                 picks = picks[np.argsort(x[picks, 0])]
-                line = _line("line", "residual", x[picks, 0], misses[picks])
+                line = _line("line", "residual", x[picks, 0], errors[picks])
             chart, ring = self._over_input("Residual", [line], y_name), np.array([at[0], peak])
         note = f"Worst: {number(peak.item())} at {self._place(at[0])}"
         return replace(chart, lines=[*chart.lines, _line("ring", "worst", *ring)], note=note)
 
     @np.errstate(all="ignore")
-    def _predicted_and_misses(self, network: Network) -> tuple[np.ndarray, np.ndarray]:
+    def _predicted_and_errors(self, network: MlpNetwork) -> tuple[np.ndarray, np.ndarray]:
         predicted = self._predict(network, self.x)
-        return predicted, self.problem.misses(predicted, self.y)
+        return predicted, self.problem.measure.unscaled(predicted, self.y)
 
     def _place(self, point: np.ndarray) -> str:
         return ", ".join(
@@ -136,7 +158,7 @@ class Charts:
             for name, value in zip(self.problem.input_names, point, strict=True)
         )
 
-    def neurons(self, network: Network) -> Chart | None:
+    def neurons(self, network: MlpNetwork) -> Chart | None:
         """What each neuron adds to the output, where the model can say: a line for one input,
         else the size of it."""
         x = self.x
@@ -165,6 +187,10 @@ class Charts:
 
     def _over_input(self, title: str, lines: list[Line], y_name: str, log: str = "") -> Chart:
         name, log = self.problem.input_names[0], "x" * bool(self.problem.log_inputs) + log
+        lines = [
+            Line(it.name, *samples.broken_at_gaps(self.problem, it.x, it.y), it.style)
+            for it in lines
+        ]
         return Chart(title, lines, name, y_name, log, x_is_time=name in self.problem.time_inputs)
 
     def _data_lines(self) -> list[Line]:
@@ -179,16 +205,23 @@ class Charts:
     def _map(self, title: str, role: str, values: np.ndarray, scale: np.ndarray) -> Chart:
         (x, y), (x_name, y_name) = np.array(self.problem.domain), self.problem.input_names
         is_log = bool(self._log_y) and role != "residual"
-        cells = Cells(role, x, y, values, (scale.min(), scale.max()), is_log)
+        cells = Cells(
+            role,
+            x,
+            y,
+            samples.blank_outside(self.problem, values),
+            (scale.min(), scale.max()),
+            is_log,
+        )
         log = "".join("xy"[index] for index in self.problem.log_inputs)
         return Chart(title, [], x_name, y_name, log, cells=cells)
 
-    def _predict(self, network: Network, x: np.ndarray) -> np.ndarray:
+    def _predict(self, network: MlpNetwork, x: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
             return network.predict(x)[:, self.output]
 
 
-def training_chart(history: pd.DataFrame, row: Any) -> Chart:
+def training_chart(history: pd.DataFrame, row: Any, error: str = "RMSE") -> Chart:
     """With no lines if there is nothing to draw, and a note on why."""
     if samples.inheritance(row) or len(history) < 2:
         return Chart("Training", [], note="This network took no training steps of its own.")
@@ -196,7 +229,7 @@ def training_chart(history: pd.DataFrame, row: Any) -> Chart:
     lines = [_line("line", "target", steps, train, "training")]
     if not np.isnan(val).all():  # a cross-validated network has no rows left for that
         lines.append(_line("line", "fit", steps, val, "validation"))
-    return Chart("Training", lines, "step", "RMSE", "y")
+    return Chart("Training", lines, "step", error, "y")
 
 
 def grid_lines(chart: Chart, count: int) -> list[np.ndarray]:

@@ -11,11 +11,10 @@ import pandas as pd
 from uat.analysis.answers import neurons_needed
 from uat.analysis.panels import Panel, problem_title, ranges_of, setting_name, settings_of
 from uat.analysis.wording import number
-from uat.problems.functions.formula import PARAMS
+from uat.problems.formulas.formula import PARAMS
 from uat.problems.problem import even_picks
-from uat.results.answers import verdict
-from uat.results.labels import Settings, telling_keys
-from uat.results.results import Curve
+from uat.results.answers import verdict_on
+from uat.results.curves import Curve, Settings, telling_keys
 from uat.results.summaries import neurons_to_tolerance
 
 _MOST_TOLERANCES = 3  # more lines for each curve would crowd the figure
@@ -84,12 +83,13 @@ def _meets(panel: Panel, tolerance: float) -> bool:
 
 
 def _outcome(curve: Curve, tolerance: float, metric: str) -> dict[str, Any]:
-    best, is_max = neurons_to_tolerance(curve, tolerance, metric).best, metric == "max_error"
+    verdict = verdict_on(curve, tolerance, metric)
+    best = verdict.choice
     return {
-        "verdict": (verdict(best, tolerance) if is_max else "checked") if best else "not_reached",
+        "verdict": verdict.outcome,
         **{size: best and getattr(best, size) for size in ("neurons", "parameters", "hidden")},
         "error": best and best.test_error,
-        "needs": (is_max and neurons_needed(curve, tolerance)) or None,
+        "needs": (metric == "max_error" and neurons_needed(curve, tolerance)) or None,
     }
 
 

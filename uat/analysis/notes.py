@@ -2,19 +2,33 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import compress
 
 from uat.analysis.answers import Answer, neurons_needed, relu_layers
 from uat.analysis.panels import Panel
-from uat.analysis.wording import count, error_name, number
-from uat.results.answers import has_relu_bound
-from uat.results.summaries import lowest, neurons_to_tolerance, rate_of, suitable_tolerances
+from uat.analysis.wording import count, error_name, error_number, number
+from uat.results.answers import has_relu_bound, verdict_on
+from uat.results.summaries import lowest, rate_of, suitable_tolerances
 from uat.theory.baselines import Baseline, ladders
 
 
 def notes_on(panel: Panel, answers: list[Answer]) -> list[str]:
     if panel.asked_tolerances:
-        return list(_cheaper_fit(panel, answers))
+        return [*_met_by_constants(panel), *_cheaper_fit(panel, answers)]
     return [*_rate(panel), *_relu_bracket(panel), *_cheaper_fit(panel, answers)]
+
+
+def _met_by_constants(panel: Panel) -> Iterator[str]:
+    """One tolerance for outputs of unlike sizes asks nothing of the small ones."""
+    problem = panel.problem
+    errors = problem.measure.of_best_constant(problem.probes.y)
+    is_met = errors <= panel.asked_tolerances[0]
+    if problem.outputs > 1 and is_met.any():
+        names = " and ".join(compress(problem.output_names, is_met))
+        yield (
+            f"A constant would meet this tolerance for {names}, so it says nothing of that fit. "
+            "Give each output a tolerance that suits it, as in 'tolerance=[0.5,1e-6]'."
+        )
 
 
 def _rate(panel: Panel) -> Iterator[str]:
@@ -38,7 +52,7 @@ def _relu_bracket(panel: Panel) -> Iterator[str]:
         return
     curve = curves[min(lows)[1]]
     for tolerance in suitable_tolerances([curve], "max_error")[::-1]:
-        best = neurons_to_tolerance(curve, tolerance, "max_error").best
+        best = verdict_on(curve, tolerance).choice
         if best and (needed := neurons_needed(curve, tolerance)):
             yield (
                 f"For {error_name(curve.settings, 'max_error')} {number(tolerance)}, "
@@ -50,7 +64,7 @@ def _relu_bracket(panel: Panel) -> Iterator[str]:
 
 def _cheaper_fit(panel: Panel, answers: list[Answer]) -> Iterator[str]:
     """The smallest classical fit that does what the answer's network does, if it is no larger."""
-    if not panel.leader:
+    if not (panel.leader and panel.has_baselines):
         return
     network = panel.leader[2]
     goals = network.score, network.test_error
@@ -68,8 +82,9 @@ def _cheaper_fit(panel: Panel, answers: list[Answer]) -> Iterator[str]:
             yield (
                 f"A {'linear fit' if is_linear else fit.name} is "
                 f"{'cheaper' if fit.parameters < network.parameters else 'as cheap'}: "
-                f"{panel.measured_name} {number(error)} with {count(fit.parameters, 'parameter')}, "
-                f"against {number(network.test_error)} with {network.parameters:,}."
+                f"{panel.measured_name} {error_number(error)} with "
+                f"{count(fit.parameters, 'parameter')}, "
+                f"against {error_number(network.test_error)} with {network.parameters:,}."
             )
             return
 

@@ -9,15 +9,14 @@ from typing import Any
 
 import pandas as pd
 
-from uat.analysis.levels import Level, common_level
-from uat.analysis.wording import count, error_name, number
+from uat.analysis.wording import count, error_name, number, size_text
 from uat.models.catalogue import DEFAULT_MODEL
-from uat.models.errors import Errors
-from uat.problems.functions.formula import PARAMS
+from uat.models.datasheet import Errors
+from uat.problems.formulas.formula import PARAMS
+from uat.problems.measure import SCALE_KEY
 from uat.problems.problem import Problem
-from uat.problems.settings import FOLDS_KEY
-from uat.results.labels import Settings, lead_key, telling_keys
-from uat.results.results import Curve
+from uat.problems.settings import FOLDS_KEY, GRID_KEY, REGION_KEY, ROWS_KEY
+from uat.results.curves import Curve, Settings, lead_key, telling_keys
 from uat.results.store import StoredJob
 from uat.results.summaries import VALIDATION, Choice, lowest, suitable_tolerances
 
@@ -29,6 +28,40 @@ _LONGEST_FORMULA = 160  # letters: two lines
 
 _SELF_EXPLAINING = ("model", "optimizer", "target", "dataset", "target.expr")
 _NAMES = {"dataset.seed": "data seed", "data_hash": "data", "axis": "by"}
+_SHAPE = ("axis", "depth", "layers", "model")  # settings that decide what a budget buys
+
+
+@dataclass(frozen=True)
+class Level:
+    """A size that all of some curves reach."""
+
+    unit: str  # neurons or parameters
+    most: int
+
+    def __str__(self) -> str:
+        return f"at most {size_text(self.most, self.unit)}"
+
+    def cut(self, curve: Curve) -> Curve:
+        """Its table is empty if even its smallest network is larger."""
+        rows = curve.table
+        return replace(curve, table=rows[sizes_of(curve, rows, self.unit) <= self.most])
+
+
+def sizes_of(curve: Curve, rows: pd.DataFrame, unit: str) -> pd.Series:
+    """What these rows of a curve were allowed, or in another unit than its own what they took."""
+    return rows["budget" if unit == curve.axis else unit]
+
+
+def common_level(curves: Sequence[Curve]) -> Level | None:
+    """None if the curves are of one shape, so that equal budgets are equal sizes."""
+    if len(set(map(_shape, curves))) < 2:
+        return None
+    unit = "neurons" if all(curve.axis == "neurons" for curve in curves) else "parameters"
+    return Level(unit, min(int(sizes_of(curve, curve.table, unit).max()) for curve in curves))
+
+
+def _shape(curve: Curve) -> frozenset[tuple[str, object]]:
+    return frozenset(it for it in curve.settings.items() if it[0].partition(".")[0] in _SHAPE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +83,15 @@ class Panel:
 
     @property
     def measured_name(self) -> str:
-        """A function's max error is that of its whole domain, and no test set's."""
-        is_everywhere = self.metric == "max_error" and not self.curves[0].job.is_table
+        """A max error is that of the whole domain or table, and no test set's."""
+        is_everywhere = self._column == "max_error"
         return self.error_name if is_everywhere else f"test {self.error_name}"
+
+    @property
+    def _column(self) -> str:
+        """The field of `Errors` that holds what the curves report."""
+        is_of_test_rows = self.curves[0].settings.get(ROWS_KEY) == "test"
+        return "test_max_error" if self.metric == "max_error" and is_of_test_rows else self.metric
 
     @property
     def objective(self) -> str:
@@ -76,7 +115,18 @@ class Panel:
         """The best network at equal size, with its curve. None if all diverged."""
         lows = [(*pair, lowest(pair[1], self.metric)) for pair in self.levelled.labelled()]
         alive = [(name, curve, low) for name, curve, low in lows if low]
-        return min(alive, key=lambda it: it[2].score, default=None)
+        return min(alive, key=lambda it: self._validation(*it[1:]), default=None)
+
+    def _validation(self, curve: Curve, choice: Choice) -> float:
+        """Curves that were chosen by unlike residuals are compared by their errors."""
+        if curve.fits_values:
+            return choice.score
+        return curve.row(choice.budget, choice.seed)[VALIDATION[self.metric]]
+
+    @property
+    def has_baselines(self) -> bool:
+        """Classical fits are to values, and no rivals of networks that solve another problem."""
+        return all(curve.fits_values for curve in self.curves)
 
     @property
     def unit(self) -> str:
@@ -98,7 +148,7 @@ class Panel:
 
     def errors(self, errors: Errors) -> tuple[float, float]:
         """The validation and test error in this panel's metric."""
-        return getattr(errors, VALIDATION[self.metric]), getattr(errors, self.metric)
+        return getattr(errors, VALIDATION[self.metric]), getattr(errors, self._column)
 
     def labelled(self) -> list[tuple[str, Curve]]:
         return list(zip(self.labels, self.curves, strict=True))
@@ -138,7 +188,7 @@ def _fewer_curves(panel: Panel) -> Panel:
 
 def settings_of(curve: Curve, of_problem: bool) -> Settings:
     """Those of its problem, or the others."""
-    prefixes = ("target", "dataset", "data_hash", "log_")
+    prefixes = ("target", "dataset", "data_hash", "log_", SCALE_KEY, ROWS_KEY, GRID_KEY)
     # Folds change how networks are chosen, and leave the test rows as they are.
     is_of_problem = {key: key.startswith(prefixes) and key != FOLDS_KEY for key in curve.settings}
     return {k: v for k, v in curve.settings.items() if is_of_problem[k] == of_problem}
@@ -193,6 +243,8 @@ def problem_title(job: StoredJob, keys: Sequence[str] = (), domain: str = "", bu
         domain = domain or (f"{ranges[0]} in {len(ranges)} inputs" if cube else " × ".join(ranges))
         title = f"{function_name(settings)} on {domain}"
         said = {"target", "target.domain", *["target.expr"] * (settings["target"] == "formula")}
+        if region := settings.get(REGION_KEY):
+            title, said = f"{title} where {region}", {*said, REGION_KEY}
     else:
         inputs = about["input_names"]
         sources = (

@@ -1,7 +1,8 @@
 """The points at which a fit is shown, and what each neuron does there."""
 
 import json
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,12 @@ import pandas as pd
 from jaxtyping import Float
 
 from uat.core.checks import UatError
-from uat.models.network import Network
+from uat.models.datasheet import OutputErrors
+from uat.models.network import MlpNetwork
+from uat.problems.domain import from_unit_cube
 from uat.problems.problem import Problem, Samples, even_picks
-from uat.results.results import Curve, Results
+from uat.results.curves import Curve
+from uat.results.results import Results
 
 MOST_PARAMETERS = 1_000_000  # evaluated for one figure or one curve of the slider
 _CELLS_A_POINT = 2.25  # a map needs more cells than a line needs points, or it looks coarse
@@ -35,6 +39,8 @@ def thinned(problem: Problem, most: int, split: str = "test") -> Samples:
 def line_points(problem: Problem, points: int) -> Float[np.ndarray, " points"]:
     """Even points over the domain of a single input, or over its range in a table."""
     spaced = np.geomspace if problem.log_inputs else np.linspace
+    if problem.domain and problem.domain.region:
+        return problem.domain.along(np.linspace(0, 1, points))[:, 0]
     if problem.domain:
         return spaced(*problem.domain[0], points)
     x = np.concatenate([problem.train.x, problem.val.x, problem.test.x])
@@ -47,14 +53,35 @@ def on_cells(problem: Problem, points: int) -> Samples:
     from scipy.spatial import KDTree  # slow to import, and only surfaces need it
 
     side = round((_CELLS_A_POINT * points) ** 0.5)
-    middles = np.stack(np.meshgrid(range(side), range(side)), axis=-1).reshape(-1, 2) + 0.5
-    _, picks = KDTree(_shares(problem, problem.test.x) * side).query(middles)
+    _, picks = KDTree(_shares(problem, problem.test.x) * side).query(_cell_middles(side))
     return Samples(problem.test.x[picks], problem.test.y[picks])
 
 
 def _shares(problem: Problem, x: np.ndarray) -> np.ndarray:
-    low, high = np.array(problem.axes.box).T[:, None]
-    return (problem.axes.places(x) - low) / (high - low)
+    assert problem.domain
+    return problem.domain.shares(x)
+
+
+def blank_outside(problem: Problem, values: np.ndarray) -> np.ndarray:
+    """The values of a square grid's cells, with NaN for those whose middle is outside."""
+    domain, side = problem.domain, math.isqrt(len(values))
+    assert domain
+    places = from_unit_cube(_cell_middles(side) / side, domain.box)
+    return np.where(domain.contains(domain.points(places)), values, np.nan)
+
+
+def _cell_middles(side: int) -> np.ndarray:
+    return np.stack(np.meshgrid(range(side), range(side)), axis=-1).reshape(-1, 2) + 0.5
+
+
+def broken_at_gaps(problem: Problem, x: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+    """A line over one input, or a family of them, with a NaN in each gap of a region."""
+    if not problem.domain:
+        return x, y
+    low, high = problem.domain.points(problem.domain.intervals[..., None]).T[0]
+    gaps = (high[:-1] / 2 + low[1:] / 2)[high[:-1] < low[1:]]
+    rows = np.searchsorted(x, gaps)
+    return np.insert(x, rows, gaps), np.insert(y, rows, np.nan, axis=-1)
 
 
 def cells_of(problem: Problem, x: np.ndarray, side: int) -> np.ndarray:
@@ -78,14 +105,14 @@ def _highest_beside(cells: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 @np.errstate(all="ignore")
-def telling_probes(problem: Problem, network: Network, side: int) -> Samples:
+def telling_probes(problem: Problem, network: MlpNetwork, side: int) -> Samples:
     """The probes at which an error may be the highest or the lowest of its cell. A pass in float32
     finds them, as that is several times quicker, unless a Flax module has to be compiled for it."""
     x, y = problem.probes
-    if not (isinstance(network, Network) and problem.function):
+    if not (isinstance(network, MlpNetwork) and problem.function):
         return Samples(x, y)
-    rough, some = problem.misses(network.predict(x, np.float32), y), even_picks(len(x), _CHECKED)
-    rounding = np.abs(rough[some] - problem.misses(network.predict(x[some]), y[some])).max()
+    rough, some = problem.measure(network.predict(x, np.float32), y), even_picks(len(x), _CHECKED)
+    rounding = np.abs(rough[some] - problem.measure(network.predict(x[some]), y[some])).max()
     cells, is_beaten = cells_of(problem, x, side), np.ones(len(x), bool)
     for values in (*rough.T, *-rough.T):
         is_beaten &= values + _ROOM * rounding < _highest_beside(cells, values)
@@ -93,21 +120,30 @@ def telling_probes(problem: Problem, network: Network, side: int) -> Samples:
 
 
 @np.errstate(all="ignore")
-def residuals(problem: Problem, network: Network, row: Any, probes: Samples) -> Samples:
-    """The signed errors at `probes`, and where the max error in its row of results was taken."""
-    x, y = probes
-    misses = problem.misses(network.predict(x), y)
+def residuals(
+    problem: Problem, network: MlpNetwork, row: Any, probes: Samples, output: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Points, and one output's own signed errors there: at `probes`, and where the max error in
+    its row of results was taken."""
+    (x, y), measure = probes, problem.measure
+    errors = measure.unscaled(network.predict(x), y)[:, output]
     if not row.max_error_at:
-        return Samples(x, misses)
+        return x, errors
     at = np.array([json.loads(row.max_error_at)])
     if problem.function:
-        miss = problem.misses(network.predict(at), problem.function(at))
-    else:  # a folder holds no Python function, so the nearest sample gives the output and the sign
-        nearest = np.square(_shares(problem, x) - _shares(problem, at)).sum(axis=1).argmin()
-        miss = misses[[nearest]]
-    output = np.abs(miss).argmax()
-    miss[0, output] = np.copysign(row.max_error, miss[0, output])  # which rounding would vary
-    return Samples(np.vstack([x, at]), np.vstack([misses, miss]))
+        error = measure.unscaled(network.predict(at), problem.function(at))[0, output]
+    else:  # a folder holds no Python function, so the nearest sample gives the sign
+        error = errors[np.square(_shares(problem, x) - _shares(problem, at)).sum(axis=1).argmin()]
+    return np.vstack([x, at]), np.r_[errors, np.copysign(row.max_error, error)]
+
+
+def in_output(curve: Curve, rows: pd.DataFrame, output: int) -> Iterator[Any]:
+    """Each row, with the errors of one of several outputs in place of the pooled ones."""
+    if curve.problem.outputs > 1:
+        name, rows = curve.problem.output_names[output], rows.assign(max_error_at="")
+        own = rows.reindex(columns=[f"{it}.{name}" for it in OutputErrors._fields]).dropna(axis=1)
+        rows = rows.assign(**{column.partition(".")[0]: own[column] for column in own})
+    return rows.itertuples()
 
 
 def inheritance(row: Any) -> str:
@@ -145,7 +181,7 @@ def spread_rows(curve: Curve, most: int, budgets: Sequence[int] | None = None) -
     return best
 
 
-def best_network(results: Results, curve: Curve, budget: int) -> Network:
+def best_network(results: Results, curve: Curve, budget: int) -> MlpNetwork:
     return results.network(budget=budget, curve=curve.id)
 
 

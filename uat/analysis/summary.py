@@ -1,18 +1,26 @@
 """What a sweep found, in the words and tables that terminal, notebook and report all show."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+
+import numpy as np
+import pandas as pd
 
 from uat.analysis import summary_tables
 from uat.analysis.answers import Answer, answers_to, impossible_findings
 from uat.analysis.families import Family, experiments_of
-from uat.analysis.family_summary import family_answers, family_table
 from uat.analysis.findings import Finding
 from uat.analysis.notes import notes_on
 from uat.analysis.panels import MOST_PANELS, Panel, first_panels, panels_of, with_formula
-from uat.analysis.remarks import remarks_on
+from uat.analysis.summary_tables import sufficing
 from uat.analysis.tables import Table
-from uat.analysis.wording import count
+from uat.analysis.wording import count, layers_text, number, size_text
+from uat.models.activations import evaluate
+from uat.problems.problem import even_picks
+from uat.results.answers import NOT_REACHED
+from uat.results.curves import Curve
 from uat.results.results import Results
 
 
@@ -59,16 +67,172 @@ def summarise(results: Results) -> Summary:
 def _of_family(family: Family) -> Section:
     title = with_formula(family.title, family.first.curves[0].settings)
     answers, lowest = family_answers(family), summary_tables.lowest_and_rates(family.overlay)
-    return Section(family.overlay, title, list(answers), [family_table(family)], details=[lowest])
+    tables = [family_table(family), *summary_tables.output_errors(family.overlay, [])]
+    return Section(family.overlay, title, list(answers), tables, details=[lowest])
 
 
 def _of_problem(panel: Panel) -> Section:
     answers = answers_to(panel)
     tables = [summary_tables.neurons_to_tolerances(panel), summary_tables.lowest_and_rates(panel)]
     notes = notes_on(panel, answers)
-    if panel.leader:
+    if panel.leader and panel.has_baselines:
         tables.append(summary_tables.baselines(panel, panel.leader[2].parameters))
     # A verdict needs no table, and the answer has already named a lone curve's best network.
     shown = 0 if panel.asked_tolerances or not panel.leader else min(len(panel.curves), 2)
     title = with_formula(panel.title, panel.curves[0].settings)
-    return Section(panel, title, answers, tables[:shown], notes, tables[shown:])
+    outputs = summary_tables.output_errors(panel, answers)
+    return Section(panel, title, answers, [*outputs, *tables[:shown]], notes, tables[shown:])
+
+
+_MOST_VALUES = 16  # columns of small numbers that fit across a terminal
+
+
+def family_answers(family: Family) -> Iterator[Answer]:
+    """For each curve, at the tolerances that were asked for or else the tightest that all meet."""
+    panel, sizes = family.overlay, family.sizes
+    asked = panel.asked_tolerances
+    reached = sizes.dropna(subset=panel.unit).groupby("tolerance")[family.key].nunique()
+    common = min(reached.index[reached == len(family.members)], default=family.tolerances[0])
+    sizes = sizes[sizes["tolerance"].isin(asked or [common])]
+    for (tolerance, name), rows in sizes.groupby(["tolerance", "label"], sort=False):
+        goal = f"{panel.measured_name} {number(tolerance, 12)}"
+        met = rows.dropna(subset=panel.unit)
+        if met.empty and (rows["verdict"] != NOT_REACHED).any():
+            yield Answer(Finding(f"No answer yet for {goal} ({name}).", "", "not checked"))
+            continue
+        if met.empty:
+            claim = f"No size that was tried meets {goal} ({name})."
+            yield Answer(Finding(claim, "", "not reached" if asked else ""))
+            continue
+        ends = met.iloc[even_picks(len(met), 2)]
+        sizes_at = " and ".join(
+            f"{size_text(size, panel.unit)} at {family.where(value)}"
+            for size, value in zip(ends[panel.unit], ends[family.key], strict=True)
+        )
+        counts = rows["verdict"].str.replace("_", " ").value_counts()
+        verdicts = ", ".join(f"{n} {it}" if len(counts) > 1 else it for it, n in counts.items())
+        verb = "suffices" if ends[panel.unit].tolist() == [1] else "suffice"
+        claim = f"For {goal}, {sizes_at} {verb} ({name})."
+        yield Answer(Finding(claim, "", verdicts if asked else ""))
+
+
+def family_table(family: Family) -> Table:
+    """A column for each value, and a row for each curve and tolerance."""
+    panel, everything = family.overlay, list(family.members)
+    values = [everything[i] for i in even_picks(len(everything), _MOST_VALUES)]
+    rows = []
+    for name, own in family.sizes.groupby("label", sort=False):
+        for tolerance, part in own.groupby("tolerance", sort=False):
+            part = part.set_index(family.key)
+            none = part["verdict"].map(lambda it: "–" if it == NOT_REACHED else "?")
+            sizes = part[panel.unit].astype("string").fillna(none).reindex(values, fill_value="")
+            rows.append([name, number(tolerance, 12), *sizes])
+            needs = ("≥" + part["needs"].astype("string")).reindex(values).fillna("")
+            rows += [[f"{name} needs", number(tolerance, 12), *needs]] * any(needs)
+    caption = f"{sufficing(panel)} A column for each {family.key}."
+    if any("–" in row for row in rows):
+        caption += " –: not reached."
+    if any("?" in row for row in rows):
+        caption += " ?: no verdict."
+    if len(values) < len(everything):
+        caption += f" Showing {len(values)} of {len(everything)}; family.csv holds all."
+    header = ["curve", panel.error_name, *(number(value, 12) for value in values)]
+    return Table("neurons_to_tolerance", caption, pd.DataFrame(rows, columns=header))
+
+
+_MOST_REMARKS = 12  # more would push the answer off the screen
+_MOST_NAMED = 5  # curves in one remark, so that it stays a line or two
+_PROBES = np.sinh(np.linspace(-6, 6, 2001))  # dense near 0, and out to where activations level off
+_NEARLY_REACHED = 0.01  # in scaled units: a sigmoid only approaches its ends
+
+
+def remarks_on(results: Results, panels: list[Panel]) -> list[str]:
+    remarks = list(dict.fromkeys(_remarks(results, panels)))
+    if len(remarks) > _MOST_REMARKS:
+        remarks[_MOST_REMARKS:] = [f"And {count(len(remarks) - _MOST_REMARKS, 'more remark')}."]
+    return remarks
+
+
+def _remarks(results: Results, panels: list[Panel]) -> Iterator[str]:
+    if results.pending:
+        yield (
+            f"Not trained yet: {count(results.pending, 'network')}. "
+            "Run the same command with this folder as out= to finish."
+        )
+    if failures := _failures(panels):
+        yield failures
+    for panel in panels:
+        about = panel.curves[0].job.description
+        yield from about["notes"]
+        for name, curve in panel.labelled():
+            yield from _from_earlier_releases(name, curve)
+            yield from _out_of_range(name, curve)
+            if (curve.table["status"] == "no_slope").any():
+                yield (
+                    f"The activation of {name} has no slope, so no fit could move its hidden "
+                    "layers. Its errors measure their starts, and not what the size can do."
+                )
+        if panel.curves[0].settings.get("dataset.noise"):
+            yield "The samples are noisy, and these errors are against the noise-free target."
+    yield from _crowding([curve for panel in panels for curve in panel.curves])
+
+
+def _crowding(curves: list[Curve]) -> Iterator[str]:
+    """Of the smallest network with more parameters than its problem has values to fit."""
+    firsts = []
+    for curve in curves:
+        about, rows = curve.job.description, curve.table
+        rows = rows[rows["parameters"] > about["training_points"] * len(about["output_names"])]
+        firsts += [(rows.iloc[0], about)] if len(rows) else []
+    if firsts:
+        row, about = min(firsts, key=lambda first: first[0]["width"])
+        points = count(about["training_points"], "training point")
+        remedy = "Raise dataset.points." if about["domain"] else "More rows would help."
+        yield (
+            f"From {layers_text(row['hidden'])}, parameters outnumber the {points}, "
+            f"so the error may reflect the data, not the size. {remedy}"
+        )
+
+
+def _from_earlier_releases(name: str, curve: Curve) -> Iterator[str]:
+    if len(releases := sorted(curve.table["release"].unique())) > 1:
+        yield (
+            f"Releases {' and '.join(releases)} trained the networks of {name}: "
+            "the column release says which."
+        )
+    if curve.job.is_table and not curve.is_searched:
+        yield (
+            "Where max_error_rows is test, an earlier release took max_error at the test rows "
+            "alone. Such rows answer no tolerance."
+        )
+    elif not curve.is_searched:
+        yield (
+            "Where max_error_at is empty, an earlier release took max_error at samples alone. "
+            "Such rows answer no tolerance."
+        )
+
+
+def _out_of_range(name: str, curve: Curve) -> Iterator[str]:
+    if (output := curve.settings["output_activation"]) == "linear":
+        return
+    targets = curve.job.scalings[1].apply(curve.problem.train.y)
+    # Rows of two, so that softmax reaches its ends too.
+    reach = evaluate(output, _PROBES[:, None] * [1, -1])
+    if max(reach.min() - targets.min(), targets.max() - reach.max()) > _NEARLY_REACHED:
+        yield (
+            f"For {name}, some training samples lie outside the range of output_activation="
+            f"{output}, so no width passes through those. Use scale_y=minmax or a linear output."
+        )
+
+
+def _failures(panels: list[Panel]) -> str:
+    failed: Counter[str] = Counter()
+    for panel in panels:
+        for name, curve in panel.labelled():
+            if diverged := (curve.table["status"] == "diverged").sum():
+                failed[name] += diverged
+    if not failed:
+        return ""
+    where = [f"{name}: {n:,}" for name, n in failed.most_common(_MOST_NAMED)]
+    where += ["…"] * (len(failed) > _MOST_NAMED)
+    return f"{count(failed.total(), 'network')} diverged ({'; '.join(where)})."

@@ -1,17 +1,19 @@
 """The tables of a sweep's summary."""
 
+from itertools import groupby
 from typing import Any
 
 import pandas as pd
 
-from uat.analysis.answers import neurons_needed, relu_layers
+from uat.analysis.answers import Answer, neurons_needed, relu_layers
 from uat.analysis.notes import classical_fits
 from uat.analysis.panels import Panel, first_panels, panels_of
 from uat.analysis.tables import Table
-from uat.analysis.wording import capital, number, size_text
-from uat.results.answers import has_relu_bound
+from uat.analysis.wording import capital, error_name, number, size_text
+from uat.problems.measure import SCALE_KEY, SPREAD, UNSCALED
+from uat.results.answers import Verdict, has_relu_bound, tolerances_by_output, verdict_on
 from uat.results.results import Results
-from uat.results.summaries import Choice, lowest, neurons_to_tolerance, rate_of
+from uat.results.summaries import VALIDATION, Choice, lowest, neurons_to_tolerance, rate_of
 from uat.theory.baselines import line
 
 
@@ -21,22 +23,29 @@ def neurons_to_tolerances(panel: Panel) -> Table:
     rows, tolerances = [], panel.tolerances
     for name, curve in panel.labelled():
         reaches = [neurons_to_tolerance(curve, t, panel.metric) for t in tolerances]
-        none = "–" if curve.is_searched or panel.metric != "max_error" else "?"
-        best = [_size(reach.best, panel.unit, none) for reach in reaches]
+        verdicts = [verdict_on(curve, t, panel.metric) for t in tolerances]
+
+        def sizes(choices: list[Choice | None], verdicts: list[Verdict] = verdicts) -> list[str]:
+            pairs = zip(choices, verdicts, strict=True)
+            return [_size(it, panel.unit) if verdict.is_given else "?" for it, verdict in pairs]
+
+        best = sizes([verdict.choice for verdict in verdicts])
         if not seeded:
             rows.append([name, *best])
             continue
         rows.append([name, "best", *best])
-        if not any(reach.best for reach in reaches):
+        if not any(verdict.choice for verdict in verdicts):
             continue
         rows += [
-            [name, "median", *(_size(reach.median, panel.unit, none) for reach in reaches)],
+            [name, "median", *sizes([reach.median for reach in reaches])],
             [name, "share", *(f"{reach.share:.0%}" if reach.best else "–" for reach in reaches)],
         ]
     if panel.metric == "max_error" and panel.unit == "neurons":
-        bounded = {relu_layers(curve): curve for curve in filter(has_relu_bound, panel.curves)}
-        for layers, curve in bounded.items():
-            needed = [f"≥{n}" if (n := neurons_needed(curve, t)) else "" for t in tolerances]
+        bounded = sorted(filter(has_relu_bound, panel.curves), key=lambda it: it.settings["depth"])
+        for layers, group in groupby(bounded, relu_layers):
+            curves = list(group)  # any of which may contradict the bound
+            least = (min(neurons_needed(it, t) for it in curves) for t in tolerances)
+            needed = [f"≥{n}" if n else "" for n in least]
             rows += [[f"{layers} needs", *([""] if seeded else []), *needed]] * any(needed)
     cells = [cell for row in rows for cell in row[1:]]
     caption = sufficing(panel)
@@ -45,15 +54,17 @@ def neurons_to_tolerances(panel: Panel) -> Table:
     if "–" in cells:
         caption += f" –: not reached by {_last_budget(panel)}."
     if "?" in cells:
-        caption += " ?: the domain was not searched."
+        caption += " ?: no verdict, as the domain was not searched or the curve is not finished."
     header = ["curve", *(["seed"] if seeded else []), *(number(t, 12) for t in tolerances)]
     return Table("neurons_to_tolerance", caption, pd.DataFrame(rows, columns=header))
 
 
 def sufficing(panel: Panel) -> str:
     """What a table of sizes rests on."""
-    is_search = panel.metric == "max_error" and not panel.problem.is_table
-    basis = ", by a search for the worst point" if is_search else ""
+    if panel.metric == "max_error":
+        basis = "at every row" if panel.problem.is_table else "by a search for the worst point"
+        return f"{capital(panel.unit)} that suffice for each {panel.measured_name}, {basis}."
+    basis = ", and meet it on validation rows too" * panel.problem.is_table
     return f"{capital(panel.unit)} that suffice for each {panel.measured_name}{basis}."
 
 
@@ -62,8 +73,35 @@ def _last_budget(panel: Panel) -> str:
     return ends.pop() if len(ends) == 1 else "the curve's end"
 
 
-def _size(choice: Choice | None, unit: str, none: str) -> str:
-    return str(getattr(choice, unit)) if choice else none
+def _size(choice: Choice | None, unit: str) -> str:
+    return str(getattr(choice, unit)) if choice else "–"
+
+
+def output_errors(panel: Panel, answers: list[Answer]) -> list[Table]:
+    """With several outputs, their own errors: of each network that answers, or else the best."""
+    named = {(it.curve.id, it.choice): None for it in answers if it.curve and it.choice}
+    job, rows = panel.curves[0].job, []
+    for name, curve in panel.labelled():
+        scales = tolerances_by_output(curve.job, 1)
+        choices = [choice for owner, choice in named if owner == curve.id]
+        for choice in choices or filter(None, [lowest(curve, panel.metric)]):
+            row = curve.row(choice.budget, choice.seed).dropna()
+            rows += [
+                (name, choice.hidden, output, scale, *(row[f"{it}.{output}"] for it in VALIDATION))
+                for output, scale in scales.items()
+                if f"max_error.{output}" in row
+            ]
+    if not rows:
+        return []
+    scale = {UNSCALED: "", SPREAD: "spread"}.get(job.settings[SCALE_KEY], "tolerance")
+    rmse, largest = (error_name(job.settings | {SCALE_KEY: UNSCALED}, it) for it in VALIDATION)
+    table = pd.DataFrame(
+        rows, columns=["curve", "hidden", "output", scale, f"test {rmse}", largest]
+    )
+    caption = "Each output's own errors."
+    if scale:
+        caption += f" A scaled error divides them by the output's {scale}, and then pools them."
+    return [Table("outputs", caption, table if scale else table.drop(columns=scale))]
 
 
 def lowest_and_rates(panel: Panel) -> Table:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from uat.analysis.wording import number
+from uat.analysis.wording import error_number, number
 
 _NUMERIC = re.compile(r"[-–?>≥\d]([-–\d\s.,e%()]|to)*|")
 
@@ -36,5 +36,5 @@ def _text(value: Any) -> str:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return "–"
     if isinstance(value, float):
-        return number(value, 6 if value.is_integer() and abs(value) < 1e5 else 3)
+        return number(value, 6) if value.is_integer() and abs(value) < 1e5 else error_number(value)
     return str(value)

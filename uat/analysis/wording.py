@@ -5,6 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from uat.problems.measure import SCALE_KEY, UNSCALED
+
+_MOST_DIGITS = 12  # that `number` writes
 _SUPERSCRIPTS = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 
 
@@ -22,10 +25,28 @@ def number(value: float, digits: int = 3) -> str:
     return f"{float(mantissa):.12g}e{int(power)}"
 
 
+def error_number(error: float, tolerance: float = math.nan) -> str:
+    """With the digits that keep it on its side of this tolerance, and of any round one."""
+    limits = tolerance, float(f"{error:.2g}")
+    digits = 3
+    while digits < _MOST_DIGITS and any(
+        (error > it) != (float(f"{error:.{digits}g}") > it) for it in limits
+    ):
+        digits += 1
+    return number(error, digits)
+
+
 def error_name(settings: Mapping[str, Any], metric: str) -> str:
     """`metric` is test_rmse or max_error."""
-    kind = "relative " if settings.get("error") == "relative" else ""
+    kind = "scaled " * (settings.get(SCALE_KEY, UNSCALED) != UNSCALED)
+    kind += "relative " * (settings.get("error") == "relative")
     return {"test_rmse": f"{kind}RMSE", "max_error": f"max {kind}error"}[metric]
+
+
+def history_name(settings: Mapping[str, Any]) -> str:
+    """What a network's training history records."""
+    is_of_values = not settings.get("residual") and settings["objective"] != "h1"
+    return error_name(settings, "test_rmse") if is_of_values else "RMS residual"
 
 
 def short_path(path: Path) -> str:

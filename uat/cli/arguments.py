@@ -4,16 +4,12 @@ import argparse
 import shlex
 import sys
 from collections.abc import Collection, Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import Any, NoReturn
 
 from uat.cli.syntax import swept_values
 from uat.core.checks import UatError, suggestion
 from uat.core.grid import MAX_NETWORKS
-from uat.tracking.settings import WandbSettings
-
-WANDB_KEYS = tuple(f"wandb.{field.name}" for field in fields(WandbSettings))
 
 
 class Parser(argparse.ArgumentParser):
@@ -77,10 +73,6 @@ def folders_and_values(
     if not names:
         raise UatError("No folder was given. Name a sweep's folder, such as outputs/a.")
     return list(dict.fromkeys(Path(name).expanduser().resolve() for name in names)), values
-
-
-def wandb_settings(values: dict[str, Any]) -> WandbSettings:
-    return WandbSettings(**{k.removeprefix("wandb."): values[k] for k in WANDB_KEYS if k in values})
 
 
 def checked_out(out: Any) -> str | None:

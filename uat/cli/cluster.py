@@ -1,6 +1,9 @@
 """Jobs and their shards as the tasks of a Hydra launcher: submitit, for Slurm or this machine."""
 
 import os
+import shutil
+import subprocess
+import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,11 +19,11 @@ from hydra.core.plugins import Plugins
 from hydra.core.utils import JobStatus
 from hydra.types import HydraContext
 from omegaconf import DictConfig
+from submitit.core.utils import UncompletedJobError
+from submitit.slurm.slurm import SlurmInfoWatcher, SlurmJob
 
-from uat.cli import slurm
-from uat.cli.compilation_cache import use_compilation_cache
-from uat.cli.composer import BASE, plain_errors, quoted
-from uat.cli.jobs import Composed
+from uat.cli.composer import BASE, Composed, plain_errors, quoted
+from uat.cli.follow import use_compilation_cache
 from uat.cli.overrides import MAX_JOBS
 from uat.cli.plans import Plan
 from uat.core.checks import UatError, choice
@@ -36,6 +39,7 @@ from uat.run import run_job
 _LAUNCHERS = ("submitit_slurm", "submitit_local")
 _JAX_MEMORY_SHARE = 0.75  # of each GPU, which a process takes at its start
 _MEMORY_SHARE_NAMES = ("XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION")
+_LONGEST_PAUSE = 60  # seconds between looks at the queue; the first pauses are shorter
 
 
 class Task(NamedTuple):
@@ -48,9 +52,9 @@ class Task(NamedTuple):
 
 
 def tasks_of(job: Job, grid: Grid, placement: Placement, shards: int) -> list[Task]:
-    """No more than can have work, as each would hold a GPU. A climb of `best` is never split."""
-    is_climb = job.recipe.optimizer.is_search
-    shards = min(shards, len(grid) // len(grid.budgets) if is_climb else len(grid))
+    """No more than can have work, as each would hold a GPU. `best` is never split by size."""
+    is_search = job.recipe.optimizer.is_search
+    shards = min(shards, len(grid) // len(grid.budgets) if is_search else len(grid))
     return [
         Task(job.id, job.recipe, grid, replace(placement, shard=shard, shards=shards))
         for shard in range(shards)
@@ -72,10 +76,8 @@ def _run_task(
     where = task.placement
     try:
         use_compilation_cache()
-        print(
-            f"Job {task.job_id}, shard {where.shard + 1} of {where.shards}:",
-            find_devices(where.device),
-        )
+        devices = find_devices(where.device)
+        print(f"Job {task.job_id}, shard {where.shard + 1} of {where.shards}:", devices)
         job = Job(StoredJob(folder / "jobs" / task.job_id).problem, task.recipe)
         run_job(job, task.grid, folder, where)
     except Exception:
@@ -121,7 +123,7 @@ class Cluster:
         self._environment: dict[str, str | None] = {}
         with plain_errors():
             if self._is_slurm:
-                slurm.prepare(self._config.hydra.launcher, placement.device)
+                _prepare_slurm(self._config.hydra.launcher, placement.device)
             else:
                 gpus = self._config.hydra.launcher.gpus_per_node
                 self._environment |= _shared_gpus(gpus, len(self._tasks), composed.environment)
@@ -145,13 +147,11 @@ class Cluster:
         try:
             yield partial(self._submit_and_wait, logs)
         except KeyboardInterrupt:
-            (slurm.cancel if self._is_slurm else _cancel_here)(_submitted(logs))
+            (_cancel_on_slurm if self._is_slurm else _cancel_here)(_submitted(logs))
             _tidy(logs)
             raise
 
     def _submit_and_wait(self, logs: Path) -> None:
-        from submitit.core.utils import UncompletedJobError
-
         causes = {}
         try:
             overrides = [[f"+task={number}"] for number in range(len(self._tasks))]
@@ -160,8 +160,12 @@ class Cluster:
                     causes[str(outcome.hydra_cfg.hydra.job.id)] = str(outcome._return_value)
         except UncompletedJobError as error:
             if not (submitted := _submitted(logs)):
-                raise UatError(f"Slurm refused the tasks: {slurm.refusal(error)}") from error
-            (slurm.wait_for if self._is_slurm else _wait_here)(submitted)
+                said = " ".join(it for it in str(error).splitlines() if "error" in it.lower())
+                raise UatError(
+                    f"Slurm refused the tasks: {said or error!s:.400} "
+                    "(hydra.launcher.* holds what was asked for)"
+                ) from error
+            (_wait_on_slurm if self._is_slurm else _wait_here)(submitted)
             lost = [task for task in submitted if not (logs / f"{task}_0_result.pkl").exists()]
             causes = dict.fromkeys(lost or submitted, "it was cancelled, killed or could not start")
         finally:
@@ -195,3 +199,53 @@ def _cancel_here(ids: list[str]) -> None:
 
 def _wait_here(ids: list[str]) -> None:
     psutil.wait_procs(_local_tasks(ids))
+
+
+class QueueWatcher(SlurmInfoWatcher):
+    """A task has ended once it has left the queue.
+
+    submitit's own watcher asks sacct, and so waits for ever for a cancelled task on a cluster
+    without accounting.
+    """
+
+    def _make_command(self) -> list[str]:
+        # SQUEUE_PARTITION and its kin would hide a task that is still queued.
+        unset = [f"--unset={name}" for name in os.environ if name.startswith("SQUEUE_")]
+        return ["env", *unset, "squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
+
+    def read_info(self, string: bytes | str) -> dict[str, dict[str, str]]:
+        queued = set((string.decode() if isinstance(string, bytes) else string).split())
+        return {id_: {"State": "RUNNING" if id_ in queued else "ENDED"} for id_ in self._registered}
+
+
+def _prepare_slurm(launcher: DictConfig, device: str) -> None:
+    """Complete the launcher's config."""
+    if not (shutil.which("sbatch") and shutil.which("srun")):
+        raise UatError(
+            "launcher=slurm needs sbatch and srun, and they are not on the PATH. "
+            "Run this on the cluster's login node, or use launcher=local."
+        )
+    if device == "cpu" or launcher.gres or launcher.gpus_per_task or launcher.gpus_per_node == 0:
+        launcher.gpus_per_node = None
+    if launcher.mem_per_cpu or launcher.mem_per_gpu:  # Slurm takes only one of the three
+        launcher.mem_gb = None
+    # A site may not requeue tasks unless they ask for it.
+    launcher.additional_parameters = {"requeue": True, **launcher.additional_parameters}
+    # Tasks inherit the login node's environment, where JAX is often told to stay on the CPU.
+    setup = ["unset JAX_PLATFORMS JAX_PLATFORM_NAME"]
+    if device == "cpu":
+        setup.append("export JAX_PLATFORMS=cpu")
+    if launcher.cpus_per_task:  # the srun of Slurm 22.05 does not inherit this from sbatch
+        setup.append(f"export SRUN_CPUS_PER_TASK={launcher.cpus_per_task}")
+    launcher.setup = setup + (launcher.setup or [])
+    SlurmJob.watcher = QueueWatcher(_LONGEST_PAUSE)
+
+
+def _wait_on_slurm(ids: list[str]) -> None:
+    while not all(SlurmJob.watcher.is_done(id_) for id_ in ids):
+        time.sleep(1)
+
+
+def _cancel_on_slurm(ids: list[str]) -> None:
+    if arrays := sorted({id_.partition("_")[0] for id_ in ids}):
+        subprocess.run(["scancel", *arrays], check=False)

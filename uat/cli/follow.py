@@ -1,7 +1,11 @@
 """The launching process. It learns of progress only from the folder, wherever the jobs run."""
 
+import glob
+import os
+import re
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
@@ -9,8 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
+from platformdirs import user_cache_path
 
+from uat.cli.composer import as_yaml
 from uat.cli.main import TRAINING_THREAD
 from uat.core.checks import UatError
 from uat.results.files import unique_name, write_text
@@ -22,6 +27,7 @@ from uat.views.terminal import progress
 _SHORTEST_PAUSE, _LONGEST_IDLE_PAUSE = 0.5, 10.0  # seconds, so that progress still looks live
 _IDLE_PAUSE_SHARE = 0.02  # of the time so far: a bar that much out of date looks the same
 _PAUSE_PER_READ = 30  # so reading takes about 3% of one core, however large the folder
+_CACHE_ERROR = r"Error (reading|writing) persistent compilation cache entry for '([^']*)'"
 
 
 @contextmanager
@@ -33,9 +39,7 @@ def following(
     try:
         write_text(record / "command.txt", command + "\n")
         for index, config in enumerate(configs):
-            text = yaml.safe_dump(
-                config | {"out": str(folder)}, sort_keys=False, allow_unicode=True
-            )
+            text = as_yaml([config | {"out": str(folder)}])
             write_text(record / f"config_{index}.yaml", text)
         with Uploader(folder, wandb) as uploader:
             yield Follower(folder, record, uploader)
@@ -53,7 +57,9 @@ class Follower:
     uploader: Uploader
 
     def follow(
-        self, train: Callable[[], object], hidden: Callable[[], tuple[int, int]] = lambda: (0, 0)
+        self,
+        train: Callable[[], object],
+        hidden: Callable[[], tuple[int, int]] = lambda: (0, 0),
     ) -> None:
         """Show progress until `train` returns. It has its own thread, so Ctrl-C acts at once.
 
@@ -69,8 +75,8 @@ class Follower:
             while not wait([outcome], pause).done:
                 before = time.thread_time()  # not the clock, which counts waits for the trainer
                 results = Results([self.folder])
-                done, (passed, rungs) = len(results.table), hidden()
-                show(done + passed, done + results.pending + rungs)
+                done, (hidden_done, hidden_total) = len(results.table), hidden()
+                show(done + hidden_done, done + results.pending + hidden_total)
                 if done > uploaded:
                     self.uploader.update()
                     uploaded = done
@@ -114,3 +120,29 @@ def _settle(outcome: Future[object], work: Callable[[], object]) -> None:
         outcome.set_result(work())
     except BaseException as error:
         outcome.set_exception(error)
+
+
+def use_compilation_cache() -> None:
+    """Keep every compiled program for the next command: the one global JAX setting that we change.
+
+    JAX neither writes an entry atomically nor ever replaces one, so an entry cut short by a kill
+    or a full disk would warn and compile again for ever. Its warning names only the function, so
+    all that function's entries are removed.
+    """
+    import jax
+
+    folder = os.environ.get("JAX_COMPILATION_CACHE_DIR", str(user_cache_path("uat") / "jax"))
+    jax.config.update("jax_compilation_cache_dir", folder or None)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    show = warnings.showwarning
+
+    def mend_or_show(message: Any, *details: Any, **more: Any) -> None:
+        if not (error := re.match(_CACHE_ERROR, str(message))):
+            show(message, *details, **more)
+        elif error[1] == "reading":
+            with suppress(OSError):
+                for entry in Path(folder).glob(f"{glob.escape(error[2])}-*-cache"):
+                    entry.unlink(missing_ok=True)
+
+    warnings.filterwarnings("always", _CACHE_ERROR)
+    warnings.showwarning = mend_or_show

@@ -21,7 +21,6 @@ COMMANDS = {
     "export": "Write a stored network as C, ONNX or NumPy.",
     "publish": "Upload a stored sweep to Weights & Biases, with a dashboard.",
 }
-_TRAINING_COMMANDS = ("sweep", "study")  # the others have no use for a GPU
 TRAINING_THREAD = "uat-training"
 # Importing JAX makes many lasting objects: do not search them for garbage again and again.
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
@@ -50,10 +49,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _dispatch(command: str, arguments: list[str]) -> None:
     if {command, *arguments} & {"-sc", "--shell-completion"}:
         import_module("uat.cli.completion").run([command, *arguments])
-    elif command in COMMANDS:
-        if command not in _TRAINING_COMMANDS:
-            os.environ.update(CPU_ALONE)
+    elif command in ("sweep", "study"):
         import_module(f"uat.cli.{command}").run(arguments)
+    elif command in COMMANDS:
+        os.environ.update(CPU_ALONE)  # the others have no use for a GPU
+        getattr(import_module("uat.cli.stored"), command)(arguments)
     elif command in ("-h", "--help"):
         print("How many neurons does this function need?\n")
         for name, summary in COMMANDS.items():

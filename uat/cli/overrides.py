@@ -7,11 +7,9 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
-from uat.cli import hydra_settings
 from uat.cli.arguments import assignments
-from uat.cli.composer import Composer
-from uat.cli.jobs import Composed, resolved, with_hydra, written
-from uat.cli.schemas import GROUPS, OWN_OPTIMIZER, Node, has_key, sweep_schema
+from uat.cli.composer import Composed, Composer, describe_job, environment_of, launcher_of, resolved
+from uat.cli.schemas import GROUPS, OWN_OPTIMIZER, Node, has_key, sweep_schema, written
 from uat.cli.syntax import axis_values, is_text, swept_values
 from uat.core.checks import UatError, choice
 from uat.core.grid import BUDGETS, DEFAULT_AXES, MAX_NETWORKS
@@ -51,7 +49,7 @@ def compose_jobs(composer: Composer) -> Composed:
     choices = list(_combinations(groups))
     composed = [composer.compose(names) for names in choices]
     for config in composed:
-        hydra_settings.refuse_unused(config, composer)
+        composer.refuse_unused(config)
     configs = list(map(typed, composed))
     _refuse_idle_keys(swept, groups, configs)
     takers = {key: _takers(key, configs) for key in swept}
@@ -60,11 +58,16 @@ def compose_jobs(composer: Composer) -> Composed:
     for index, (names, config) in enumerate(zip(choices, configs, strict=True)):
         OmegaConf.copy_cache(configs[0], config)  # so that ${now:...} is one moment
         for values in _combinations(swept):
-            hydra_settings.describe_job(config, len(jobs), names | values)
+            describe_job(config, len(jobs), names | values)
             own = {key: value for key, value in values.items() if index in takers[key]}
             jobs.append(_job(config, own, axes, {*composed[index], *own}))
             for_all.append(_for_all(jobs[-1], config))
     _refuse_contradictions(jobs, for_all)
+    if jobs[0]["shards"] != 1 and not launcher_of(configs[0]):
+        raise UatError(
+            f"shards={jobs[0]['shards']} has no effect here, where one process uses the whole "
+            "machine. Leave it out, or add launcher=slurm."
+        )
     overrides = composer.overrides(choices[0])
     return Composed(jobs, configs[-1], for_all[0]["hydra.job.env_set"], overrides)
 
@@ -72,7 +75,7 @@ def compose_jobs(composer: Composer) -> Composed:
 def typed(composed: DictConfig) -> DictConfig:
     """What Hydra composed, held to the schema, and with every key present."""
     node, chosen = written(composed), composed.hydra.runtime.choices
-    config = with_hydra(sweep_schema(node), composed)
+    config = sweep_schema(composed)
     for key, value in node.items():
         if key in GROUPS and isinstance(value, dict):
             for name, item in value.items():
@@ -84,7 +87,7 @@ def typed(composed: DictConfig) -> DictConfig:
         if plain(config[group])["name"] in bundled and chosen.get(group) not in (*bundled, None):
             config[group].name = chosen[group]
     launcher = node.get("launcher", GROUPS["launcher"])
-    if launcher != GROUPS["launcher"] and not hydra_settings.launcher_of(config):
+    if launcher != GROUPS["launcher"] and not launcher_of(config):
         raise UatError(
             f"A file sets launcher to {launcher}, which chooses no preset. Under "
             f"`defaults`, write `- override /launcher: {launcher}`."
@@ -145,7 +148,7 @@ def _job(config: DictConfig, values: Node, axes: Node, given: set[Any]) -> Node:
 
 def _for_all(job: Node, config: DictConfig) -> Node:
     return {key: job[key] for key in _ONE_FOR_ALL_JOBS} | {
-        "hydra.job.env_set": hydra_settings.environment_of(config),
+        "hydra.job.env_set": environment_of(config),
         "hydra.job.name": plain(config.hydra.job)["name"],
         "hydra.launcher": plain(config.hydra.launcher),
     }

@@ -10,10 +10,11 @@ from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 from uat.cli.arguments import checked_out
 from uat.core.checks import UatError, suggestion
 from uat.core.grid import BUDGETS, DEFAULT_AXES
+from uat.core.presets import plain
 from uat.engine.placement import DEFAULT_DEVICE, Placement
 from uat.jobs.recipe import RECIPE_KEYS, Recipe
 from uat.models.catalogue import DEFAULT_MODEL
-from uat.problems.settings import DEFAULT_TARGET, Gauge, Sampled, Tabular, Target
+from uat.problems.settings import DEFAULT_TARGET, ErrorSettings, Sampled, Tabular, Target
 from uat.solvers.settings import OPTIMIZERS, Best, FirstOrder
 from uat.tracking.settings import WandbSettings
 
@@ -29,7 +30,7 @@ GROUPS = {
 }
 OWN_OPTIMIZER = "optax"  # the preset that takes a `_target_`
 # The types that OmegaConf can hold a value to. Any other is left to its dataclass.
-_SCALARS = [kind for plain in (bool, int, float, str) for kind in (plain, plain | None)]
+_SCALARS = [kind for it in (bool, int, float, str) for kind in (it, it | None)]
 
 
 @dataclass
@@ -44,18 +45,23 @@ class Running:
     @classmethod
     def checked(cls, job: Node) -> "Running":
         where = Placement(job["device"], job["lanes"])
-        return cls(
-            where.device, where.lanes, checked_out(job["out"]), WandbSettings(**job["wandb"])
-        )
+        out, wandb = checked_out(job["out"]), WandbSettings(**job["wandb"])
+        return cls(where.device, where.lanes, out, wandb)
 
     @property
     def placement(self) -> Placement:
         return Placement(self.device, self.lanes)
 
 
-def sweep_schema(composed: Node) -> DictConfig:
+def written(composed: DictConfig) -> Node:
+    """What the YAML files say, apart from Hydra's own settings."""
+    return {key: value for key, value in plain(composed).items() if key != "hydra"}
+
+
+def sweep_schema(composed: DictConfig) -> DictConfig:
     """Every key of a sweep at its default. Which keys a group has depends on its preset."""
-    groups = {group: composed.get(group, {}) for group in GROUPS if group != "launcher"}
+    given = written(composed)
+    groups = {group: given.get(group, {}) for group in GROUPS if group != "launcher"}
     for group, node in groups.items():
         if not isinstance(node, dict):
             raise UatError(
@@ -64,28 +70,26 @@ def sweep_schema(composed: Node) -> DictConfig:
             )
     keys = [
         *((key, Any, default) for key, default in (dict.fromkeys(BUDGETS) | DEFAULT_AXES).items()),
-        ("tolerance", float | None, None),
-        *_keys(Gauge),
+        ("tolerance", Any, None),
+        *_keys(ErrorSettings),
         *(key for key in _keys(Recipe) if key[0] in RECIPE_KEYS and key[0] not in GROUPS),
         *((group, Any, _group_schema(group, node)) for group, node in groups.items()),
         ("launcher", str, GROUPS["launcher"]),
         ("shards", int, 1),
     ]
-    return with_running(_structured("Sweep", keys))
+    return with_running(_structured("Sweep", keys), composed)
 
 
-def with_running(config: DictConfig) -> DictConfig:
+def with_running(config: DictConfig, composed: DictConfig) -> DictConfig:
+    """With the keys that every command has, and with Hydra's own settings."""
     running = OmegaConf.structured(Running)
-    for key in running:
-        if key in list(config):
-            raise UatError(f"{key} is a key of every command. Give your setting another name.")
-        add_key(config, key, running._get_node(key))
-    return config
-
-
-def add_key(config: DictConfig, key: str, node: Any) -> None:
     with read_write(config), open_dict(config):
-        config[key] = node
+        for key in running:
+            if key in list(config):
+                raise UatError(f"{key} is a key of every command. Give your setting another name.")
+            config[key] = running._get_node(key)
+        config.hydra = composed.hydra
+    return config
 
 
 def has_key(group: str, preset: Node, name: str) -> bool:
@@ -96,14 +100,8 @@ def _group_schema(group: str, node: Node) -> DictConfig:
     """Open, so that it takes any key, for a `_target_` and for a group that has no dataclass."""
     kind = _kind(group, node)
     keys = [key for key in _keys(kind) if key[0] != "name"] if kind else []
-    keys.insert(
-        0,
-        (
-            "name",
-            str,
-            OWN_OPTIMIZER if kind is FirstOrder else getattr(kind, "name", GROUPS[group]),
-        ),
-    )
+    name = OWN_OPTIMIZER if kind is FirstOrder else getattr(kind, "name", GROUPS[group])
+    keys.insert(0, ("name", str, name))
     if kind is None or "_target_" in node:
         return OmegaConf.create({name: default for name, _, default in keys})
     return _structured(kind.__name__, keys)
@@ -129,19 +127,13 @@ def _kind(group: str, node: Node) -> Any:
 
 def _keys(kind: Any) -> list[tuple[str, Any, Any]]:
     """The name, type and default of each field."""
-    return [
-        (
-            key.name,
-            key.type if key.type in _SCALARS else Any,
-            key.default if key.default_factory is MISSING else key.default_factory(),
-        )
-        for key in fields(kind)
-    ]
+    keys = []
+    for key in fields(kind):
+        default = key.default if key.default_factory is MISSING else key.default_factory()
+        keys.append((key.name, key.type if key.type in _SCALARS else Any, default))
+    return keys
 
 
 def _structured(name: str, keys: list[tuple[str, Any, Any]]) -> DictConfig:
-    made = [
-        (key, kind, field(default_factory=partial(deepcopy, default)))
-        for key, kind, default in keys
-    ]
+    made = [(key, kind, field(default_factory=partial(deepcopy, it))) for key, kind, it in keys]
     return OmegaConf.structured(make_dataclass(name, made))

@@ -1,31 +1,22 @@
 """`uat study`."""
 
-import shutil
 from dataclasses import fields
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hydra.core.utils import env_override
 from omegaconf import DictConfig
 
-from uat.cli import hydra_settings
-from uat.cli.arguments import Parser, assignments, command_line
-from uat.cli.composer import Composer
-from uat.cli.jobs import Composed, resolved, show, with_hydra, written
-from uat.cli.schemas import Node, Running, with_running
+from uat.cli.arguments import Parser, assignments
+from uat.cli.composer import Composed, Composer, describe_job, environment_of, launcher_of, resolved
+from uat.cli.schemas import Running, with_running, written
 from uat.cli.syntax import is_text, swept_values
 from uat.core.backends import CPU_ALONE
 from uat.core.checks import UatError
 from uat.core.grid import MAX_NETWORKS
 from uat.core.presets import literal
 from uat.models.activations import BUILT_IN
-from uat.studies import run_study
-from uat.studies.config import change_setting
-from uat.studies.study import Study, summaries
-
-if TYPE_CHECKING:
-    from uat.results.results import Results
+from uat.studies.study import Study, change_setting, summaries
 
 _DESCRIPTION = """\
 Test a tutorial's claims or your own, and write the findings, the figures and a report.
@@ -53,11 +44,11 @@ def run(arguments: list[str]) -> None:
         return
     name, *words = sorted(composer.words, key=lambda word: "=" in word and not _is_file(word))
     given, composed = assignments(words), composer.compose({})
-    hydra_settings.refuse_unused(composed, composer)
-    hydra_settings.describe_job(composed, 0, given)
-    if hydra_settings.launcher_of(composed):
+    composer.refuse_unused(composed)
+    describe_job(composed, 0, given)
+    if launcher_of(composed):
         raise UatError("hydra/launcher is not used: a study runs in this process.")
-    environment = hydra_settings.environment_of(composed)
+    environment = environment_of(composed)
     if given.get("device", composed.get("device")) == "cpu":
         environment = CPU_ALONE | environment
     with env_override(environment):  # already now, as the study's module may import JAX
@@ -70,14 +61,16 @@ def run(arguments: list[str]) -> None:
         settings = {key: value for key, value in job.items() if key not in _RUNNING_KEYS}
         study.configure(settings)  # which checks them
         if options.cfg or options.info:
-            show(Composed([job], config, environment, composer.settings), composer, options)
+            composer.show(Composed([job], config, environment, composer.settings), options)
         else:
-            _launch(study, settings, running, arguments)
+            from uat.cli.launch import launch_study  # --help and --cfg need not wait for pandas
+
+            launch_study(study, settings, running, arguments)
 
 
 def typed(study: Study, composed: DictConfig) -> DictConfig:
     """The study's settings and a command's, with what Hydra composed from the user's files."""
-    config = with_hydra(with_running(study.defaults()), composed)
+    config = with_running(study.defaults(), composed)
     for key, value in written(composed).items():
         change_setting(config, key, value)
     return config
@@ -95,34 +88,3 @@ def _value(key: str, text: str) -> Any:
     values = swept_values(key, text, MAX_NETWORKS, list(BUILT_IN) if leaf == "activation" else [])
     value = values[0] if len(values) == 1 else values
     return literal(value) if is_text(key) else value
-
-
-def _launch(study: Study, settings: Node, running: Running, arguments: list[str]) -> None:
-    from uat.cli.compilation_cache import use_compilation_cache
-    from uat.cli.follow import following
-    from uat.results import store
-
-    is_new = running.out is None or not Path(running.out).expanduser().exists()
-    folder = store.prepare(running.out)
-    command = command_line("study", arguments, folder)
-    try:
-        with following(folder, command, [settings], running.wandb) as follower:
-            use_compilation_cache()
-            follower.follow(
-                partial(run_study, study.module, settings, folder, running.device, running.lanes)
-            )
-            follower.finish(_findings_text)
-    except UatError as error:
-        # A study may refuse a setting only as it begins, when the folder is already made.
-        if is_new and not store.stored_jobs(folder):
-            shutil.rmtree(folder)
-            raise UatError(str(error)) from None
-        raise
-
-
-def _findings_text(results: "Results") -> str:
-    from uat.analysis.findings import stored_findings
-    from uat.views.terminal import as_text, terminal_look
-
-    findings = as_text(results, stored_findings(results.folder), terminal_look())
-    return f"{findings}\n\nThe report is {results.folder / 'report.html'}"

@@ -4,11 +4,9 @@ from textwrap import fill
 
 from hydra.core.utils import env_override
 
-from uat.cli.arguments import Parser, command_line
-from uat.cli.composer import Composer
+from uat.cli.arguments import Parser
+from uat.cli.composer import Composer, as_yaml, launcher_of
 from uat.cli.drawing import drawer
-from uat.cli.hydra_settings import launcher_of
-from uat.cli.jobs import print_yaml, show
 from uat.cli.overrides import compose_jobs
 from uat.cli.schemas import GROUPS
 from uat.core.backends import CPU_ALONE
@@ -44,13 +42,13 @@ def run(arguments: list[str]) -> None:
     composed = compose_jobs(composer)
     if options.help:
         print(parser.format_help(), _choices(composer), "\nConfig:", sep="\n")
-        print_yaml(composed.jobs[:1])
+        print(as_yaml(composed.jobs[:1]), end="")
     elif options.cfg or options.info:
         if options.words or composer.name:  # the defaults need no check, nor its slow imports
             from uat.cli.plans import check_drafts
 
             check_drafts(composed.jobs)
-        show(composed, composer, options)
+        composer.show(composed, options)
     else:
         # A cluster's tasks set their own. Here it must precede the import of JAX.
         own = {} if launcher_of(composed.config) else composed.environment
@@ -58,7 +56,7 @@ def run(arguments: list[str]) -> None:
         with env_override(own), drawer() as draw:
             from uat.cli.launch import launch
 
-            launch(composed, lambda folder: command_line("sweep", arguments, folder), draw)
+            launch(composed, arguments, draw)
 
 
 def _choices(composer: Composer) -> str:

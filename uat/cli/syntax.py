@@ -17,7 +17,7 @@ from uat.core.checks import UatError, decimal_comma
 from uat.core.grid import INCLUSIVE_RANGE, empty_axis
 
 # The last part of keys whose values are the user's own words, in which Hydra has no say.
-_FORMULAS = ("expr",)
+_FORMULAS = ("expr", "region")
 _COLUMNS = ("x", "y")
 _NAMES = ("path", "sheet", "name")
 _VERBATIM = ("out", "project", "entity")

@@ -1,10 +1,10 @@
 """Refusals: each names the value, the cause and the remedy."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from difflib import get_close_matches
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar
 
 MAX_SEED = 2**32 - 1
 
@@ -59,3 +59,43 @@ def positive(key: str, value: Any, high: float = math.inf) -> float:
         limit = f" and below {high:g}" if high < math.inf else ""
         raise UatError(f"{key}={value} is not allowed: give a number above 0{limit}.")
     return float(value)
+
+
+T = TypeVar("T")
+Node = dict[str, Any]
+
+
+class IdleError(UatError):
+    """The refusal of a setting that would have no effect."""
+
+    def __init__(self, key: str, default: Any, cause: str) -> None:
+        super().__init__(key, default, cause)
+        self.key, self.default, self.cause = key, default, cause
+
+    def __str__(self) -> str:
+        return f"{self.key} has no effect {self.cause}: leave it out."
+
+
+def honoured(configs: list[Node], build: Callable[[Node], T]) -> list[T]:
+    """What `build` makes of each config, once its idle keys are back at their defaults.
+    A value that then stands in no config is refused."""
+    dropped: list[tuple[IdleError, Any]] = []
+
+    def holder(config: Node, key: str) -> tuple[Node, str]:
+        group, _, name = key.rpartition(".")
+        return config[group] if group else config, name
+
+    def built(config: Node) -> T:
+        try:
+            return build(config)
+        except IdleError as idle:
+            node, name = holder(config, idle.key)
+            dropped.append((idle, node[name]))
+            node[name] = idle.default
+            return built(config)
+
+    found = list(map(built, configs))
+    for idle, value in dropped:
+        if all(node.get(name) != value for node, name in (holder(it, idle.key) for it in configs)):
+            raise idle
+    return found

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from uat.core.checks import UatError, choice
-from uat.core.plugins import imported, name_of
+from uat.core.plugins import digest, imported, name_of, traced_digest
 
 # From a residual shaped (points, outputs) to one number.
 Norm = Callable[[Any], Any]
@@ -23,8 +23,23 @@ class Objective:
     # Its error is the max error. It sees only the worst points, so least squares goes first.
     is_minimax: bool = False
 
+    @property
+    def is_least_squares(self) -> bool:
+        return self.loss is mean_square
+
     def error_of(self, residual: Any) -> Any:
         return (self.error or self.loss)(residual)
+
+    def fingerprint(self, fitted: int, judged: int, outputs: int) -> str:
+        """Of its loss and gradient on so many `fitted` rows, and its error on so many `judged`."""
+        import jax
+
+        def uses(residual: Any, val_residual: Any) -> Any:
+            return jax.value_and_grad(self.loss)(residual), self.error_of(val_residual)
+
+        residuals = (jax.ShapeDtypeStruct((rows, outputs), "float64") for rows in (fitted, judged))
+        traced = traced_digest(f"objective={self.name}", uses, *residuals)
+        return digest(f"{traced} {self.stiffness:g} {self.is_minimax}".encode())
 
 
 def mean_square(residual: Any) -> Any:
@@ -49,7 +64,8 @@ def _squared_p_norm(residual: Any) -> Any:
 
 MSE = Objective("mse", mean_square, rms)
 MAX = Objective("max", _squared_p_norm, _largest, _POWER - 1, is_minimax=True)
-OBJECTIVES = {objective.name: objective for objective in (MSE, MAX)}
+H1 = Objective("h1", mean_square, rms)  # its residual also holds the errors of the gradient
+OBJECTIVES = {objective.name: objective for objective in (MSE, MAX, H1)}
 
 
 def objective_from(given: Any) -> Objective:

@@ -4,15 +4,17 @@ import hashlib
 import pkgutil
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from uat.core.backends import start_backends
 from uat.core.checks import UatError
+
+T = TypeVar("T")
 
 
 def imported(key: str, path: str) -> Any:
@@ -47,10 +49,40 @@ def traced_digest(subject: str, function: Callable[..., Any], *arguments: Any) -
     except Exception as error:
         raise failure(subject, error) from error
     text = re.sub(r"0x[0-9a-f]+", "", str(traced))  # addresses differ between processes
-    constants = (
-        c for c in traced.consts if not jax.dtypes.issubdtype(c.dtype, jax.dtypes.prng_key)
-    )
-    return digest(text.encode(), *(np.asarray(constant).tobytes() for constant in constants))
+    return digest(text.encode(), *_constants(traced))
+
+
+def _constants(node: Any) -> Iterator[bytes]:
+    """The arrays that a program's text only names, with those of the programs within it."""
+    import jax
+    from jax.extend import core
+
+    if isinstance(node, core.ClosedJaxpr):
+        yield from _constants([*node.consts, node.jaxpr])
+    elif isinstance(node, core.Jaxpr):
+        yield from _constants([[*it.invars, *it.params.values()] for it in node.eqns])
+    elif isinstance(node, core.Literal):
+        yield np.asarray(node.val).tobytes()
+    elif isinstance(node, list | tuple):
+        for item in node:
+            yield from _constants(item)
+    elif hasattr(node, "__array__"):
+        is_key = jax.dtypes.issubdtype(node.dtype, jax.dtypes.prng_key)
+        yield np.asarray(jax.random.key_data(node) if is_key else node).tobytes()
+
+
+def accepted(attempt: Callable[[T], Any], cases: Iterable[T]) -> dict[T, Any]:
+    """What comes of each case that is not refused, as code may suit some widths alone. If all
+    are, so is the first."""
+    found, refusals = {}, []
+    for case in cases:
+        try:
+            found[case] = attempt(case)
+        except UatError as refusal:
+            refusals.append(refusal)
+    if not found:
+        raise refusals[0]
+    return found
 
 
 def failure(subject: str, error: Exception) -> UatError:

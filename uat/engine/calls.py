@@ -1,25 +1,29 @@
 """Fit requests on their way to a device as the lanes of a call, and their fits on the way back."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
+from jax import Array, lax
+from jax.flatten_util import ravel_pytree
+from jaxtyping import PyTree
 
 from uat.core.objectives import Objective
-from uat.engine.programs import run_lanes
+from uat.engine.programs import arithmetic, run_lanes
 from uat.jobs.job import Job
 from uat.models.base import Model
 from uat.models.params import Params, Sizes, corner, flat, nested
-from uat.models.weighted import Weighted
+from uat.models.traced import Function
 from uat.problems.problem import Samples
 from uat.search.base import FitRequest, Method
 from uat.solvers.base import Data, Fit, Task
+from uat.solvers.loop import choose, repeat
+from uat.solvers.residuals import Residual
 
 T = TypeVar("T")
 
@@ -37,6 +41,7 @@ class Lane(NamedTuple):
     more_rows: Any
     extras: Any
     rows: Any
+    weights: Any
 
 
 @dataclass(frozen=True)
@@ -48,26 +53,27 @@ class Program:
     activations: tuple[str, ...]
     method: Method
     objective: Objective
+    residual: Callable[[Function], Residual] = Residual
+    own_code: object = None  # what tells one job's own code from another's
 
     def __call__(self, lane: Lane, data: Data) -> Fit:
-        start, goes_on, iterate, result, _ = self.method.fit(
-            self.task(lane, data), nested(lane.params)
-        )
+        task, params = self.task(lane, data), nested(lane.params)
+        start, goes_on, iterate, result, _ = self.method.fit(task, params)
         return result(lax.while_loop(goes_on, iterate, start))
 
     def task(self, lane: Lane, data: Data) -> Task:
+        train, val, real = data
         if lane.rows is not None:
-            x, y = data.x[lane.rows], data.y[lane.rows]
-            data = Data(x, y, x, y, data.unit)
-        if lane.more_rows is not None:
-            parts = zip(data, (*lane.more_rows, *lane.more_rows), strict=False)
-            data = Data._make((*map(jnp.vstack, parts), data.unit))
+            train = val = train.take(lane.rows)
+            real = (len(lane.rows),) * 2
+        if (more := lane.more_rows) is not None:
+            train, val = (jax.tree.map(lambda *a: jnp.vstack(a), it, more) for it in (train, val))
+        if lane.weights is not None:
+            roots = jnp.sqrt(lane.weights)[:, None]
+            train, val = (it._replace(weights=it.weighted(roots)) for it in (train, val))
         function = self.model.function(self.sizes, self.activations, lane.activation, lane.widths)
-        if data.x.shape[1] > self.sizes[0]:
-            function = Weighted(function, self.sizes[0])
-        return Task(
-            function, data, self.objective, lane.lr, lane.seed, lane.steps, lane.goal, lane.extras
-        )
+        settings = lane.lr, lane.seed, lane.steps, lane.goal, lane.extras
+        return Task(self.residual(function), Data(train, val, real), self.objective, *settings)
 
 
 class Call(NamedTuple):
@@ -92,13 +98,19 @@ def padded(networks: Sequence[Params], model: Model, sizes: Sizes, dtype: Any) -
     params = {path: np.zeros((len(networks), *shape), dtype) for path, shape in shapes.items()}
     for lane, network in enumerate(networks):
         for path, array in network.items():
-            params[path][lane][corner(array.shape)] = array
+            params[path][lane, ...][corner(array.shape)] = array
     return params
+
+
+def _real_among(most: int | None, rows: Samples, count: int) -> np.int32:
+    """How many of the first `count` rows are in `rows.some(most)`, which keeps their order."""
+    numbers = np.arange(len(rows.x))[:, None]
+    return np.int32((Samples(numbers, numbers).some(most).x < count).sum())
 
 
 class Caller:
     def __init__(self, job: Job) -> None:
-        self._job, self._dtype = job, job.working_dtype
+        self._job, self._dtype = job, job.recipe.working_dtype
         self._data = cache(self._rows)
 
     def __call__(self, call: Call, requests: Sequence[FitRequest]) -> list[Fit]:
@@ -111,22 +123,19 @@ class Caller:
 
     def _rows(self, most: int | None) -> Data:
         job = self._job
-        train, val = (self._weighted(part.some(most)) for part in job.rows)
-        return Data._make(a.astype(self._dtype) for a in (*train, *val, job.units / job.unit))
-
-    def _weighted(self, rows: Samples) -> Samples:
-        """As `Weighted` takes them."""
-        if not self._job.problem.is_weighted:
-            return rows
-        weights = self._job.weights(rows.y)
-        return Samples(np.hstack([rows.x, weights]), rows.y * weights)
+        points = [job.loss.points(part.some(most)) for part in job.data.rows]
+        train, val = jax.tree.map(lambda array: array.astype(self._dtype), points)
+        real = job.data.training, job.data.training if job.data.folds else job.problem.val
+        counts = (len(it.x) for it in real)
+        return Data(train, val, tuple(map(partial(_real_among, most), job.data.rows, counts)))
 
     def _lanes(self, program: Program, requests: list[FitRequest]) -> Lane:
         job, dtype, keys = self._job, self._dtype, [request.key for request in requests]
-        goals = [-1 if it.goal is None else math.sqrt(it.goal) / job.unit for it in requests]
-        more_rows = (it.more_rows and self._weighted(it.more_rows) for it in requests)
+        goals = [-1 if it.goal is None else math.sqrt(it.goal) / job.loss.unit for it in requests]
+        more_rows = (it.more_rows and job.loss.points(it.more_rows) for it in requests)
+        starts = [job.loss.freed(it.start) for it in requests]
         return Lane(
-            padded([request.start for request in requests], program.model, program.sizes, dtype),
+            padded(starts, program.model, program.sizes, dtype),
             np.array([request.hidden for request in requests], np.int32),
             np.array([program.activations.index(key.activation) for key in keys], np.int32),
             np.array([key.lr for key in keys], dtype),
@@ -136,19 +145,105 @@ class Caller:
             jax.tree.map(lambda *rows: np.array(rows, dtype), *more_rows),
             jax.tree.map(lambda *values: np.array(values), *(it.extras for it in requests)),
             jax.tree.map(lambda *rows: np.array(rows, np.int32), *(it.rows for it in requests)),
+            jax.tree.map(lambda *rows: np.array(rows, dtype), *(it.weights for it in requests)),
         )
 
     @np.errstate(over="ignore")
     def unpadded(self, fits: Fit, lane: int, request: FitRequest) -> Fit:
-        unit, history, error = self._job.unit, fits.history[lane], float(fits.error[lane])
-        params = flat(fits.params)
+        unit, history, error = self._job.loss.unit, fits.history[lane], float(fits.error[lane])
+        params, history = flat(fits.params), history[history[:, 0] >= 0] * np.r_[1, [unit] * 3]
+        params = {
+            path: np.array(params[path][lane][corner(start.shape)], float)
+            for path, start in request.start.items()
+        }
         return Fit(
-            {
-                path: np.array(params[path][lane][corner(start.shape)], float)
-                for path, start in request.start.items()
-            },
+            self._job.loss.limited(params),
             int(fits.status[lane]),
             int(fits.steps[lane]),
-            history[history[:, 0] >= 0] * np.array([1, unit, unit]),
+            history[:, :3],
             math.inf if math.isnan(error) else error * unit,
+            history[:, 3],
         )
+
+
+class Progress(NamedTuple):
+    """Of one fit, on the host."""
+
+    carry: np.ndarray | None = None  # if it has begun
+    iterations: int = 0
+    fit: Fit | None = None  # if it has ended
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A call of a fixed number of steps, from which a fit that has not ended goes on later.
+
+    Between chunks a fit's carry is one row of numbers on the host. So it may go on in any lane of
+    any call on any device, and while it waits it holds none of a device's memory.
+    """
+
+    program: Program
+    steps: int
+
+    def __call__(self, state: tuple[Lane, Any, Any], data: Data) -> tuple[Fit, Any, Any, Any]:
+        """From a lane, its carry and the iterations so far, to the fit as it stands, the new carry
+        and count, and whether it goes on."""
+        lane, row, iterations = state
+        task = self.program.task(lane, data)._replace(lockstep=True)
+        start, goes_on, iterate, result, steps = self.program.method.fit(task, nested(lane.params))
+        first, unpacked = _packed(start)
+        carry, iterations = repeat(
+            task,
+            lambda it: goes_on(it[0]),
+            lambda it: (iterate(it[0]), it[1] + 1),
+            (unpacked(first if row is None else choose(iterations > 0, row, first)), iterations),
+            math.ceil(self.steps / steps),
+        )
+        return result(carry), _packed(carry)[0], iterations, goes_on(carry)
+
+
+def _packed(carry: PyTree) -> tuple[Array, Callable[[Array], PyTree]]:
+    """As a row of float64, which holds every other number exactly, and the way back."""
+
+    def is_key(leaf: Any) -> bool:
+        return jnp.issubdtype(jnp.asarray(leaf).dtype, jax.dtypes.prng_key)
+
+    def restored(old: Any, new: Array) -> Array:
+        return jax.random.wrap_key_data(new, impl=jax.random.key_impl(old)) if is_key(old) else new
+
+    numbers = jax.tree.map(lambda it: jax.random.key_data(it) if is_key(it) else it, carry)
+    row, unravel = ravel_pytree((numbers, np.zeros(0, np.float64)))
+    return row, lambda row: jax.tree.map(restored, carry, unravel(row)[0])
+
+
+class ChunkCaller:
+    def __init__(self, caller: Caller) -> None:
+        self._caller = caller
+        self._blanks: dict[Call, np.ndarray] = {}
+
+    def __call__(
+        self, call: Call, steps: int, requests: Sequence[FitRequest], before: Sequence[Progress]
+    ) -> list[Progress]:
+        arguments = self.arguments(call, requests, before)
+        fits, carries, iterations, goes_on = run_lanes(Chunk(call.program, steps), *arguments)
+        return [
+            Progress(
+                carries[lane].copy(),  # a view would keep those of all the lanes
+                int(iterations[lane]),
+                None if goes_on[lane] else self._caller.unpadded(fits, lane, request),
+            )
+            for lane, request in enumerate(requests)
+        ]
+
+    def arguments(
+        self, call: Call, requests: Sequence[FitRequest], before: Sequence[Progress]
+    ) -> tuple[Any, Data]:
+        lanes, data = self._caller.arguments(call, requests)
+        if (blank := self._blanks.get(key := call._replace(lanes=0))) is None:
+            state = jax.tree.map(lambda leaf: leaf[0], lanes), None, np.int32(0)
+            with arithmetic():
+                shape = jax.eval_shape(Chunk(call.program, 1), state, data)[1].shape
+            blank = self._blanks[key] = np.zeros(shape)
+        before = filled(before, call.lanes)
+        carries = np.array([blank if it.carry is None else it.carry for it in before])
+        return (lanes, carries, np.array([it.iterations for it in before], np.int32)), data

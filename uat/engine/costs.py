@@ -1,58 +1,81 @@
 """Rough counts of the time and memory that a network takes."""
 
+from collections.abc import Iterator
+from itertools import takewhile
+
 from uat.jobs.job import Job
-from uat.models.errors import all_samples
-from uat.solvers.settings import JACOBIAN_POINTS
+from uat.search.shapes import rungs, shallower
+from uat.solvers import JACOBIAN_POINTS
+from uat.verify.errors import all_samples
 
 _ACTIVATION = 30  # operations for a tanh or the like
 _PER_PARAMETER = 6  # operations for each point: a multiplication and an addition in three passes
 # The arrays that a fit holds at once, of each size.
 _LAYER_ARRAYS, _PARAMETER_ARRAYS, _JACOBIANS, _GRAMS = 5, 64, 3, 6
 _MEASURING_ARRAYS = 2
+_SPEED = 3e10  # operations a second, for one core of a server
+_FITS_A_RUNG, _SECONDS_A_RUNG = 3, 1.5  # of `best`: its few long fits, and at effort 1 its race
 
 
 def operations(job: Job, hidden: tuple[int, ...]) -> float:
     """Floating-point operations for one fit."""
-    sizes, parameters, points = job.sizes(hidden), job.parameters(hidden), len(job.problem.train.x)
-    total = 0.0
+    sizes, parameters = job.shapes.sizes(hidden), job.shapes.parameters(hidden)
+    points, total = len(job.problem.train.x), 0.0
     for stage in job.recipe.optimizer.stages():
         per_point = _PER_PARAMETER * parameters + _ACTIVATION * sum(sizes[1:])
-        per_point += stage.is_second_order * 2 * parameters**2 * sizes[-1]
+        per_point += stage.is_second_order * 2 * parameters**2 * job.loss.values
         total += per_point * points * stage.total_steps(points) / stage.steps_per_epoch(points)
     return total
 
 
 def step_values(job: Job, hidden: tuple[int, ...]) -> int:
     """The size of the largest array in one step."""
-    sizes, points = job.sizes(hidden), len(job.problem.train.x)
-    if job.is_second_order:
-        return points * job.parameters(hidden) * sizes[-1]
+    sizes, points = job.shapes.sizes(hidden), len(job.problem.train.x)
+    if job.recipe.is_second_order:
+        return points * job.shapes.parameters(hidden) * job.loss.values
     return min(getattr(job.recipe.optimizer, "batch_size", None) or points, points) * max(sizes)
 
 
 def memory(job: Job, hidden: tuple[int, ...], jacobian_points: int = 0) -> int:
     """Bytes that one network holds while it trains. Unless its points are given, a Jacobian is
     built in blocks."""
-    sizes, parameters, points = job.sizes(hidden), job.parameters(hidden), len(job.problem.train.x)
+    parameters, points = job.shapes.parameters(hidden), len(job.problem.train.x)
     per_point = _values_per_point(job, hidden)
     values = (_LAYER_ARRAYS * points + len(job.problem.val.x)) * per_point
     values += _PARAMETER_ARRAYS * parameters
-    if job.is_second_order:
-        values += (
-            _JACOBIANS * (jacobian_points or min(points, JACOBIAN_POINTS)) * sizes[-1] * parameters
-        )
-        values += _GRAMS * parameters**2
-    return values * job.working_dtype.itemsize
+    if job.recipe.is_second_order:
+        residuals = (jacobian_points or min(points, JACOBIAN_POINTS)) * job.loss.values
+        values += (_JACOBIANS * residuals + _GRAMS * parameters) * parameters
+    return values * job.recipe.working_dtype.itemsize
 
 
 def measuring_memory(job: Job, hidden: tuple[int, ...]) -> int:
     """Bytes that one network holds while a device measures it."""
     points = sum(len(part.x) for part in all_samples(job.problem))
-    return 8 * (
-        _MEASURING_ARRAYS * points * _values_per_point(job, hidden) + 2 * job.parameters(hidden)
-    )
+    values = _MEASURING_ARRAYS * points * _values_per_point(job, hidden)
+    return 8 * (values + 2 * job.shapes.parameters(hidden))
 
 
 def _values_per_point(job: Job, hidden: tuple[int, ...]) -> int:
     """Of any model but an MLP, all that is known is that there may be one for each parameter."""
-    return sum(job.sizes(hidden)) if job.recipe.model.is_mlp else job.parameters(hidden)
+    shapes = job.shapes
+    return sum(shapes.sizes(hidden)) if job.recipe.model.is_mlp else shapes.parameters(hidden)
+
+
+def rungs_up_to(job: Job, top: int) -> Iterator[tuple[Job, list[int]]]:
+    """The budgets that `best` climbs through, with this job and with each shallower one."""
+    recipe = job.recipe
+    if recipe.optimizer.is_search and recipe.model.is_masked and not job.data.folds:
+        yield job, list(takewhile(lambda budget: budget <= top, rungs(job)))
+        if found := shallower(job):
+            other, price = found
+            yield from rungs_up_to(other, top - price)
+
+
+def seconds(job: Job, budget: int) -> float:
+    """For one core to train one network."""
+    fit = operations(job, job.shapes.hidden(budget)) / _SPEED * len(job.parts)
+    if not job.recipe.optimizer.is_search:
+        return fit
+    effort, fits = job.recipe.effort, 1 if job.data.folds else _FITS_A_RUNG
+    return max(effort, 1) * fits * fit + effort * _SECONDS_A_RUNG

@@ -15,7 +15,6 @@ import numpy as np
 from jax import Array
 
 from uat.core.grid import Key
-from uat.core.objectives import rms
 from uat.engine import costs
 from uat.engine.calls import filled, padded
 from uat.engine.plan import Layout
@@ -23,12 +22,11 @@ from uat.engine.programs import run_lanes
 from uat.jobs.job import Job
 from uat.jobs.trained import Trained
 from uat.models.base import Model
-from uat.models.errors import AtSamples, all_samples
 from uat.models.params import Sizes, nested
 from uat.models.scaling import Scaling
 from uat.problems.problem import stacked
-from uat.search.base import Entrant
-from uat.search.folds import finished_parts
+from uat.search.base import Candidate, finished_parts
+from uat.verify.errors import AtSamples, all_samples
 
 
 class _Ends(NamedTuple):
@@ -54,7 +52,6 @@ class Measuring:
     model: Model
     sizes: Sizes  # padded
     activations: tuple[str, ...]
-    rows: tuple[int, ...]  # for training, validation and testing
 
     def __call__(self, lane: tuple[Any, Any, Any], shared: _Shared) -> AtSamples:
         params, widths, activation = lane
@@ -66,20 +63,9 @@ class Measuring:
             y = jnp.where(ends.is_log, jnp.exp(y), y)
             return jnp.abs((y - shared.y[-len(y) :]) / shared.unit[-len(y) :])
 
-        double, single = errors(shared.double), errors(shared.single)
-        parts = jnp.split(double, np.cumsum(self.rows))[:3]
-        rmses = jnp.array([_root_mean_square(part) for part in parts])
-        at_probes = double[-len(single) :].max(axis=1)
-        return AtSamples(rmses, _largest(double), parts[1].max(), at_probes, _largest(single))
-
-
-def _root_mean_square(errors: Array) -> Array:
-    largest = errors.max()  # the squares themselves could overflow
-    return jnp.where(largest == 0, 0, largest * rms(errors / largest))
-
-
-def _largest(errors: Array) -> Array:
-    return jnp.where(jnp.isnan(errors), jnp.inf, errors).max()  # XLA's maximum may drop a NaN
+        single = errors(shared.single)
+        single = jnp.where(jnp.isnan(single), jnp.inf, single)  # XLA's maximum may drop a NaN
+        return AtSamples(errors(shared.double), single.max(axis=0))
 
 
 class Measurer:
@@ -91,12 +77,12 @@ class Measurer:
         self._job, self._layout, self._memory = job, layout, memory
         self._workers, self._hosts = workers, hosts
 
-    def __call__(self, keys: Sequence[Key], runs: Sequence[list[Entrant]]) -> Iterator[Trained]:
+    def __call__(self, keys: Sequence[Key], runs: Sequence[list[Candidate]]) -> Iterator[Trained]:
         job, finish = self._job, partial(finished_parts, self._job)
         bucket, activations, lanes = self._layout.group_of(keys[0])
         lanes = min(lanes, self._memory // costs.measuring_memory(job, bucket))
         # A verdict rests on the very arithmetic that `predict` runs, and so do errors in float32.
-        if job.recipe.objective.is_minimax or job.measured_dtype == "float32" or not lanes:
+        if job.recipe.objective.is_minimax or job.recipe.measured_dtype == "float32" or not lanes:
             yield from self._hosts.map(finish, keys, runs)
             return
         for start in range(0, len(keys), lanes):
@@ -110,10 +96,10 @@ class Measurer:
 
 @np.errstate(all="ignore")
 def measuring_call(
-    job: Job, bucket: Sizes, activations: tuple[str, ...], fits: Sequence[tuple[str, Entrant]]
+    job: Job, bucket: Sizes, activations: tuple[str, ...], fits: Sequence[tuple[str, Candidate]]
 ) -> tuple[Measuring, Any, _Shared]:
     """The program and its arguments, with a lane for each fit and its activation."""
-    problem, model, sizes = job.problem, job.recipe.model, job.sizes(bucket)
+    problem, model, sizes = job.problem, job.recipe.model, job.shapes.sizes(bucket)
     networks: list[Any] = [job.network(name, it.hidden, it.params) for name, it in fits]
     lanes = (
         padded([network.arithmetic[0] for network in networks], model, sizes, float),
@@ -128,8 +114,7 @@ def measuring_call(
         is_log = np.isin(range(problem.outputs), last.logs)
         return _Ends(x, last.scale[None], last.shift[None], is_log[None])
 
-    parts = all_samples(problem)
-    x, y = stacked(*parts)
-    unit = np.abs(y) if problem.is_relative else np.ones_like(y)
+    x, y = stacked(*all_samples(problem))
+    unit = (np.abs(y) if problem.is_relative else np.ones_like(y)) * problem.measure.scales
     shared = _Shared(ends(x, np.float64), ends(problem.probes.x, np.float32), y, unit)
-    return Measuring(model, sizes, activations, tuple(len(it.x) for it in parts[:3])), lanes, shared
+    return Measuring(model, sizes, activations), lanes, shared

@@ -1,7 +1,7 @@
 """Which networks share a program and a call, and which shard trains them.
 
 On a CPU a network's bucket and its number of lanes follow from its own size alone. So it runs
-through the same arithmetic in any company, and long fits, which amplify rounding, still agree.
+through the same arithmetic in any sweep, and long fits, which amplify rounding, still agree.
 """
 
 import heapq
@@ -23,21 +23,21 @@ from uat.search.base import FitRequest
 T = TypeVar("T")
 Bucket = tuple[int, ...]  # the hidden layers' sizes that networks are padded to
 
-# A compilation costs about a second, so there are more buckets where padding is dearer.
+# A compilation costs about a second, so there are more buckets where padding costs more.
 _FIRST_ORDER_EDGES = (8, 32, 64, 100)
 _SECOND_ORDER_EDGES = (8, 16, 22, 28, 34, 42, 52, 64, 76, 88, 100)
 _LADDER_EDGES = (8, 18, 25, 35, 50, 72, 88, 105)  # for one layer: most are where descents start
-_GPU_EDGES = (16, 32, 48, 64, 96, 128)  # few, as a GPU's compilations are dearer
+_GPU_EDGES = (16, 32, 48, 64, 96, 128)  # few, as a GPU's compilations take longer
 _GROWTH, _VECTOR = 1.2, 8  # beyond the edges buckets grow so, in whole vector registers
 _CACHE_VALUES = 1 << 15  # a step's arrays stay in a core's L2 cache
 _LONE_VALUES = 1 << 12  # such a step outweighs its overheads, and a vmap only compiles slower
 _MAX_CPU_LANES = 16  # more gain nothing, and wait longer for their slowest
 _SEARCH_LANES = (16, 32, 64, 128, 256)  # on a GPU; each is a compilation
-_GPU_CALL_BYTES = 8 * 10**9  # work enough, and the host must hold the carries between legs
+_GPU_CALL_BYTES = 8 * 10**9  # work enough, and the host must hold the carries between chunks
 _QR_ROWS_PER_LANE = 128  # with more, jaxlib runs the lanes' QRs one after another
 _MOST_LANES_FOR_QR = 64  # a taller QR is work enough by itself
-# A fit idles for half a leg when it ends, and those of a search take about 20 steps.
-_SEARCH_LEG, _LEGS_PER_FIT = 6, 8
+# A fit idles for half a chunk when it ends, and those of a search take about 20 steps.
+_SEARCH_CHUNK, _CHUNKS_PER_FIT = 6, 8
 _COMPILE_OPERATIONS = {False: 1e10, True: 1e13}  # what a CPU, or a GPU, does in that second
 _MOST_PADDING = 5e10  # operations: these outlast even a deep network's compilation
 
@@ -64,9 +64,9 @@ def bucket_of(job: Job, hidden: tuple[int, ...], hardware: Hardware) -> Bucket:
     edges: Sequence[int] = _FIRST_ORDER_EDGES
     if hardware.is_gpu:
         edges = _GPU_EDGES
-    elif recipe.optimizer.is_search and recipe.depth == 1 and not job.folds:
+    elif recipe.optimizer.is_search and recipe.depth == 1 and not job.data.folds:
         edges = _LADDER_EDGES
-    elif job.is_second_order:
+    elif job.recipe.is_second_order:
         edges = _SECOND_ORDER_EDGES
     bucket = next((edge for edge in edges if edge >= width), edges[-1])
     while bucket < width:
@@ -84,17 +84,20 @@ class Layout:
         self._job, self._hardware, self._workers = job, hardware, workers
         self._asked: int | None = None if lanes == "auto" else lanes
         self._is_search = job.recipe.optimizer.is_search
+        # A user's code may read globals, and act on them at any one size. So a job that has some
+        # shares no compiled program with another.
+        self._own_code = object() if job.own_code.fingerprints else None
         # On a CPU a search's fits run alone unless lanes are asked for, to stop when they like.
         self._most_lanes = self._asked or (_SEARCH_LANES[-1] if hardware.is_gpu else 1)
         self._bucket = cache(self._new_bucket)
-        self._usual_bucket = cache(lambda budget: self._bucket(job.hidden(budget)))
+        self._usual_bucket = cache(lambda budget: self._bucket(job.shapes.hidden(budget)))
         self._group, self._keys = cache(self._new_group), sorted(keys, key=lambda key: key.budget)
         self._counts = Counter((self._usual_bucket(key.budget), key.activation) for key in keys)
         self._names = sorted({key.activation for key in keys})
-        self.has_legs = self._most_lanes > 1 and (hardware.is_gpu or self._is_search)
+        self.has_chunks = self._most_lanes > 1 and (hardware.is_gpu or self._is_search)
         # One more than the workers, so that none idles while a search thinks or measures.
         self.searches_at_once = workers + 1
-        if self.has_legs and self._is_search:
+        if self.has_chunks and self._is_search:
             self.searches_at_once += self._most_lanes
 
     def group_of(self, key: Key) -> Group:
@@ -103,30 +106,30 @@ class Layout:
     def call_for(self, request: FitRequest) -> Call:
         key, model = request.key, self._job.recipe.model
         bucket, activations, lanes = self._group(self._bucket(request.hidden), key.activation)
-        program = Program(
-            model, self._job.sizes(bucket), activations, request.method, request.objective
-        )
+        sizes = self._job.shapes.sizes(bucket)
+        how = request.method, request.objective, self._job.loss.residual, self._own_code
+        program = Program(model, sizes, activations, *how)
         more = len(request.more_rows.x) if request.more_rows else 0
         named = 0 if request.rows is None else len(request.rows)
         return Call(program, lanes, request.most_rows, more, named)
 
     def family(self, call: Call) -> Call:
-        """In legs, a fit may run in any call of its family that is wide enough. Only a search's
-        need to: single fits come in chunks that fill their own."""
+        """In chunks, a fit may run in any call of its family that is wide enough. Only a search's
+        need to: single fits come in batches that fill their own."""
         program = call.program
         if not (self._is_search and program.model.is_masked):
             return call
         return call._replace(program=replace(program, sizes=(0,) * len(program.sizes)), lanes=0)
 
     def lane_counts(self, call: Call) -> list[int]:
-        """Those that its legs may have, rising."""
+        """Those that its chunks may have, rising."""
         room, sizes = self._room(self.memory(call)), call.program.sizes
-        if not self._is_search:  # a chunk's folds have lanes of their own
+        if not self._is_search:  # a batch's folds have lanes of their own
             folds = len(self._job.parts) - 1 if call.named_rows else 1
             return [min(self._asked or call.lanes * folds, room, MAX_LANES)]
         most = min(call.lanes, room)
         columns = getattr(call.program.method, "order", sizes[-2] + 1)
-        fewest = (self._points(call) * sizes[-1] + columns) / _QR_ROWS_PER_LANE
+        fewest = (self._points(call) * self._job.loss.values + columns) / _QR_ROWS_PER_LANE
         fewest *= fewest <= _MOST_LANES_FOR_QR
         counts = [count for count in _SEARCH_LANES if fewest <= count <= most]
         return counts if counts and not self._asked else [most]
@@ -137,7 +140,7 @@ class Layout:
         return costs.memory(self._job, hidden, self._is_search * self._points(call))
 
     def _points(self, call: Call) -> int:
-        all_rows = len(self._job.rows[0].x)
+        all_rows = len(self._job.data.rows[0].x)
         return (call.named_rows or min(call.most_rows or all_rows, all_rows)) + call.more_rows
 
     def _room(self, lane_bytes: int) -> int:
@@ -147,21 +150,21 @@ class Layout:
             memory = min(memory, _GPU_CALL_BYTES)
         return max(1, memory // lane_bytes)
 
-    def leg_steps(self, request: FitRequest) -> int:
-        return _SEARCH_LEG if self._is_search else math.ceil(request.steps / _LEGS_PER_FIT)
+    def chunk_steps(self, request: FitRequest) -> int:
+        return _SEARCH_CHUNK if self._is_search else math.ceil(request.steps / _CHUNKS_PER_FIT)
 
-    def chunks(self, programs_first: bool) -> list[list[Key]]:
-        """The keys, a call's worth at a time and by rising budget. One chunk of each program may go
+    def batches(self, programs_first: bool) -> list[list[Key]]:
+        """The keys, a call's worth at a time and by rising budget. One batch of each program may go
         first, so that the compilations run side by side."""
         groups: dict[Group, list[Key]] = defaultdict(list)
         for key in self._keys:
             groups[self.group_of(key)].append(key)
-        chunks = [
+        batches = [
             (programs_first and start > 0, keys[start].budget, keys[start : start + group.lanes])
             for group, keys in groups.items()
             for start in range(0, len(keys), group.lanes)
         ]
-        return [keys for *_, keys in sorted(chunks, key=lambda chunk: chunk[:2])]
+        return [keys for *_, keys in sorted(batches, key=lambda batch: batch[:2])]
 
     def _new_bucket(self, hidden: tuple[int, ...]) -> Bucket:
         """A fit that runs alone and to its last step is not padded if compiling it is quicker."""
@@ -186,10 +189,8 @@ class Layout:
         if self._asked or self._is_search:
             return self._most_lanes > 1
         networks = sum(self._counts[bucket, name] for name in self._names)
-        return (
-            networks * costs.operations(self._job, bucket)
-            <= _COMPILE_OPERATIONS[self._hardware.is_gpu]
-        )
+        operations = networks * costs.operations(self._job, bucket)
+        return operations <= _COMPILE_OPERATIONS[self._hardware.is_gpu]
 
     def _lanes(self, bucket: Bucket, networks: int) -> int:
         most = self._room(costs.memory(self._job, bucket))
@@ -203,7 +204,7 @@ class Layout:
 
 
 def share(items: Sequence[T], weights: Sequence[float], shard: int, shards: int) -> list[T]:
-    """One shard's items: the dearest first, each to the shard with the least so far."""
+    """One shard's items: the most expensive first, each to the shard with the least so far."""
     loads = [(0.0, index) for index in range(shards)]
     mine = []
     for position in sorted(range(len(items)), key=lambda position: -weights[position]):
@@ -216,5 +217,5 @@ def share(items: Sequence[T], weights: Sequence[float], shard: int, shards: int)
 
 def shard_of(job: Job, grid: Grid, shard: int, shards: int) -> list[Key]:
     """Shards must agree on who trains what, so this looks at neither the folder nor the device."""
-    keys, cost = list(grid), {n: costs.operations(job, job.hidden(n)) for n in grid.budgets}
+    keys, cost = list(grid), {n: costs.operations(job, job.shapes.hidden(n)) for n in grid.budgets}
     return share(keys, [cost[key.budget] for key in keys], shard, shards)

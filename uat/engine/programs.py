@@ -21,9 +21,8 @@ if jax.__version_info__ < (0, 11):  # later releases have no choice of emitters
     _CPU_OPTIONS["xla_cpu_parallel_codegen_split_count"] = 2  # each piece has its overhead
 # Gradient steps gain a third from AVX-512, which XLA avoids. The float64 solvers gain nothing.
 _FLOAT32_OPTIONS: dict[str, Any] = _CPU_OPTIONS | {"xla_cpu_prefer_vector_width": 512}
-
-
 _KEPT_PROGRAMS = 512  # a long-lived process with ever new models must not keep them all
+_registry = threading.Lock()
 
 
 class _Compiled:
@@ -37,9 +36,6 @@ class _Compiled:
 @lru_cache(_KEPT_PROGRAMS)
 def _compiled(program: Callable[..., Any], signature: Any, device: Any) -> _Compiled:
     return _Compiled()
-
-
-_registry = threading.Lock()
 
 
 def _vmapped(program: Callable[..., Any]) -> Callable[..., Any]:

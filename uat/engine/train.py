@@ -11,13 +11,11 @@ from uat.core.checks import UatError
 from uat.core.grid import Grid, Key
 from uat.engine import costs, plan
 from uat.engine.devices import cores, find_devices, memory_of, workers
-from uat.engine.dispatch import InLegs, Whole
 from uat.engine.measuring import Measurer
 from uat.engine.placement import Placement
-from uat.engine.scheduler import Dispatcher, Scheduler
+from uat.engine.scheduler import InChunks, Scheduler, Whole
 from uat.jobs.job import Job
-from uat.search.base import Ledger, Search
-from uat.search.folds import finished_parts
+from uat.search.base import Ledger, Search, finished_parts
 from uat.search.single import Finish, single_fits
 
 
@@ -25,7 +23,7 @@ def check_device(job: Job, grid: Grid, placement: Placement) -> None:
     """Refuse a missing GPU, or networks that this machine cannot hold."""
     memory = memory_of(find_devices(placement.device)[0])
     axis, budget = job.recipe.axis, grid.budgets[-1]
-    if (need := costs.memory(job, job.hidden(budget))) > memory:
+    if (need := costs.memory(job, job.shapes.hidden(budget))) > memory:
         raise UatError(
             f"{axis}={budget} takes about {need / 1e9:.0f} GB, and the limit on this "
             f"device is {memory / 1e9:.0f} GB. Lower {axis}, or use fewer points or optimizer=adam."
@@ -43,13 +41,13 @@ def training(
 
     def searches(layout: plan.Layout, finish: Finish) -> Iterable[Search[None]]:
         if not job.recipe.optimizer.is_search:
-            chunks = layout.chunks(programs_first=grid.tolerance is None)
-            return (single_fits(job, keys, ledger, finish) for keys in chunks)
+            batches = layout.batches(programs_first=grid.tolerance is None)
+            return (single_fits(job, keys, ledger, finish) for keys in batches)
         from uat.search.ladder import climbs  # SciPy is slow to import, and gradients need none
 
         firsts = [Key(name, 0.0, 1, seed) for name in grid.activations for seed in grid.seeds]
-        if job.folds:
-            from uat.search.crossed import cross_validated  # and this needs yet more of it
+        if job.data.folds:
+            from uat.search.cross_validation import cross_validated  # and this needs yet more of it
 
             return (cross_validated(job, it, grid.budgets, ledger) for it in firsts[shard::shards])
         return (
@@ -79,10 +77,10 @@ def scheduled(
 ) -> Iterator[tuple[Future[None], str]]:
     """`searches(layout, finish)` makes those to run. `keys` are the networks that they are for."""
     devices = find_devices(placement.device)
-    largest = job.hidden(max((key.budget for key in keys), default=job.least_budget))
+    largest = job.shapes.hidden(max((key.budget for key in keys), default=job.shapes.least_budget))
     hardware, count = hardware_of(devices, costs.memory(job, largest))
     layout = plan.Layout(job, keys, hardware, count, placement.lanes)
-    if job.is_second_order:
+    if job.recipe.is_second_order:
         import_module("scipy.linalg")  # JAX's LAPACK, so that the workers can limit its threads
     with (
         workers(devices, count) as pool,
@@ -92,10 +90,6 @@ def scheduled(
         finish: Finish = partial(map, partial(finished_parts, job))
         if hardware.is_gpu:
             finish = Measurer(job, layout, hardware.memory, pool, measurers)
-        dispatcher: Dispatcher = (
-            InLegs(job, layout, count) if layout.has_legs else Whole(job, layout)
-        )
-        end = Scheduler(dispatcher, pool, hosts).start(
-            searches(layout, finish), layout.searches_at_once
-        )
+        calls = InChunks(job, layout, count) if layout.has_chunks else Whole(job, layout)
+        end = Scheduler(calls, pool, hosts).start(searches(layout, finish), layout.searches_at_once)
         yield end, devices[0].device_kind

@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from uat.core.checks import UatError, choice, keep, positive, suggestion, whole
-from uat.core.grid import BUDGETS, MAX_WIDTH, Grid
-from uat.core.objectives import MAX, OBJECTIVES, objective_from
-from uat.core.plugins import traced_digest
+from uat.core.checks import IdleError, UatError, choice, keep, positive, suggestion, whole
+from uat.core.grid import BUDGETS, DEFAULT_AXES, MAX_WIDTH, Grid
+from uat.core.objectives import H1, MAX, objective_from
+from uat.core.plugins import imported, name_of
 from uat.models.activations import BUILT_IN, register
 from uat.models.base import NO_ACTIVATION, Model
 from uat.models.catalogue import DEFAULT_MODEL, model_from, model_options
 from uat.models.mlp_model import mlp
+from uat.models.params import Pattern, at_width
 from uat.solvers.own import own_optimizer
-from uat.solvers.settings import OPTIMIZERS, Best, FirstOrder, Optimizer
+from uat.solvers.settings import OPTIMIZERS, Best, FirstOrder, Lm, Optimizer
 
 MAX_DEPTH = 100
 SCALINGS = ("standard", "minmax", "none")
@@ -29,6 +30,8 @@ class Recipe:
     optimizer: Optimizer = field(default_factory=Best)
     model: Any = DEFAULT_MODEL  # as the user gives it, and once checked a Model
     objective: Any = "mse"  # the same, and then an Objective
+    residual: Any = None  # the user's own equation, or its dotted path
+    weight_limit: float | None = None
     dtype: str = "auto"
     depth: int = 1
     layers: tuple[int | str, ...] | None = None
@@ -41,6 +44,9 @@ class Recipe:
 
     def __post_init__(self) -> None:
         keep(self, objective=objective_from(self.objective))
+        self._check_residual()
+        if self.weight_limit is not None:
+            keep(self, weight_limit=positive("weight_limit", self.weight_limit))
         choice("output_activation", self.output_activation, BUILT_IN)
         choice("axis", self.axis, BUDGETS)
         choice("init", self.init, ("spread", "glorot", "uniform"))
@@ -53,21 +59,27 @@ class Recipe:
         if choice("dtype", self.dtype, ("auto", "float32", "float64")) == "auto":
             keep(self, dtype=self.optimizer.stages()[-1].default_dtype)
         if choice("scale_y", self.scale_y, ("auto", *SCALINGS)) == "auto":
-            # Standardised targets would lie outside the range of a tanh or sigmoid output.
-            keep(self, scale_y="standard" if self.output_activation == "linear" else "none")
-        if self.optimizer.is_search:
-            # These change only the search, which `best` owns. The table shows what was used.
-            scale_y = "standard" if self.output_activation == "linear" else self.scale_y
-            keep(
-                self,
-                init="spread",
-                init_limit=Recipe.init_limit,
-                scale_x="standard",
-                scale_y=scale_y,
-            )
+            # Standardised targets would lie outside the range of a tanh or sigmoid output. And
+            # the target has no say in the solution of an equation.
+            is_free = self.output_activation == "linear" and self.residual is None
+            keep(self, scale_y="standard" if is_free else "none")
         if self.layers is not None:
             self._check_layers(self.layers)
         self._resolve_model()
+        for key, cause in self._idle_keys().items():
+            if getattr(self, key) != (default := getattr(Recipe, key)):
+                raise IdleError(key, default, cause)
+
+    def _check_residual(self) -> None:
+        if isinstance(self.residual, str):
+            keep(self, residual=imported("residual", self.residual))
+        if self.residual is not None and not callable(self.residual):
+            raise UatError(
+                f"residual={self.residual!r:.60} is not an equation: give a function of the "
+                "network and a point, or its dotted path."
+            )
+        if self.residual and self.objective == H1:
+            raise UatError("residual= takes the place of the errors that objective=h1 is made of.")
 
     def _check_layers(self, layers: Any) -> None:
         if not isinstance(layers, list | tuple) or "width" not in layers:
@@ -85,16 +97,24 @@ class Recipe:
 
     def _resolve_model(self) -> None:
         if self.model == DEFAULT_MODEL or getattr(self.model, "is_mlp", False):
-            keep(self, model=mlp(self.output_activation, self.init, self.init_limit))
-            return
-        if not isinstance(self.model, Model):
+            is_lm = isinstance(self.optimizer, Lm)
+            keep(self, model=mlp(self.output_activation, self.init, self.init_limit, is_lm))
+        elif not isinstance(self.model, Model):
             keep(self, model=model_from(self.model, {}))
-        idle = [key for key in _OF_MLP if getattr(self, key) != getattr(Recipe, key)]
-        if not self.model.takes("hidden"):
-            idle += ["layers"] * bool(self.layers)
-            idle += ["depth"] * (self.depth > 1 and not self.model.takes("depth"))
-        for key in idle:
-            raise UatError(f"{key} has no effect on model={self.model.name}: leave it out.")
+
+    def _idle_keys(self) -> dict[str, str]:
+        """Those that would have no effect, each with the cause."""
+        model, idle = self.model, {}
+        if not model.is_mlp:
+            keys = [*_OF_MLP]
+            if not model.takes("hidden"):
+                keys += ["layers"] if model.takes("depth") else ["layers", "depth"]
+            return dict.fromkeys(keys, f"on model={model.name}")
+        if self.optimizer.is_search:
+            idle["init"] = f"with optimizer={self.optimizer.name}, which makes its own starts"
+        if self.init != "uniform":
+            idle["init_limit"] = "without init=uniform"
+        return idle
 
     @classmethod
     def from_options(
@@ -130,35 +150,58 @@ class Recipe:
         """With the optimizer's learning rates, and one activation if the model takes none."""
         rates = self.optimizer.rates
         grid = Grid.parse(budget, activation, seed, rates, tolerance, register, self.axis)
-        return (
-            grid if self.model.takes("activation") else replace(grid, activations=(NO_ACTIVATION,))
-        )
+        if self.model.takes("activation"):
+            return grid
+        if grid.activations != (default := DEFAULT_AXES["activation"],):
+            raise IdleError("activation", default, f"on model={self.model.name}")
+        return replace(grid, activations=(NO_ACTIVATION,))
 
     @property
-    def _pattern(self) -> tuple[int | str, ...]:
+    def pattern(self) -> Pattern:
         return self.layers or ("width",) * self.depth
 
     def equal_layers(self, width: int) -> tuple[int, ...]:
         """The size of each hidden layer, where all the swept ones have this width."""
-        return tuple(size if isinstance(size, int) else width for size in self._pattern)
+        return at_width(self.pattern, width)
 
     @property
     def swept_layers(self) -> list[int]:
-        return [layer for layer, size in enumerate(self._pattern) if size == "width"]
+        return [layer for layer, size in enumerate(self.pattern) if size == "width"]
 
     def width_of(self, hidden: Sequence[int]) -> int:
         """The largest of the swept layers."""
         return max(hidden[layer] for layer in self.swept_layers)
+
+    @property
+    def residual_name(self) -> str | None:
+        return self.residual and name_of(self.residual, "equation")
+
+    @property
+    def effort(self) -> float:
+        return getattr(self.optimizer, "effort", 1.0)
+
+    @property
+    def is_second_order(self) -> bool:
+        return any(stage.is_second_order for stage in self.optimizer.stages())
+
+    @property
+    def working_dtype(self) -> np.dtype:
+        """Of its fits. A search needs float64's digits even where its networks will not."""
+        return np.dtype("float64" if self.optimizer.is_search else self.dtype)
+
+    @property
+    def measured_dtype(self) -> str:
+        """Of its errors. A gradient optimizer works in float32 unasked, which says nothing of its
+        networks' use, so that counts only for the max error that answers rest on."""
+        is_unasked = self.optimizer.stages()[-1].default_dtype == "float32"
+        return "float64" if is_unasked and not self.objective.is_minimax else self.dtype
 
     def settings(self) -> dict[str, Any]:
         """Config keys and scalar values, as results.csv shows them."""
         values = {
             key.name: getattr(self, key.name) for key in fields(self) if key.name != "optimizer"
         }
-        values |= {"objective": self.objective.name}
-        if self.objective.name not in OBJECTIVES:
-            subject, loss = f"objective={self.objective.name}", self.objective.loss
-            values["objective.fingerprint"] = traced_digest(subject, loss, np.ones((3, 1)))
+        values |= {"objective": self.objective.name, "residual": self.residual_name}
         if self.layers:
             values["layers"] = f"[{','.join(map(str, self.layers))}]"
         return self.optimizer.settings() | values | self.model.settings()

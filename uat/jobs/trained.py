@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from uat.core.grid import Key
-from uat.models.errors import Errors
+from uat.models.datasheet import Errors
 from uat.models.params import Params
 
 RELEASE = version("uat-sweep")

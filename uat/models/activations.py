@@ -3,16 +3,13 @@
 An exported network carries the source of these functions, so each uses only `np` and `erf`.
 """
 
-from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from numbers import Real
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from uat.core.checks import UatError, choice
-
-Function = Callable[[Any], Any]
+from uat.models.traits import Activation, Function
 
 
 def erf(z: np.ndarray) -> np.ndarray:
@@ -91,43 +88,13 @@ def tanh(z: np.ndarray) -> np.ndarray:
     return np.tanh(z)
 
 
-class Activation(NamedTuple):
-    """A function, and what starts and searches need to know of it."""
-
-    function: Function
-    gain: float = 1.0  # how much steeper than tanh it must be driven to bend as quickly
-    layout: str = "ridges"  # how a first layer of it is spread over the data: see initialisers.py
-    is_kinked: bool = False  # at 0
-    is_broken_line: bool = False  # straight on both sides of that kink
-    is_elementwise: bool = True
-
-    def __call__(self, z: Any) -> Any:
-        return self.function(z)
-
-
 _KERAS = (
-    Activation(elu, layout="ramps"),
-    Activation(exponential, layout="growths"),
-    Activation(hard_sigmoid, gain=2.5),
-    Activation(linear, layout="hinges"),
-    Activation(relu, layout="hinges", is_kinked=True, is_broken_line=True),
-    Activation(selu, layout="ramps", is_kinked=True),
-    Activation(sigmoid, gain=2.0),
-    Activation(softmax, layout="bells", is_elementwise=False),
-    Activation(softplus, gain=2.0, layout="ramps"),
-    Activation(softsign),
-    Activation(swish, gain=2.0, layout="ramps"),
-    Activation(tanh),
-)
-_OTHERS = (
-    Activation(gaussian, gain=0.7),
-    Activation(gelu, layout="ramps"),
-    Activation(leaky_relu, layout="hinges", is_kinked=True, is_broken_line=True),
-    Activation(relu2, layout="hinges"),
-    Activation(sin, layout="waves"),
-)
-KERAS = tuple(activation.function.__name__ for activation in _KERAS)
-BUILT_IN = {activation.function.__name__: activation for activation in (*_KERAS, *_OTHERS)}
+    elu, exponential, hard_sigmoid, linear, relu, selu, sigmoid, softmax, softplus, softsign, swish,
+    tanh,
+)  # fmt: skip
+_OTHERS = (gaussian, gelu, leaky_relu, relu2, sin)
+KERAS = tuple(function.__name__ for function in _KERAS)
+BUILT_IN = {function.__name__: Activation(function) for function in (*_KERAS, *_OTHERS)}
 
 # Users' own activations, written in jax.numpy, under "name#fingerprint". The fingerprint is of
 # the function's values, so an edited function never inherits the old one's results. Each is kept
@@ -148,6 +115,9 @@ def register(activation: str | Function) -> str:
     # Stored folders know a partial by this key.
     key = f"{'custom' if isinstance(activation, partial) else name}#{fingerprint}"
     CUSTOM[key], _NAMES[key] = function, name
+    CUSTOM.setdefault(
+        "#".join(key.split("#")[:2]), function
+    )  # format 2 knew it by its values alone
     return key
 
 
@@ -159,8 +129,16 @@ def _name_of(function: Function) -> str:
 
 
 def traits(key: str) -> Activation:
-    """Of a user's own nothing is known, so it gets the defaults."""
-    return BUILT_IN.get(key) or Activation(partial(evaluate, key))
+    if "#" not in key:
+        return BUILT_IN.get(key, BUILT_IN["linear"])  # a model may have no activation to choose
+    return _measured(CUSTOM[key]) if key in CUSTOM else Activation(partial(evaluate, key))
+
+
+@cache
+def _measured(function: Function) -> Activation:
+    from uat.models.custom import derivative, on_host
+
+    return Activation(partial(on_host, function), partial(on_host, derivative(function)))
 
 
 def display_name(key: str) -> str:

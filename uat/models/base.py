@@ -10,27 +10,32 @@ JAX is imported only by the methods that need it, as a stored MLP is opened and 
 import inspect
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+from jaxtyping import Float
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 
 from uat.core.backends import start_backends
 from uat.core.checks import UatError
-from uat.core.plugins import digest, failure, traced_digest
-from uat.models.initialisers import Region
-from uat.models.network import Predictor
-from uat.models.params import Params, Sizes, flat, nested
+from uat.core.plugins import accepted, digest, failure, traced_digest
+from uat.models.datasheet import Datasheet
+from uat.models.initialisers import Extent
+from uat.models.network import NeuralNetwork, Predictor
+from uat.models.params import Params, Pattern, Sizes, at_width, flat, nested
 from uat.models.scaling import Scaling
 
 if TYPE_CHECKING:
-    from uat.models.function import Function
+    from uat.models.traced import Function
+
 
 NO_ACTIVATION = "none"  # that of a model which has none to choose
-_PROBE_WIDTHS = (4, 48)  # the second suits a module that splits its width into heads
+# Stored fingerprints rest on these and their order. The second suits a module that has heads.
+_PROBE_WIDTHS = (4, 48, 1, 2, 3, 5, 6, 7, 8, 10, 12, 16, 24, 32, 64, 128)
 _PROBE_POINTS, _PROBE_SPREAD = 16, 3  # they reach beyond standardised inputs
 
 
@@ -40,6 +45,8 @@ class Model:
     factory: Callable[..., Any]
     options: dict[str, Any] = field(default_factory=dict)
     is_bundled: bool = False
+    # How it traced at each size when it was identified, as a module may read globals.
+    _traces: dict[Sizes, str] = field(default_factory=dict, init=False, repr=False)
 
     is_mlp: ClassVar[bool] = False  # so its neurons can be placed, grown and dropped one by one
 
@@ -84,7 +91,7 @@ class Model:
         self, sizes: Sizes, activations: tuple[str, ...], index: Any, widths: Any
     ) -> "Function":
         """What solvers fit. `sizes` are the padded ones, and `widths` the true."""
-        from uat.models.function import Function
+        from uat.models.traced import Function
 
         return Function(self.module(sizes, activations, index), widths if self.is_masked else None)
 
@@ -94,7 +101,7 @@ class Model:
     def count_parameters(self, sizes: Sizes) -> int:
         return sum(map(math.prod, self.shapes(sizes).values()))
 
-    def start(self, sizes: Sizes, activation: str, region: Region, rng: Generator) -> Params:
+    def start(self, sizes: Sizes, activation: str, extent: Extent, rng: Generator) -> Params:
         """At the true width and in float64, so it depends on neither padding nor dtype."""
         import jax
 
@@ -105,52 +112,65 @@ class Model:
     def network(
         self, params: Params, sizes: Sizes, activation: str, scalings: tuple[Scaling, Scaling]
     ) -> Predictor:
-        from uat.models.module_network import ModuleNetwork
 
         return ModuleNetwork(self, params, sizes, activation, *scalings)
 
-    def fingerprints(self, inputs: int, depth: int, outputs: int) -> tuple[str, str]:
-        """Of the function that given parameters make, and of its start, when first asked."""
-        return _first_fingerprints(self, inputs, depth, outputs)
+    def functions(self, pattern: Pattern) -> tuple[str, str]:
+        """Digests of its values with equal layers, and at all probes. Unlike a program's text they
+        outlast an upgrade of JAX, so stored networks are matched by them."""
+        return _functions(self, pattern)
 
     def check_unchanged(self, sizes: Sizes) -> None:
-        """A module may read globals, and so become another."""
-        shape = sizes[0], len(sizes) - 2, sizes[-1]
-        if not self.is_bundled and self._trace(*shape) != _first_trace(self, *shape):
+        checked = [sizes] if sizes in self._traces else list(self._traces)
+        if any(self.trace(it) != self._traces[it] for it in checked):
             raise UatError(f"model={self.name} has changed since this network was made. Undo that.")
 
-    def _probe_sizes(self, inputs: int, depth: int, outputs: int) -> Sizes:
-        small, large = ((inputs, *[width] * depth, outputs) for width in _PROBE_WIDTHS)
-        with suppress(UatError):
-            self.shapes(small)
-            return small
-        self.shapes(large)
-        return large
-
-    def _trace(self, *shape: int) -> str:
-        sizes = self._probe_sizes(*shape)
-        module = self.module(sizes, ("tanh",))
-        variables = {
-            "params": nested({path: np.ones(it) for path, it in self.shapes(sizes).items()})
-        }
-        return traced_digest(f"model={self.name}", module.apply, variables, np.ones((1, sizes[0])))
-
-    def _fingerprints(self, *shape: int) -> tuple[str, str]:
+    def trace(self, sizes: Sizes, is_training: bool = False) -> str:
+        """A digest of its program, and for training those of its start and its gradient."""
         import jax
 
-        _first_trace(self, *shape)
-        sizes, rng = self._probe_sizes(*shape), np.random.default_rng(0)
-        module, x = (
-            self.module(sizes, ("tanh",)),
-            _PROBE_SPREAD * rng.normal(size=(_PROBE_POINTS, sizes[0])),
+        def training(variables: Any, x: Any) -> Any:
+            y, pull_back = jax.vjp(lambda it: module.apply(it, x), variables)
+            return module.init(jax.random.key(0), x), y, pull_back(y)
+
+        shapes, module = self.shapes(sizes).items(), self.module(sizes, ("tanh",))
+        params = nested({path: jax.ShapeDtypeStruct(shape, "float64") for path, shape in shapes})
+        function = training if is_training else module.apply
+        return traced_digest(
+            f"model={self.name}", function, {"params": params}, np.ones((1, sizes[0]))
         )
-        params = {path: rng.normal(size=it) / 2 for path, it in sorted(self.shapes(sizes).items())}
-        with jax.enable_x64():
-            start = flat(_initialiser(self, sizes, "tanh")(np.uint32(0)))
-            y = _run_once(lambda tree, x: module.apply({"params": tree}, x))(nested(params), x)
-        return digest(" ".join(params).encode(), _rounded(y)), digest(
-            *map(_rounded, start.values())
-        )
+
+
+def probes(pattern: Pattern) -> list[Sizes]:
+    """Where code is identified, so that its id does not depend on the widths that are swept."""
+    return [at_width(pattern, width) for width in _PROBE_WIDTHS]
+
+
+@cache
+def _functions(model: Model, pattern: Pattern) -> tuple[str, str]:
+    import jax
+
+    def sample(sizes: Sizes, shrink: float) -> tuple[Any, np.ndarray]:
+        rng, shapes = np.random.default_rng(0), sorted(model.shapes(sizes).items())
+        x = _PROBE_SPREAD * rng.normal(size=(_PROBE_POINTS, sizes[0]))
+        return {"params": nested({p: rng.normal(size=s) / shrink for p, s in shapes})}, x
+
+    def values(samples: list[Any]) -> list[Any]:
+        pairs = zip([first, *each], samples, strict=True)
+        return [model.module(sizes, ("tanh",)).apply(*sample) for sizes, sample in pairs]
+
+    model._traces.update(each := accepted(model.trace, probes(pattern)))
+    equal = (pattern[0], *["width"] * len(pattern[2:]), pattern[-1])
+    first, *_ = accepted(model.shapes, [*probes(equal)[:2], next(iter(each))])
+    # Small weights, and one number for each probe, keep a machine's rounding out of the digest.
+    samples = [sample(first, 2), *(sample(it, 2 * math.sqrt(max(it))) for it in each)]
+    with jax.enable_x64():
+        y, *others = jax.device_get(_run_once(values)(samples))
+    paths, norms = (
+        " ".join(sorted(model.shapes(first))),
+        np.array(list(map(np.linalg.norm, others))),
+    )
+    return digest(paths.encode(), _rounded(y)), digest(_rounded(norms))
 
 
 def _rounded(values: Any) -> bytes:
@@ -158,9 +178,6 @@ def _rounded(values: Any) -> bytes:
     mantissas, exponents = np.frexp(np.asarray(values, float))
     bits = np.finfo(values.dtype).nmant // 2
     return np.ldexp(np.round(np.ldexp(mantissas, bits)), exponents - bits).tobytes()
-
-
-_first_fingerprints, _first_trace = cache(Model._fingerprints), cache(Model._trace)
 
 
 @cache
@@ -205,3 +222,82 @@ def _run_once(function: Callable[..., Any]) -> Callable[..., Any]:
     import jax
 
     return jax.jit(function, compiler_options={"xla_backend_optimization_level": 0})
+
+
+_BLOCK = 1024  # points in one call, as each new number of them would be compiled again
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ModuleNetwork(NeuralNetwork):
+    """`params` act on scaled inputs, and give scaled outputs."""
+
+    model: "Model | None"  # None if it is the user's own, and was not passed to uat.load
+    params: Params
+    sizes: Sizes
+    activation: str
+    x_scaling: Scaling
+    y_scaling: Scaling
+    datasheet: Datasheet = field(default_factory=Datasheet)
+
+    @property
+    def inputs(self) -> int:
+        return self.sizes[0]
+
+    path_norm = np.nan  # only an MLP's paths are known
+
+    def __repr__(self) -> str:
+        return f"Network({'-'.join(map(str, self.sizes))}, {self.model and self.model.name})"
+
+    @property
+    def _known_model(self) -> "Model":
+        if self.model is None:
+            raise UatError(
+                "This network's model is your own, and a sweep's folder holds no code. Pass it "
+                "again, as it was then: uat.load(folder, models=[your_model])."
+            )
+        return self.model
+
+    def predict(self, x: ArrayLike, dtype: Any = float) -> Float[np.ndarray, "points outputs"]:
+        import jax
+
+        apply = _compiled(self._known_model, self.sizes, self.activation, np.dtype(dtype))
+        points = self.x_scaling.astype(dtype).apply(self.as_points(x).astype(dtype))
+        padded = np.pad(points, ((0, -len(points) % _BLOCK), (0, 0)))
+        with jax.enable_x64():
+            params = jax.device_put({path: a.astype(dtype) for path, a in self.params.items()})
+            blocks = [apply(params, block) for block in padded.reshape(-1, _BLOCK, self.inputs)]
+        y = np.concatenate([np.zeros((0, self.sizes[-1]), dtype), *blocks])[: len(points)]
+        return self.y_scaling.astype(dtype).undo(y)
+
+    @property
+    def arithmetic(self) -> tuple[Params, Scaling, Scaling]:
+        """As `Network.arithmetic`."""
+        return self.params, self.x_scaling, self.y_scaling
+
+    def to_flax(self, allow_float32: bool = False) -> tuple[Any, dict[str, Any]]:
+        """As `Network.to_flax`."""
+        from uat.models.flax_export import exported
+
+        self._known_model.check_unchanged(self.sizes)
+        module = self._known_model.module(self.sizes, (self.activation,))
+        is_exact = not (allow_float32 or self.datasheet.survives_float32)
+        return exported(module, self.params, is_exact, self.x_scaling, self.y_scaling)
+
+    def export(self, path: str | Path) -> Path:
+        model = f"model={self.model.name}" if self.model else "your own model"
+        raise UatError(f"{path} cannot hold {model}: only an MLP can be exported. Use to_flax().")
+
+
+@lru_cache(maxsize=256)
+def _compiled(model: "Model", sizes: Sizes, activation: str, dtype: np.dtype) -> Any:
+    import jax
+
+    start_backends()
+    model.check_unchanged(sizes)
+    module = model.module(sizes, (activation,))
+    params = {
+        path: jax.ShapeDtypeStruct(shape, dtype) for path, shape in model.shapes(sizes).items()
+    }
+    apply = jax.jit(lambda params, x: module.apply({"params": nested(params)}, x).astype(dtype))
+    with jax.enable_x64(), jax.default_matmul_precision("highest"):
+        return apply.lower(params, jax.ShapeDtypeStruct((_BLOCK, sizes[0]), dtype)).compile()

@@ -27,6 +27,8 @@ def offer(factory: Callable[..., Any]) -> None:
         )
     if factory not in _OWN:
         _OWN.append(factory)
+    for key in [key for key in _MATCHED if key[0] == id(factory)]:
+        del _MATCHED[key]  # the globals that it reads may have changed
 
 
 def model_options(given: Any) -> dict[str, Any]:
@@ -70,13 +72,14 @@ def stored_model(settings: dict[str, Any], inputs: int, outputs: int) -> Model |
     options = {k.removeprefix(prefix): v for k, v in settings.items() if k.startswith(prefix)}
     if (fingerprint := options.pop("fingerprint", None)) is None:
         return model_from(name, options)
+    layers = (settings.get("layers") or ",".join(["width"] * settings["depth"])).strip("[]")
+    pattern = (inputs, *(int(it) if it.isdigit() else it for it in layers.split(",")), outputs)
+    stored = tuple(fingerprint.split("-")[:-1])  # the last part is of its training alone
     for factory in reversed(_OWN):
         for given in [options, {}] if options else [{}]:
             key = id(factory), name, str(given), fingerprint
             model = _MATCHED.get(key) or Model(name, factory, given)
             with suppress(UatError):
-                if fingerprint.startswith(
-                    model.fingerprints(inputs, settings["depth"], outputs)[0]
-                ):
+                if model.functions(pattern)[: len(stored)] == stored:
                     return _MATCHED.setdefault(key, model)
     return None

@@ -1,6 +1,6 @@
 """A user's activation, as it is at the moment when it is given."""
 
-import hashlib
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -10,15 +10,19 @@ from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
 
 from uat.core.backends import start_backends
 from uat.core.checks import UatError
-from uat.models.activations import Function
-from uat.problems.functions.callables import required_arguments
+from uat.core.plugins import digest
+from uat.problems.callables import required_arguments
+
+Function = Callable[[Any], Any]
 
 _PROBE = np.sinh(np.linspace(-5, 5, 202)).reshape(2, -1)
+_STEP, _SAME = 1e-7, 1e-4  # of a central difference, and how near a true slope is to that
 _SMALLEST_PROGRAM = 4096  # values
 
 
 def snapshot(activation: Function, name: str) -> tuple[Function, str]:
-    """A copy that no later change to the globals that it reads can reach, and its fingerprint."""
+    """A copy that no later change to the globals that it reads can reach, and its fingerprint:
+    that of its values, and after a # that of any surrogate gradient."""
     if (arguments := required_arguments(activation) or 1) > 1:
         raise UatError(
             f"activation={name} takes {arguments} arguments, and an activation gets one. Fix the "
@@ -48,7 +52,14 @@ def snapshot(activation: Function, name: str) -> tuple[Function, str]:
         at_zero = [jax.jvp(function, (np.zeros(1, t),), (np.ones(1, t),)) for t in traces]
     if not np.isfinite(at_zero).all():
         raise UatError(f"activation={name} must have a finite value and slope at 0: define them.")
-    return function, hashlib.sha256(values.astype(np.float32).tobytes()).hexdigest()[:8]
+    with np.errstate(all="ignore"):
+        slopes, step = on_host(derivative(function), _PROBE), _STEP * np.abs(_PROBE)
+        rise = on_host(function, _PROBE + step) - on_host(function, _PROBE - step)
+        is_surrogate = (
+            abs(slopes - rise / step / 2) > _SAME * (abs(slopes) + abs(values) + 1)
+        ).any()
+        parts = (values, slopes) if is_surrogate else (values,)
+        return function, "#".join(digest(it.astype(np.float32).tobytes()) for it in parts)
 
 
 def _not_elementwise(name: str) -> UatError:
@@ -58,6 +69,11 @@ def _not_elementwise(name: str) -> UatError:
 def _trace(activation: Function, dtype: type) -> Any:
     traced = jax.make_jaxpr(lambda z: activation(z))(np.zeros(1, dtype))
     return jaxpr_as_fun(ClosedJaxpr(traced.jaxpr, [np.array(const) for const in traced.consts]))
+
+
+def derivative(function: Function) -> Function:
+    """As solvers see it: a step may have a surrogate gradient."""
+    return lambda z: jax.jvp(function, (z,), (jax.numpy.ones_like(z),))[1]
 
 
 @cache
@@ -70,6 +86,6 @@ def on_host(function: Function, z: np.ndarray) -> np.ndarray:
     size = _SMALLEST_PROGRAM
     while size < z.size:
         size *= 4
-    with jax.enable_x64():
+    with jax.enable_x64(), jax.ensure_compile_time_eval():  # a trace may ask for its traits
         values = _compiled(function)(np.pad(z.ravel(), (0, size - z.size)))
     return np.asarray(values)[: z.size].reshape(z.shape)

@@ -3,25 +3,99 @@
 import math
 from collections.abc import Mapping, Sequence
 from decimal import ROUND_CEILING, Context
-from typing import TYPE_CHECKING, Any, NamedTuple
+from itertools import repeat
+from typing import Any, NamedTuple
 
-from uat.problems.functions.domain import Domain
+import numpy as np
 
-if TYPE_CHECKING:
-    from uat.models.errors import Errors
+from uat.problems.domain import Domain
 
 _UPWARDS = Context(prec=3, rounding=ROUND_CEILING)  # a bound that is rounded down is false
+_SAME_ERROR = 1.05  # the max error is itself known to about this factor
+
+
+class OutputErrors(NamedTuple):
+    """Those of one output, unscaled. In results.csv they are columns such as max_error.NAME."""
+
+    test_rmse: float
+    max_error: float
+    max_error_float32: float
+    max_error_at: str
+
+
+class Errors(NamedTuple):
+    """Columns of results.csv, over all outputs. A stored network that lacks one has its default."""
+
+    train_rmse: float = np.nan
+    val_rmse: float = np.nan
+    test_rmse: float = np.nan
+    val_max_error: float = np.nan
+    max_error: float = np.nan  # on a function's whole domain, or at every row of a table
+    max_error_float32: float = np.nan
+    max_error_at: str = ""  # empty unless the domain was searched
+    max_error_bound: float = np.nan  # proved, with the rounding of the job's dtype
+    val_rmse_se: float = np.nan  # its standard error, under cross-validation
+    test_max_error: float = np.nan
+    gradient_rmse: float = np.nan  # with objective=h1
+    val_residual: float = np.nan  # its RMS, if a fit minimises anything but the errors of values
+    largest_weight: float = np.nan
+    path_norm: float = np.nan
+    why_unproved: str = ""  # of a function's network that meets a tolerance
+    outputs: tuple[OutputErrors, ...] = ()  # if there are several
+
+    @classmethod
+    def from_columns(cls, row: Mapping[str, Any], outputs: int) -> "Errors":
+        names = ([f"{name}.{k}" for name in OutputErrors._fields] for k in range(outputs))
+        each = tuple(OutputErrors(*(row[name] for name in it)) for it in names if it[0] in row)
+        return cls._make([*(row[name] for name in POOLED), each])
+
+    def columns(self) -> dict[str, Any]:
+        """An output's own are named by its position."""
+        each = enumerate(self.outputs)
+        own = {f"{name}.{k}": value for k, it in each for name, value in it._asdict().items()}
+        return dict(zip(POOLED, self, strict=False)) | own
+
+    def with_weights_of(self, network: Any) -> "Errors":
+        return self._replace(largest_weight=network.largest_weight, path_norm=network.path_norm)
+
+    @property
+    def val_rms_residual(self) -> float:
+        """Whatever the residual is."""
+        return self.val_rmse if np.isnan(self.val_residual) else self.val_residual
+
+    @property
+    def survives_float32(self) -> bool:
+        parts: Any = self.outputs or [self]
+        return all(it.max_error_float32 <= _SAME_ERROR * it.max_error for it in parts)
+
+
+POOLED = {name: it for name, it in Errors._field_defaults.items() if name != "outputs"}
 
 
 class Datasheet(NamedTuple):
-    """The defaults are those of a network made by hand."""
+    """What is known of a network besides its weights. The defaults suit one made by hand.
 
-    dtype: str = "float64"  # in which it is meant to be used
+    Args:
+        dtype: The one in which it is meant to be used.
+        input_names: In order.
+        output_names: In order.
+        domain: None for a table.
+        errors: As they were measured.
+        is_relative: Whether those are relative errors.
+        time_inputs: The names of the inputs that are days since 1970-01-01.
+        error_scales: By these each output's errors were divided, to pool them.
+        dates: The table's dataset.dates, by which new text is read too.
+    """
+
+    dtype: str = "float64"
     input_names: Sequence[str] = ()
     output_names: Sequence[str] = ()
-    domain: Domain | None = None  # None for a table
-    errors: "Errors | None" = None
+    domain: Domain | None = None
+    errors: Errors | None = None
     is_relative: bool = False
+    time_inputs: Sequence[str] = ()
+    error_scales: Sequence[float] = ()
+    dates: str = "auto"
 
     @classmethod
     def of(
@@ -30,11 +104,19 @@ class Datasheet(NamedTuple):
         input_names: Sequence[str],
         output_names: Sequence[str],
         domain: Any,
-        errors: "Errors",
+        errors: Errors,
     ) -> "Datasheet":
         """Of a network that was fitted with a job's `settings`."""
-        names, box = (tuple(input_names), tuple(output_names)), domain and tuple(map(tuple, domain))
-        return cls(settings["dtype"], *names, box, errors, settings.get("error") == "relative")
+        names = tuple(input_names), tuple(output_names)
+        domain = domain and Domain.from_settings(domain, settings, names[0])
+        is_relative, dates = settings.get("error") == "relative", settings.get("dataset.dates")
+        return cls(settings["dtype"], *names, domain, errors, is_relative, dates=dates or "auto")
+
+    @property
+    def region(self) -> str:
+        """The condition that limits its domain, if there is one."""
+        region = getattr(self.domain, "region", None)  # one made by hand may have bare pairs
+        return region.text if region else ""
 
     @property
     def survives_float32(self) -> bool:
@@ -45,31 +127,39 @@ class Datasheet(NamedTuple):
         """Each name is quoted, with every character escaped that could end or disguise a line."""
         ranges = [f", from {float(low)!r} to {float(high)!r}" for low, high in self.domain or ()]
         names = [repr(str(name)) for name in self.input_names] or ["an input"] * len(ranges)
-        inputs = zip(names, ranges or [""] * len(names), strict=True)
+        units = [
+            ", in days since 1970-01-01 (UTC)" * (it in self.time_inputs) for it in self.input_names
+        ]
+        inputs = zip(names, ranges or units, strict=True)
         return [
             *(f"x[{i}] is {name}{span}." for i, (name, span) in enumerate(inputs)),
+            *[f"The domain is only the part where {self.region!r}."] * bool(self.region),
             *(f"y[{i}] is {str(name)!r}." for i, name in enumerate(self.output_names)),
         ]
 
     def error_lines(self) -> list[str]:
-        errors, dtype = self.errors, self.dtype
+        """With several outputs, each has its own."""
+        errors, dtype, caveats = self.errors, self.dtype, []
         if errors is None or math.isnan(errors.max_error):
             return ["Its error was not measured."]
-        worst, caveats = errors.max_error, []
         if dtype == "float32" and math.isnan(errors.max_error_float32):
             dtype, caveats = "float64", ["It was not measured in float32."]
-        elif dtype == "float32":
-            worst = max(worst, errors.max_error_float32)
-            if not errors.survives_float32:
-                caveats = ["Rounding adds to it, so other points or libraries can give more."]
-        where = "on a table's test rows"
+        elif dtype == "float32" and not errors.survives_float32:
+            caveats = ["Rounding adds to it, so other points or libraries can give more."]
         if self.domain:
             where = "on this domain" if errors.max_error_at else "at samples of this domain"
+        else:  # earlier releases measured no other rows
+            where = f"on a table's {'test ' * math.isnan(errors.test_max_error)}rows"
         error = f"{'relative' if self.is_relative else 'absolute'} error"
-        lines = [f"The largest {error} found in {dtype} {where} is {_up(worst)}.", *caveats]
-        if math.isfinite(bound := errors.max_error_bound):
-            lines.append(f"The {error} is proved to be at most {_up(bound)} on this domain.")
-        return lines
+        parts: Any = errors.outputs or [errors]
+        found, proved = [], []
+        for i, (part, scale) in enumerate(zip(parts, self.error_scales or repeat(1), strict=False)):
+            worst = max(part.max_error, part.max_error_float32 if dtype == "float32" else 0)
+            whose = f" for y[{i}]" * (len(parts) > 1)
+            found.append(f"The largest {error} found in {dtype} {where} is {_up(worst)}{whose}.")
+            if math.isfinite(bound := errors.max_error_bound * scale):
+                proved.append(f"The {error} is proved to be at most {_up(bound)} {where}{whose}.")
+        return [*found, *caveats, *proved]
 
 
 def _up(error: float) -> str:

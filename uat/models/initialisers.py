@@ -11,7 +11,7 @@ from uat.models.activations import traits
 from uat.models.params import Layers
 from uat.problems.problem import even_picks
 
-_REGION_POINTS = 1024  # enough to place any layer's centres by
+_EXTENT_POINTS = 1024  # enough to place any layer's centres by
 _INNER_BIAS = 0.2  # a little above 0, so that no ReLU starts dead
 _OUTPUT_SCALE = 0.1  # a first prediction near 0 is near the mean of scaled targets
 _STEEPNESS = 0.9  # neighbours overlap, and still differ
@@ -20,14 +20,14 @@ _STEEPEST_GROWTH = 10.0  # of an exponential under a solved output layer
 _OUTSIDE = 1.1  # a centre just beyond the data, on the box [-1, 1]
 
 
-class Region:
+class Extent:
     """Where the training inputs lie: their box, and some of them, sorted by the first input."""
 
     def __init__(self, x: Float[np.ndarray, "points inputs"]) -> None:
         low, high = x.min(axis=0), x.max(axis=0)
         self.middle = (low + high) / 2
         self.radius = np.where(high > low, (high - low) / 2, 1.0)
-        picks = even_picks(len(x), _REGION_POINTS)
+        picks = even_picks(len(x), _EXTENT_POINTS)
         self.points = (x[np.argsort(x[:, 0], kind="stable")[picks]] - self.middle) / self.radius
 
     def quantiles(self, levels: np.ndarray) -> np.ndarray:
@@ -40,8 +40,15 @@ class Region:
 
 
 def initial_layers(
-    init: str, limit: float, sizes: tuple[int, ...], activation: str, region: Region, rng: Generator
+    init: str,
+    limit: float,
+    sizes: tuple[int, ...],
+    activation: str,
+    extent: Extent,
+    rng: Generator,
+    solves_output: bool = False,
 ) -> Layers:
+    """An optimizer that `solves_output` first can bear the large values of steep ramps."""
     if init == "uniform":
         return [
             (rng.uniform(-limit, limit, shape), rng.uniform(-limit, limit, shape[1]))
@@ -50,9 +57,10 @@ def initial_layers(
     if init == "glorot":
         return [(_glorot(shape, rng), np.zeros(shape[1])) for shape in pairwise(sizes)]
     _, *inner, last = pairwise(sizes)
+    placed = traits(activation).placed
     return [
-        spread(sizes[1], activation, region, rng),
-        *((_glorot(shape, rng), rng.uniform(0, _INNER_BIAS, shape[1])) for shape in inner),
+        spread(sizes[1], activation, extent, rng, steepness=_STEEPNESS if solves_output else None),
+        *(placed(_glorot(shape, rng), rng.uniform(0, _INNER_BIAS, shape[1])) for shape in inner),
         (_OUTPUT_SCALE * _glorot(last, rng), np.zeros(last[1])),
     ]
 
@@ -64,9 +72,8 @@ def _glorot(shape: tuple[int, int], rng: Generator) -> np.ndarray:
 def spread(
     width: int,
     activation: str,
-    region: Region,
+    extent: Extent,
     rng: Generator,
-    *,
     steepness: float | None = None,
     overhang: float = 0.0,
     jitter: float = 0.5,
@@ -76,32 +83,33 @@ def spread(
     `steepness` is a neuron's slope times the distance to its neighbour. The centres are shifted
     by up to `jitter` times that distance, and reach past the data by the share `overhang`.
     """
-    inputs = region.points.shape[1]
+    inputs = extent.points.shape[1]
     if inputs == 1:
         levels = (np.arange(width) + 0.5 + jitter * rng.uniform(-1, 1, width)) / width
-        centres = region.quantiles(levels)[None]
+        centres = extent.quantiles(levels)[None]
     else:
-        centres = region.points[rng.integers(len(region.points), size=width)].T
+        centres = extent.points[rng.integers(len(extent.points), size=width)].T
     centres = centres * (1 + overhang)
     directions = rng.normal(size=(inputs, width))
     directions /= np.linalg.norm(directions, axis=0)
     slope = (steepness or _STEEPNESS) * max(width ** (1 / inputs), 2) / (2 + 2 * overhang)
 
-    layout = traits(activation).layout
-    if layout == "bells":
+    neuron = traits(activation)
+    if neuron.layout == "bells":
         # Softmax ignores the term in x², so these logits are Gaussians around the centres.
-        return region.layer(2 * slope**2 * centres, -(slope**2) * (centres**2).sum(axis=0))
-    if layout == "growths":
+        return extent.layer(2 * slope**2 * centres, -(slope**2) * (centres**2).sum(axis=0))
+    if neuron.layout == "growths":
         rates = min(slope, _STEEPEST_RAMP if steepness is None else _STEEPEST_GROWTH) * centres
-        return region.layer(rates, -np.abs(rates).sum(axis=0))
-    if layout == "waves":
+        return extent.layer(neuron.gain * rates, -neuron.gain * np.abs(rates).sum(axis=0))
+    if neuron.layout == "waves":
         frequencies = 2 * slope * directions * (np.arange(width) // 2 + rng.random(width))
-        return region.layer(frequencies / (width / 2), rng.uniform(-np.pi, np.pi, width))
-    if layout == "hinges":  # these keep their shape when scaled, so a steeper slope means nothing
+        phases = rng.uniform(-np.pi, np.pi, width)
+        return extent.layer(neuron.gain * frequencies / (width / 2), neuron.gain * phases)
+    if neuron.layout == "hinges":  # these keep their shape when scaled, so a slope means nothing
         slope = 1.0
         # One neuron is live on all the data: it carries the trend, and a lone one cannot be dead.
         centres[:, 0] = -_OUTSIDE * np.sign(directions[:, 0])
-    elif layout == "ramps" and steepness is None:
+    elif neuron.layout == "ramps" and steepness is None:
         slope = min(slope, _STEEPEST_RAMP)
-    slopes = slope * traits(activation).gain * directions
-    return region.layer(slopes, -(slopes * centres).sum(axis=0))
+    slopes = slope * neuron.gain * directions
+    return extent.layer(slopes, neuron.centre - (slopes * centres).sum(axis=0))

@@ -9,13 +9,13 @@ from numpy.random import Generator
 
 from uat.models.activations import traits
 from uat.models.base import Model
-from uat.models.initialisers import Region, initial_layers
-from uat.models.network import Network
+from uat.models.initialisers import Extent, initial_layers
+from uat.models.network import MlpNetwork
 from uat.models.params import Params, Sizes, layers_of, params_of
 from uat.models.scaling import Scaling
 
 if TYPE_CHECKING:
-    from uat.models.function import Function
+    from uat.models.traced import Function
 
 
 def _module(hidden: tuple[int, ...], outputs: int, activation: Any, output_activation: str) -> Any:
@@ -28,6 +28,7 @@ def _module(hidden: tuple[int, ...], outputs: int, activation: Any, output_activ
 class MlpModel(Model):
     init: str = "spread"
     init_limit: float = 0.0
+    solves_output: bool = False  # whether the optimizer does, before it moves a neuron
 
     is_mlp = True
     is_masked = True
@@ -46,8 +47,8 @@ class MlpModel(Model):
     def function(
         self, sizes: Sizes, activations: tuple[str, ...], index: Any, widths: Any
     ) -> "Function":
-        from uat.models.function import Function
         from uat.models.mlp_shallow import MAX_INPUTS, Shallow
+        from uat.models.traced import Function
 
         module, depth = self.module(sizes, activations, index), len(sizes) - 2
         is_closed = (
@@ -58,17 +59,19 @@ class MlpModel(Model):
     def shapes(self, sizes: Sizes) -> dict[str, tuple[int, ...]]:
         return params_of([(shape, shape[1:]) for shape in pairwise(sizes)])
 
-    def start(self, sizes: Sizes, activation: str, region: Region, rng: Generator) -> Params:
-        return params_of(initial_layers(self.init, self.init_limit, sizes, activation, region, rng))
+    def start(self, sizes: Sizes, activation: str, extent: Extent, rng: Generator) -> Params:
+        how = self.init, self.init_limit
+        return params_of(initial_layers(*how, sizes, activation, extent, rng, self.solves_output))
 
     def network(
         self, params: Params, sizes: Sizes, activation: str, scalings: tuple[Scaling, Scaling]
-    ) -> Network:
-        return Network(layers_of(params), activation, self.output_activation, *scalings)
+    ) -> MlpNetwork:
+        return MlpNetwork(layers_of(params), activation, self.output_activation, *scalings)
 
 
 @cache  # equal models are one object, and so share their compiled programs
-def mlp(output_activation: str, init: str, init_limit: float) -> MlpModel:
-    return MlpModel(
-        "mlp", _module, {"output_activation": output_activation}, True, init, init_limit
-    )
+def mlp(
+    output_activation: str, init: str, init_limit: float, solves_output: bool = False
+) -> MlpModel:
+    options = {"output_activation": output_activation}
+    return MlpModel("mlp", _module, options, True, init, init_limit, solves_output)

@@ -8,15 +8,13 @@ Padding has zero weights, so its output weight is all that needs a mask to keep 
 
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jaxtyping import Float, PyTree
 
-from uat.models.function import Function
 from uat.models.params import flat, layers_of, nested, params_of
-from uat.models.traced import Switch
+from uat.models.traced import Function, Switch
 
 MAX_INPUTS = 3  # beyond this, a pass over the points for each input loses to autodiff
 
@@ -35,23 +33,21 @@ def _row_sums(terms: list[Array]) -> list[Array]:
 
 class Shallow(Function):
     def predict(self, params: PyTree, x: Float[Array, "points inputs"]) -> Float[Array, "points 1"]:
-        return self.linearise(params, x).prediction
+        return self.closed_form(params, x).value
 
-    def linearise(self, params: PyTree, x: Float[Array, "points inputs"]) -> Any:
+    def closed_form(self, params: PyTree, x: Float[Array, "points inputs"]) -> Any:
         return ClosedForm(params, self.widths[0], self.module.activation, x)
 
 
 class ClosedForm:
-    """`function.Linearised`."""
+    """The prediction, as a `residuals.Linearised`."""
 
     def __init__(self, params: PyTree, width: Array, activation: Switch, x: Array) -> None:
         (kernel, bias), (outer, offset) = layers_of(flat(params))
-        self._activate = activation.value_and_slope
         self._x, self._live = x, jnp.arange(len(bias)) < width
         self._v = jnp.where(self._live, outer[:, 0], 0)
-        self._z = preactivation(kernel, bias, x)
-        self._value, self._slope = self._activate(self._z)
-        self.prediction = (self._v @ self._value + offset)[:, None]
+        self._value, self._slope = activation.value_and_slope(preactivation(kernel, bias, x))
+        self.value = (self._v @ self._value + offset)[:, None]
 
     def pull_back(self, cotangent: Float[Array, "points 1"]) -> PyTree:
         r = cotangent.T
@@ -67,10 +63,3 @@ class ClosedForm:
         by_kernel = [by_bias * column[None] for column in self._x.T]
         by_outer = jnp.where(self._live[:, None], self._value, 0)
         return [by_bias, *by_kernel, jnp.concatenate([jnp.ones_like(by_bias[:1]), by_outer])]
-
-    def curvature(self, direction: PyTree) -> Float[Array, "points 1"]:
-        """f'' = v·(σ'' ż²) + 2 v̇·(σ' ż), where a dot is the change along `direction`."""
-        (kernel, bias), (outer, _) = layers_of(flat(direction))
-        dz = preactivation(kernel, bias, self._x)
-        _, (dvalue, dslope) = jax.jvp(self._activate, (self._z,), (dz,))
-        return (self._v @ (dslope * dz) + 2 * outer[:, 0] @ dvalue)[:, None]

@@ -3,10 +3,8 @@
 That evaluation is a fast path for the Flax module, and is tested against it.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,35 +13,46 @@ from numpy.typing import ArrayLike
 
 from uat.core.checks import UatError
 from uat.models import activations
-from uat.models.bends import sharp_bends
 from uat.models.datasheet import Datasheet
-from uat.models.params import Layers, Params, Sizes, params_of
-from uat.models.scaling import Scaling
-from uat.problems.functions.domain import Domain
+from uat.models.params import Layers, Params, Sizes, is_plain, params_of
+from uat.models.scaling import Scaling, folded
 
 _BLOCK_VALUES = 1 << 15  # hidden values per block of points: they stay in the CPU's cache
 _FAR = 4  # scales from 0: nearer than this, folding a shift in costs less than a digit
 
 
+def forward(layers: Any, activation: str, x: np.ndarray) -> Float[np.ndarray, "points width"]:
+    """The values of the last of these hidden layers."""
+    for kernel, bias in layers:
+        # In memory the points come last, as NumPy is slow along a short axis.
+        sums = kernel.T * x.T if len(kernel) == 1 else np.dot(kernel.T, x.T)
+        sums += bias[:, None]
+        x = activations.evaluate(activation, sums.T)
+    return x
+
+
 class Predictor:
     """A network of any model, or a classical fit."""
+
+    datasheet = Datasheet()
 
     @property
     def inputs(self) -> int:
         raise NotImplementedError
 
     def predict(self, x: ArrayLike, dtype: Any = float) -> Float[np.ndarray, "points outputs"]:
-        """With the inputs, the weights and all arithmetic in `dtype`."""
+        """The outputs, shaped (points, outputs).
+
+        Args:
+            x: The inputs, in any form that `as_points` takes.
+            dtype: That of the inputs, the weights and all arithmetic.
+        """
         raise NotImplementedError
 
     def __call__(self, x: ArrayLike) -> np.ndarray:
-        """(n,) or (n, inputs) in; (n,) out for one output, else (n, outputs)."""
+        """(n,), (n, inputs) or a table in; (n,) out for one output, else (n, outputs)."""
         y = self.predict(x)
         return y[:, 0] if y.shape[1] == 1 else y
-
-    def bends(self, domain: Domain) -> Float[np.ndarray, "points inputs"]:
-        """Where it is known to turn so sharply that samples may straddle the turn."""
-        return np.zeros((0, self.inputs))
 
     def contributions(self, x: ArrayLike, output: int = 0) -> np.ndarray | None:
         """What each last neuron adds to an output, less its mean, if the output is their sum."""
@@ -54,6 +63,16 @@ class Predictor:
         return self.predict(x)
 
     def as_points(self, x: ArrayLike) -> Float[np.ndarray, "points inputs"]:
+        """The numbers that `x` stands for: columns go by name, and dates and words are read.
+
+        Args:
+            x: An array shaped (points, inputs), or (points,) for one input, or a table.
+        """
+        if not is_plain(x):
+            from uat.problems.tables.points import points_of
+
+            sheet = self.datasheet
+            return points_of(x, sheet.input_names, sheet.time_inputs, self.inputs, sheet.dates)
         points = np.asarray(x, float)
         if points.ndim < 2 and self.inputs == 1:
             return points.reshape(-1, 1)
@@ -64,9 +83,26 @@ class Predictor:
         return points
 
 
+class NeuralNetwork(Predictor):
+    """What follows from the `sizes` and `params` that a network of any model has."""
+
+    @property
+    def neurons(self: Any) -> int:
+        return sum(self.sizes[1:-1])
+
+    @property
+    def parameters(self: Any) -> int:
+        return sum(array.size for array in self.params.values())
+
+    @property
+    def largest_weight(self: Any) -> float:
+        """Of the weights and biases in `params`, in size."""
+        return max(float(np.abs(array).max()) for array in self.params.values())
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Network(Predictor):
-    """`Network(layers, "tanh")` is an MLP by hand; a trained one also has its scalings."""
+class MlpNetwork(NeuralNetwork):
+    """`MlpNetwork(layers, "tanh")` is an MLP by hand; a trained one also has its scalings."""
 
     scaled_layers: Layers
     activation: str
@@ -113,12 +149,8 @@ class Network(Predictor):
 
     def _layers_about(self, origin: np.ndarray) -> Layers:
         layers = [(np.asarray(k, float), np.asarray(b, float)) for k, b in self.scaled_layers]
-        if (x := self.x_scaling) is not None:
-            kernel = layers[0][0] / x.scale[:, None]
-            layers[0] = kernel, layers[0][1] - (x.shift - origin) @ kernel
-        if (y := self.y_scaling) is not None and self.output_activation == "linear":
-            layers[-1] = layers[-1][0] * y.scale, layers[-1][1] * y.scale + y.shift
-        return layers
+        x = self.x_scaling and Scaling(self.x_scaling.shift - origin, self.x_scaling.scale)
+        return folded(layers, x, self.y_scaling if self.output_activation == "linear" else None)
 
     @property
     def sizes(self) -> Sizes:
@@ -134,12 +166,13 @@ class Network(Predictor):
         return len(self.scaled_layers[0][0])
 
     @property
-    def neurons(self) -> int:
-        return sum(self.sizes[1:-1])
-
-    @property
-    def parameters(self) -> int:
-        return sum(array.size for array in self.params.values())
+    @np.errstate(over="ignore")
+    def path_norm(self) -> float:
+        """The sum of |the product of weights| over all paths from an input or a bias."""
+        sums = np.ones(self.inputs)
+        for kernel, bias in self.layers:
+            sums = sums @ np.abs(kernel) + np.abs(bias)
+        return float(sums.sum())
 
     def __repr__(self) -> str:
         shape = "-".join(map(str, self.sizes))
@@ -151,9 +184,8 @@ class Network(Predictor):
         y = np.empty((len(points), len(bias)), dtype)
         block = max(256, _BLOCK_VALUES // max(self.sizes))
         for start in range(0, len(points), block):
-            y[start : start + block] = (
-                self._through(inner, points[start : start + block]) @ kernel + bias
-            )
+            rows = slice(start, start + block)
+            y[rows] = forward(inner, self.activation, points[rows]) @ kernel + bias
         return self._output(y)
 
     def nudged(self, x: ArrayLike, share: float) -> Float[np.ndarray, "points outputs"]:
@@ -167,29 +199,16 @@ class Network(Predictor):
 
     def hidden(self, x: ArrayLike) -> Float[np.ndarray, "points width"]:
         """The values of the last hidden layer's neurons."""
-        return self._through(self.centred_layers[:-1], self._centred(x, float))
+        return forward(self.centred_layers[:-1], self.activation, self._centred(x, float))
 
     @np.errstate(all="ignore")
     def contributions(self, x: ArrayLike, output: int = 0) -> Float[np.ndarray, "points width"]:
         parts = self.hidden(x) * self.layers[-1][0][None, :, output]
         return parts - parts.mean(axis=0, keepdims=True)
 
-    def bends(self, domain: Domain) -> Float[np.ndarray, "points inputs"]:
-        is_kinked = activations.traits(self.activation).is_kinked
-        logs = self.x_scaling.logs if self.x_scaling else ()
-        return sharp_bends(*self.layers[0], is_kinked, domain, logs)
-
     def _centred(self, x: ArrayLike, dtype: Any) -> np.ndarray:
         points = self.as_points(x).astype(dtype, copy=False)
         return self.centring.astype(dtype).apply(points) if self.centring else points
-
-    def _through(self, layers: Sequence[Any], values: np.ndarray) -> np.ndarray:
-        for kernel, bias in layers:
-            # In memory the points come last, as NumPy is slow along a short axis.
-            sums = kernel.T * values.T if len(kernel) == 1 else np.dot(kernel.T, values.T)
-            sums += bias[:, None]
-            values = activations.evaluate(self.activation, sums.T)
-        return values
 
     @property
     def arithmetic(self) -> tuple[Params, Scaling | None, Scaling | None]:
@@ -199,10 +218,11 @@ class Network(Predictor):
     def to_flax(self, allow_float32: bool = False) -> tuple[Any, dict[str, Any]]:
         """A module and its variables: `module.apply(variables, x)` is `self.predict(x)`.
 
-        Unless float32 is allowed or known to do no harm, the module computes in float64 whatever
-        JAX's settings, and refuses variables that were rounded.
+        Args:
+            allow_float32: Unless this is true, or float32 is known to do no harm, the module
+                computes in float64 whatever JAX's settings, and refuses rounded variables.
         """
-        from uat.models.exports.flax import exported
+        from uat.models.flax_export import exported
         from uat.models.mlp import MLP
         from uat.models.traced import Switch
 
@@ -212,9 +232,3 @@ class Network(Predictor):
         is_exact = not (allow_float32 or self.datasheet.survives_float32)
         params, *scalings = self.arithmetic
         return exported(module, params, is_exact, *scalings)
-
-    def export(self, path: str | Path) -> Path:
-        """Write a file that computes this network without uat: .c, .onnx or .py, by its suffix."""
-        from uat.models.exports.catalogue import export
-
-        return export(self, path)

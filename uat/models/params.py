@@ -8,7 +8,13 @@ import numpy as np
 Params = dict[str, Any]
 Sizes = tuple[int, ...]  # the inputs, each hidden layer's neurons, and the outputs
 Hidden = tuple[int, ...]  # those neurons alone
+# Sizes, with "width" for each layer that is swept.
+Pattern = tuple[int | str, ...]
 Layers = list[tuple[Any, Any]]  # of an MLP: [(kernel (in, out), bias (out,)), ...]
+
+
+def at_width(pattern: Pattern, width: int) -> tuple[int, ...]:
+    return tuple(size if isinstance(size, int) else width for size in pattern)
 
 
 def hidden_text(hidden: Iterable[int]) -> str:
@@ -59,3 +65,13 @@ def params_of(layers: Layers) -> Params:
 def layers_of(params: Params) -> Layers:
     names = (f"Dense_{index}" for index in range(len(params) // 2))
     return [(params[f"{name}/kernel"], params[f"{name}/bias"]) for name in names]
+
+
+def is_plain(x: Any) -> bool:
+    """Whether it is numbers alone, with no names on them."""
+    if hasattr(x, "keys") or hasattr(x, "columns"):
+        return False
+    try:
+        return np.can_cast(np.asarray(x).dtype, np.longdouble)
+    except ValueError:  # rows of different lengths
+        return False

@@ -8,7 +8,8 @@ import numpy as np
 from jaxtyping import Float
 
 from uat.core.checks import keep
-from uat.problems.functions.axes import on_columns
+from uat.models.params import Layers
+from uat.problems.domain import on_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +56,19 @@ class Scaling:
     def astype(self, dtype: Any) -> "Scaling":
         return Scaling(self.shift.astype(dtype), self.scale.astype(dtype), self.logs)
 
-    def apply(self, values: np.ndarray) -> np.ndarray:
-        return (on_columns(np.log, values, self.logs) - self.shift) / self.scale
+    def apply(self, values: Any) -> Any:
+        return (on_columns("log", values, self.logs) - self.shift) / self.scale
 
-    def undo(self, values: np.ndarray) -> np.ndarray:
-        return on_columns(np.exp, values * self.scale + self.shift, self.logs)
+    def undo(self, values: Any) -> Any:
+        return on_columns("exp", values * self.scale + self.shift, self.logs)
+
+
+def folded(layers: Layers, x: Scaling | None, y: Scaling | None) -> Layers:
+    """An MLP's layers with the shifts and scales of its inputs and outputs multiplied in."""
+    layers = list(layers)
+    if x is not None:
+        kernel = layers[0][0] / x.scale[:, None]
+        layers[0] = kernel, layers[0][1] - x.shift @ kernel
+    if y is not None:
+        layers[-1] = layers[-1][0] * y.scale[None], layers[-1][1] * y.scale + y.shift
+    return layers

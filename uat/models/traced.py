@@ -1,4 +1,4 @@
-"""The activations in JAX, with width and choice of activation as traced values."""
+"""A network inside JAX, with its width and its choice of activation as traced values."""
 
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -7,8 +7,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jaxtyping import Float, PyTree
 
-from uat.models.activations import CUSTOM, Function, traits
+from uat.models.activations import CUSTOM, traits
 
 # tanh z ≈ z·P(z²)/Q(z²): the fit of least relative error on [0, 9], where float32 reaches 1.
 _P = (1.3419827e-08, 2.0661266e-05, 0.0034989964, 0.1338398, 1.0)
@@ -30,7 +31,7 @@ def tanh(z: Array) -> Array:
 
 tanh.defjvps(lambda dz, value, z: dz * (1 - value) * (1 + value))
 
-_BUILT_IN: dict[str, Function] = {
+_BUILT_IN: dict[str, Any] = {
     "elu": jax.nn.elu,
     "exponential": jnp.exp,
     "gaussian": lambda z: jnp.exp(-z * z),
@@ -85,3 +86,20 @@ class Switch:
 
 def _function(key: str) -> Any:
     return _BUILT_IN.get(key) or CUSTOM[key]
+
+
+class Function:
+    """A Flax module as a function of its parameters. `widths` are its true sizes, if it is padded.
+    `output` names the submodule, if there is one, that the prediction is linear in."""
+
+    def __init__(self, module: Any, widths: Any, output: str = "output") -> None:
+        self.module, self.widths, self.output = module, widths, output
+
+    def predict(
+        self, params: PyTree, x: Float[Array, "points inputs"]
+    ) -> Float[Array, "points outputs"]:
+        mask = {} if self.widths is None else {"widths": self.widths}
+        return self.module.apply({"params": params}, x, **mask).astype(x.dtype)
+
+    def closed_form(self, params: PyTree, x: Float[Array, "points inputs"]) -> Any:
+        """The prediction with its derivatives, where those are quicker than autodiff's."""

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
@@ -12,25 +13,26 @@ import pandas as pd
 
 from uat.core.checks import UatError, choice, decimal_comma, suggestion
 from uat.core.presets import presets
-from uat.problems.decades import gauged, logged_inputs
-from uat.problems.functions.axes import Axes
-from uat.problems.functions.callables import by_name, on_arrays, required_arguments
-from uat.problems.functions.domain import (
+from uat.problems.callables import by_name, on_arrays, required_arguments, takes
+from uat.problems.domain import (
     Domain,
     domain_names,
-    domain_text,
+    has_pairs,
     parse_domain,
     parse_params,
+    parse_region,
 )
-from uat.problems.functions.formula import PARAMS, Formula
-from uat.problems.functions.names import input_names
-from uat.problems.functions.sampled import sampled_problem
+from uat.problems.formulas.formula import PARAMS, Formula
+from uat.problems.formulas.spelling import Names, input_names
+from uat.problems.logarithms import logged_inputs, with_error_settings
 from uat.problems.problem import Problem
+from uat.problems.sampled import sampled_problem
 from uat.problems.settings import (
     DEFAULT_DOMAIN,
     DEFAULT_TARGET,
-    GAUGE_KEYS,
-    Gauge,
+    ERROR_KEYS,
+    REGION_KEY,
+    ErrorSettings,
     Sampled,
     Tabular,
     Target,
@@ -39,34 +41,48 @@ from uat.problems.tables.arrays import array_columns, frame_columns
 from uat.problems.tables.columns import table_problem
 from uat.problems.tables.files import file_columns
 
-_FUNCTION_OPTIONS = ("domain", "params", "points", "noise")
+_TARGET_OPTIONS = ("domain", "region", "params")
+_FUNCTION_OPTIONS = (*_TARGET_OPTIONS, "points", "noise")
 _TABLE_OPTIONS = tuple(f.name for f in fields(Tabular) if f.name not in ("name", "y", "seed"))
-PROBLEM_OPTIONS = ("name", "dataset", "data_seed", *GAUGE_KEYS, *_FUNCTION_OPTIONS, *_TABLE_OPTIONS)
+PROBLEM_OPTIONS = ("name", "dataset", "data_seed", *ERROR_KEYS, *_FUNCTION_OPTIONS, *_TABLE_OPTIONS)
 
-_PLAIN = Gauge()
+_PLAIN = ErrorSettings()
 _TABLE_PATH = re.compile(r"\.(csv|tsv|txt|dat|xls[xmb]?|ods|parquet|np[yz])$", re.IGNORECASE)
 
 
 def problem_from_config(
-    target: Mapping[str, Any], dataset: Mapping[str, Any], gauge: Gauge = _PLAIN
+    target: Mapping[str, Any], dataset: Mapping[str, Any], error_settings: ErrorSettings = _PLAIN
 ) -> Problem:
     """A dataset with a `path` is a table, and then the target is not used."""
     target, dataset = _over_preset("target", target), _over_preset("dataset", dataset)
     if "path" in dataset:
-        return gauged(_from_file(_checked(Tabular, "dataset", dataset)), gauge)
+        if target.get("region") is not None:
+            raise UatError(f"{REGION_KEY} does not apply to a table: leave it out, or remove rows.")
+        return with_error_settings(
+            _from_file(_checked(Tabular, "dataset", dataset)), error_settings
+        )
     nodes = _checked(Target, "target", target), _checked(Sampled, "dataset", dataset)
-    return gauged(_from_formula(*nodes, gauge), gauge)
+    return with_error_settings(_from_formula(*nodes, error_settings), error_settings)
 
 
 def problem_from_python(target: Any = None, y: Any = None, **options: Any) -> Problem:
-    """`target` is a callable, a formula, a preset's name, an array, a DataFrame, a table's path
-    or a Problem. `name` labels it in figures, and `dataset` names a preset of that group."""
+    """The samples of a function or a table, as `uat.sweep` makes them.
+
+    Args:
+        target: A callable, a formula, a preset's name, an array, a DataFrame, a table's path or a
+            Problem.
+        y: A table's outputs, or their columns' names.
+        **options: The keys of `target` and `dataset` without their group, and `error`, `log_x` and
+            `log_y`. `name` labels it in figures, and `dataset` names a preset of that group.
+    """
     options = {key: value for key, value in {"y": y, **options}.items() if value is not None}
     if isinstance(target, Problem):
         _refuse_others(options, (), "a Problem, which is complete")
         return target
     name, preset = options.pop("name", None), options.pop("dataset", None)
-    gauge = Gauge(**{key: options.pop(key) for key in GAUGE_KEYS if key in options})
+    error_settings = ErrorSettings(
+        **{key: options.pop(key) for key in ERROR_KEYS if key in options}
+    )
     tables = [key for key, node in presets("dataset").items() if "path" in node]
     if isinstance(target, str) and target in tables and preset is None:
         target, preset = None, target
@@ -86,15 +102,56 @@ def problem_from_python(target: Any = None, y: Any = None, **options: Any) -> Pr
         raise UatError(f"dataset={preset} does not apply to {kind}: leave one of the two out.")
     if is_function:
         _refuse_others(options, _FUNCTION_OPTIONS, "a function")
-        given = {key: options.pop(key) for key in options.keys() & {"domain", "params"}}
-        problem = _from_function(target, given, Sampled(**node | options), gauge)
+        options = _with_own_region(options, options.get("domain"))
+        given = {key: options.pop(key) for key in options.keys() & _TARGET_OPTIONS}
+        problem = _from_function(target, given, Sampled(**node | options), error_settings)
     else:
         _refuse_others(options, ("y", *_TABLE_OPTIONS), "a table")
         problem = _from_data(Path(target) if is_path else target, node | options)
-    problem = gauged(problem, gauge)
+    problem = with_error_settings(problem, error_settings)
     if name is None:
         return problem
     return replace(problem, settings=problem.settings | {"target": str(name)})
+
+
+def problem_for_inputs(
+    names: Sequence[str], own_domain: Domain | None, target: Any, y: Any = None, **options: Any
+) -> Problem:
+    """For a network that knows its inputs' `names`, and may know their domain. A function that
+    uses those names gets the inputs by name, and one that uses none of them by position."""
+    is_text = isinstance(target, str) and not _TABLE_PATH.search(target) and "x" not in options
+    if not (callable(target) or is_text) or target in list(presets("dataset")):
+        return problem_from_python(target, y, **options)
+    given: Any = own_domain if options.get("domain") is None else options["domain"]
+    options = _with_own_region(options, given)
+    logs = given.logs if isinstance(given, Domain) and given.region else ()
+    params, named = parse_params(options.get("params") or {}), domain_names(given)
+    if named and set(named) == set(names):
+        given = {name: list(given.values())[named.index(name)] for name in names}
+    elif names and not named and (given is not None or target not in list(presets("target"))):
+        with suppress(UatError):  # they are not the function's names
+            pairs = parse_domain(DEFAULT_DOMAIN if given is None else given, len(names), params)
+            if is_text:
+                text = presets("target").get(target, {"expr": target})["expr"]
+                Formula(str(text), names=names, params=params)
+            if len(pairs) == len(domain_names(dict.fromkeys(names))):
+                given = dict(zip(names, pairs, strict=True))
+    if logs and (len(logs) == len(given) or isinstance(given, Mapping)):
+        # On even axes the region may be too small to sample.
+        options.setdefault("log_x", len(logs) == len(given) or [list(given)[i] for i in logs])
+    problem = problem_from_python(target, y, **options | {"domain": given})
+    if any(name in names and names.index(name) != i for i, name in enumerate(problem.input_names)):
+        raise UatError(
+            f"The network's inputs are {', '.join(names):.200}, and the target's are "
+            f"{', '.join(problem.input_names):.200}. Write it in the network's names."
+        )
+    return problem
+
+
+def _with_own_region(options: dict[str, Any], domain: Any) -> dict[str, Any]:
+    """A network's or a problem's domain brings its region, unless another is given."""
+    has_own = isinstance(domain, Domain) and domain.region and options.get("region") is None
+    return options | {"region": domain.region} if has_own else options
 
 
 def _over_preset(group: str, node: Mapping[str, Any]) -> dict[str, Any]:
@@ -114,63 +171,82 @@ def _refuse_others(options: Mapping[str, Any], allowed: tuple[str, ...], kind: s
         raise UatError(f"{key}= does not apply to {kind}: leave it out.{others}")
 
 
-def _from_function(target: Any, given: dict[str, Any], dataset: Sampled, gauge: Gauge) -> Problem:
+def _from_function(
+    target: Any, given: dict[str, Any], dataset: Sampled, error_settings: ErrorSettings
+) -> Problem:
     if callable(target):
-        return _from_callable(target, given.get("domain"), given.get("params", {}), dataset, gauge)
+        return _from_callable(target, Target(expr="", **given), dataset, error_settings)
     text = DEFAULT_TARGET if target is None else str(target)
     # A longer word on its own is a preset's name, unless the domain says otherwise.
     if text.isidentifier() and len(text) > 3 and text not in domain_names(given.get("domain")):
         choice("target", text, presets("target"))
     return _from_formula(
-        Target(**presets("target").get(text, {"expr": text}) | given), dataset, gauge
+        Target(**presets("target").get(text, {"expr": text}) | given), dataset, error_settings
     )
 
 
-def _from_formula(target: Target, dataset: Sampled, gauge: Gauge) -> Problem:
+def _from_formula(target: Target, dataset: Sampled, error_settings: ErrorSettings) -> Problem:
     named, params = domain_names(target.domain), parse_params(target.params)
     formula = Formula(target.expr, names=named, params=params)
     if formula.has_comma_between_digits:
         raise decimal_comma(target.expr)
     for name in params:
-        if name in named or name not in formula.words:
+        if name in named or name not in formula.words | _region_words(target):
             cause = "is also an input, in target.domain" if name in named else "is not used"
             raise UatError(f"{formula.subject}: {PARAMS}{name} {cause}. Leave it out.")
-    domain, notes = _domain(target.domain, formula.inputs, params)
+    if not has_pairs(target.domain) or formula.inputs == 1:
+        formula.refuse_lost_power()
+    box = _box(target, formula.inputs, params)
+    names = formula.input_names(len(box))
+    domain, settings, notes = _domain(target, box, names, params, error_settings)
     # A preset's name stands for its formula, and for no other.
     preset = presets("target").get(target.name, {"expr": target.expr})
     label = str(target.name) if preset.get("expr") == target.expr else target.expr
-    settings = {"target": label, "target.expr": target.expr} | _settings(domain, named, params)
+    settings = {"target": label, "target.expr": target.expr} | settings
     subject = formula.subject + "".join(f", with {k}={v:g}," for k, v in params.items())
-    names, notes = formula.input_names(len(domain)), formula.notes + notes
-    axes = Axes(domain, logged_inputs(gauge, names, domain))
-    return sampled_problem(formula, axes, dataset, names, settings, subject, notes)
+    is_relative = error_settings.error == "relative" or bool(error_settings.log_y)
+    formula = formula.on(domain, domain.region, is_relative)
+    return sampled_problem(
+        formula, domain, dataset, names, settings, subject, formula.notes + notes
+    )
 
 
 def _from_callable(
-    target: Callable[..., Any], given_domain: Any, given_params: Any, dataset: Sampled, gauge: Gauge
+    function: Callable[..., Any], target: Target, dataset: Sampled, error_settings: ErrorSettings
 ) -> Problem:
-    label = getattr(target, "__name__", type(target).__name__).replace("<lambda>", "function")
+    label = getattr(function, "__name__", type(function).__name__).replace("<lambda>", "function")
     subject = f"The target ({label})"
-    named, params = domain_names(given_domain), parse_params(given_params)
-    target = by_name(partial(target, **params) if params else target, named)
-    domain, notes = _domain(given_domain, required_arguments(target) or 1, params)
-    settings = {"target": label} | _settings(domain, named, params)
-    function, names = on_arrays(target, domain, subject), named or input_names(len(domain))
-    axes = Axes(domain, logged_inputs(gauge, names, domain))
-    return sampled_problem(function, axes, dataset, names, settings, subject, notes)
+    named, params = domain_names(target.domain), parse_params(target.params)
+    own = {k: v for k, v in params.items() if k not in _region_words(target) or takes(function, k)}
+    function = by_name(partial(function, **own) if own else function, named)
+    box = _box(target, required_arguments(function) or 1, params)
+    names = named or input_names(len(box))
+    domain, settings, notes = _domain(target, box, names, params, error_settings)
+    function, settings = on_arrays(function, domain, subject), {"target": label} | settings
+    return sampled_problem(function, domain, dataset, names, settings, subject, notes)
 
 
-def _domain(given: Any, inputs: int, params: dict[str, float]) -> tuple[Domain, tuple[str, ...]]:
-    if given is not None:
-        return parse_domain(given, inputs, params), ()
-    domain = parse_domain(DEFAULT_DOMAIN, inputs)
-    return domain, (f"No domain was given, so it is {domain_text(domain)}.",)
+def _region_words(target: Target) -> set[str]:
+    return set(re.findall(r"[^\W\d]\w*", target.region if isinstance(target.region, str) else ""))
 
 
-def _settings(domain: Domain, named: tuple[str, ...], params: dict[str, float]) -> dict[str, Any]:
-    """Formula.from_settings reads these back."""
-    constants = {PARAMS + name: value for name, value in params.items()}
-    return {"target.domain": domain_text(domain, named), **constants}
+def _box(target: Target, inputs: int, params: dict[str, float]) -> Domain:
+    return parse_domain(DEFAULT_DOMAIN if target.domain is None else target.domain, inputs, params)
+
+
+def _domain(
+    target: Target, box: Domain, names: Names, params: dict[str, float], errors: ErrorSettings
+) -> tuple[Domain, dict[str, Any], tuple[str, ...]]:
+    """With the settings that Formula.from_settings reads back, and any note."""
+    region = parse_region(target.region, names, params)
+    settings: dict[str, Any] = {"target.domain": box.text(domain_names(target.domain))}
+    if region:  # as it was typed, so that a family over one of its constants shares it
+        settings[REGION_KEY] = (
+            target.region if _region_words(target) & params.keys() else region.text
+        )
+    settings |= {PARAMS + name: value for name, value in params.items()}
+    notes = (f"No domain was given, so it is {box.text()}.",) * (target.domain is None)
+    return Domain(box, logged_inputs(errors, names, box), region), settings, notes
 
 
 def _from_data(data: Any, node: dict[str, Any]) -> Problem:

@@ -2,19 +2,27 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
-from uat.problems.functions.axes import Axes
-from uat.problems.functions.callables import ArrayFunction
-from uat.problems.functions.landmarks import Landmarks, Lines, find_landmarks
-from uat.problems.functions.worst import WorstPointSearch
+from uat.core.checks import keep
+from uat.problems.domain import Domain
+from uat.problems.formulas.trees import ArrayFunction
+from uat.problems.landmarks import AxisSlices, Landmarks, find_landmarks
+from uat.problems.measure import (
+    ROUNDING,
+    SCALE_KEY,
+    SPREAD,
+    UNSCALED,
+    ErrorMeasure,
+    scale_text,
+    tolerances_for,
+)
 
-_ROUNDING = 64  # units in the last place
 # Of an output's largest value. Were the logarithm of a smaller one given less weight still, it
 # could stray so far that its exponential would matter.
 _LEAST_SENSITIVITY = 1e-3
@@ -58,8 +66,7 @@ class Problem:
     # Flat config keys ("target", "dataset", "dataset.points", ...) with scalar values. They
     # become columns of results.csv.
     settings: dict[str, Any]
-    # One (low, high) per input for a function; None for a table.
-    domain: tuple[tuple[float, float], ...] | None = None
+    domain: Domain | None = None  # None for a table
     # Remarks for the closing summary, such as a count of dropped rows.
     notes: tuple[str, ...] = field(default=())
     # None for a table, and for a Python callable whose problem was read from a folder.
@@ -70,6 +77,11 @@ class Problem:
     # The positions of the columns that a fit takes, and gives, as logarithms.
     log_inputs: tuple[int, ...] = ()
     log_outputs: tuple[int, ...] = ()
+    # Noise-free samples of a function's boundary, for the max error alone.
+    boundary: Samples | None = None
+
+    def __post_init__(self) -> None:
+        keep(self, domain=self.domain and Domain.of(self.domain, self.log_inputs))
 
     @property
     def inputs(self) -> int:
@@ -92,9 +104,33 @@ class Problem:
     def is_relative(self) -> bool:
         return self.settings.get("error") == "relative"
 
-    def misses(self, prediction: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """The errors, with their signs."""
-        return (prediction - y) / np.abs(y) if self.is_relative else prediction - y
+    @property
+    def error_scale(self) -> str:
+        """Unless a tolerance says otherwise, several outputs each count by their own spread."""
+        return self.settings.get(SCALE_KEY, self._usual_scale)
+
+    @property
+    def _usual_scale(self) -> str:
+        return SPREAD if self.outputs > 1 and not self.is_relative else UNSCALED
+
+    @cached_property
+    def measure(self) -> ErrorMeasure:
+        return ErrorMeasure.of(self.is_relative, self.error_scale, self.train.y)
+
+    def with_scale(self, error_scale: str) -> "Problem":
+        if error_scale == self.error_scale:
+            return self
+        return replace(self, settings=self.settings | {SCALE_KEY: error_scale})
+
+    def with_tolerance(self, given: Any) -> tuple["Problem", float | None]:
+        """The problem as this tolerance measures it, and the max error to meet in that measure.
+        Unequal tolerances become the outputs' scales, so all are met at a scaled error of 1."""
+        if given is None:
+            return self.with_scale(self._usual_scale), None
+        each = tolerances_for(given, self.output_names)
+        if len(set(each)) == 1:
+            return self.with_scale(UNSCALED), each[0]
+        return self.with_scale(scale_text(each)), 1.0
 
     @property
     def is_weighted(self) -> bool:
@@ -108,21 +144,17 @@ class Problem:
             return 1 / np.where(is_logged, 1, np.abs(y))
         return np.where(is_logged, np.maximum(y, _LEAST_SENSITIVITY * self.train.y.max(axis=0)), 1)
 
-    @cached_property
-    def axes(self) -> Axes:
-        return Axes(self.domain or (), self.log_inputs)
-
     @property
-    def _lines(self) -> Lines:
-        assert self.function
-        return Lines(self.axes.of_places(self.function), self.axes.box)
+    def slices(self) -> AxisSlices:
+        assert self.function and self.domain
+        return AxisSlices(self.function, self.domain)
 
     @cached_property
     def landmarks(self) -> Landmarks:
         if self.stored_landmarks is None and self.function and self.domain:
             x, y = self._exact_samples
-            found = find_landmarks(self._lines, self.axes.places(x), y)
-            return found.moved(self.axes.points)
+            found = find_landmarks(self.slices, self.domain.places(x), y)
+            return found.moved(self.domain.points)
         return self.stored_landmarks or Landmarks.none(self.inputs, self.outputs)
 
     @property
@@ -130,43 +162,41 @@ class Problem:
         return Samples(self.landmarks.x, self.landmarks.y)
 
     @property
-    def some_landmarks(self) -> Samples:
+    def some_extremes(self) -> Samples:
         """Those that join a minimax fit."""
         x, y = self.landmark_samples
         places, most = len(self.landmarks.across), _FITTED_LANDMARKS * self.inputs
         picks = np.r_[even_picks(places, most), places + even_picks(len(x) - places, most)]
-        return Samples(x[picks], y[picks])
+        return stacked(*filter(None, [self.boundary]), Samples(x[picks], y[picks]))
+
+    @property
+    def extremes(self) -> Samples:
+        """Where a function's error may peak, though no RMSE notices."""
+        return stacked(*filter(None, [self.boundary]), self.landmark_samples)
 
     @property
     def _exact_samples(self) -> Samples:
-        if self.is_noisy or not self.function:
-            return self.test
-        return stacked(self.train, self.val, self.test)
+        """Every row of a table. Of a function, the samples that have no noise."""
+        is_exact = self.is_table or (self.function and not self.is_noisy)
+        fitted = [self.train, self.val] if is_exact else []
+        return stacked(*fitted, self.test, *filter(None, [self.boundary]))
 
     @cached_property
     def probes(self) -> Samples:
         """Where the max error is taken first. They end the stack of all samples and landmarks."""
         return stacked(self._exact_samples, self.landmark_samples)
 
-    @cached_property
-    def search(self) -> WorstPointSearch | None:
-        if not (self.function and self.domain):
-            return None
-        return WorstPointSearch(self._lines, self.axes, self.probes.x, self.landmarks, self.misses)
-
     def rounding_floor(self, dtype: str = "float64") -> float:
         """An error below which rounding decides. Networks train on centred targets in `dtype`,
         and are evaluated in float64."""
-        y = self.train.y
-        reach, size = np.ptp(y, axis=0).max() / 2, np.abs(y).max() or 1
-        if self.is_relative:
-            reach = size = 1
-        return _ROUNDING * float(max(np.finfo(dtype).eps * reach, np.finfo(float).eps * size))
+        size = self.measure.sizes(self.train.y).max() or 1
+        reach = size if self.is_relative else self.measure.of_best_constant(self.train.y).max()
+        return ROUNDING * float(max(np.finfo(dtype).eps * reach, np.finfo(float).eps * size))
 
     @cached_property
     def hash(self) -> str:
         digest = hashlib.sha256()
-        for array in (*self.train, *self.val, *self.test):
+        for array in filter(len, (*self.train, *self.val, *self.test, *(self.boundary or ()))):
             digest.update(repr(array.shape).encode())
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:16]

@@ -7,13 +7,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from uat.core.checks import MAX_SEED, UatError, choice, keep, number, whole
+from uat.core.checks import MAX_SEED, IdleError, UatError, choice, keep, number, whole
 
 DEFAULT_TARGET = "compositional_sine"
 DEFAULT_DOMAIN = (-1.0, 1.0)
 POINTS_FOR_ONE_INPUT = 1024
 POINTS_FOR_SEVERAL_INPUTS = 2048
-FOLDS_KEY = "dataset.folds"
+FOLDS_KEY, REGION_KEY = "dataset.folds", "target.region"
+ROWS_KEY, GRID_KEY = "max_error_rows", "test_grid"  # they follow from the problem
 ERRORS = ("absolute", "relative")
 
 MAX_POINTS = 1_000_000
@@ -32,6 +33,7 @@ class Target:
     name: str = "formula"
     expr: Any = None
     domain: Any = None
+    region: Any = None  # None: the whole box
     params: Any = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -101,6 +103,8 @@ class Tabular:
         )
         if self.folds != "auto":
             keep(self, folds=whole(FOLDS_KEY, self.folds, 0, MAX_FOLDS))
+        if self.split == "last" and self.seed != Tabular.seed:
+            raise IdleError("dataset.seed", Tabular.seed, "with dataset.split=last")
         if self.folds == 1:
             raise UatError(f"{FOLDS_KEY}=1 holds out every row: give 2 or more, or 0 for none.")
         if self.val_fraction + self.test_fraction >= 1:
@@ -111,7 +115,7 @@ class Tabular:
 
 
 @dataclass(frozen=True)
-class Gauge:
+class ErrorSettings:
     """How errors are measured, and which columns the network takes as logarithms: all, none, or
     those named."""
 
@@ -126,7 +130,7 @@ class Gauge:
                 keep(self, **{key: _texts(key, given)})
 
 
-GAUGE_KEYS = tuple(key.name for key in fields(Gauge))
+ERROR_KEYS = tuple(key.name for key in fields(ErrorSettings))
 
 
 def _texts(key: str, given: Any) -> tuple[str, ...]:

@@ -13,22 +13,26 @@ import numpy as np
 
 from uat.core.grid import Key
 from uat.jobs.trained import Parent, Trained
-from uat.models.errors import Errors
+from uat.models.datasheet import POOLED, Errors
 from uat.models.params import Params, hidden_text
 from uat.results import format_1
 from uat.results.files import read_arrays, write_arrays
 
+_SCALAR = [-1]  # a scalar's stored shape: an empty one could not say that a network lacks it
+
 
 def write_batch(path: Path, networks: Sequence[Trained], device: str) -> None:
     rows = [_row(network, device) for network in networks]
-    records = [tuple(row.values()) for row in rows]
-    members: dict[str, Any] = {"rows": np.rec.fromrecords(records, formats=None, names=[*rows[0]])}
+    # A diverged network has no errors for each output.
+    blank = {name: POOLED.get(name.partition(".")[0]) for row in rows for name in row}
+    records = [tuple((blank | row).values()) for row in rows]
+    members: dict[str, Any] = {"rows": np.rec.fromrecords(records, formats=None, names=[*blank])}
     each, shapes = list(map(_arrays, networks)), {}
     # One member for each name holds that array of all networks, as a batch can have thousands.
     for name, example in {name: a for arrays in each for name, a in arrays.items()}.items():
-        parts = [arrays.get(name, np.zeros([0] * example.ndim)) for arrays in each]
+        parts = [arrays.get(name, np.zeros([0] * max(example.ndim, 1))) for arrays in each]
         members[name] = np.concatenate([part.ravel() for part in parts], dtype=float)
-        shapes[name] = np.array([part.shape for part in parts], int)
+        shapes[name] = np.array([part.shape or _SCALAR for part in parts], int)
     fields = [(name, int, of.shape[1:]) for name, of in shapes.items()]
     write_arrays(path, members | {"shapes": np.rec.fromarrays([*shapes.values()], fields)})
 
@@ -42,7 +46,7 @@ def _row(network: Trained, device: str) -> dict[str, Any]:
         "status": network.status,
         "steps": network.steps,
         "method": network.method,
-        **network.errors._asdict(),
+        **network.errors.columns(),
         "device": device,
         "release": network.release,
     }
@@ -71,7 +75,7 @@ def read_columns(path: Path) -> dict[str, np.ndarray]:
         if format_1.is_batch(rows)
         else {n: rows[n] for n in rows.dtype.names or ()}
     )
-    lacking = {name: value for name, value in Errors._field_defaults.items() if name not in stored}
+    lacking = {name: value for name, value in POOLED.items() if name not in stored}
     return stored | {name: np.full(len(rows), value) for name, value in lacking.items()}
 
 
@@ -86,7 +90,7 @@ def read_network(path: Path, index: int, inputs: int, outputs: int) -> Trained:
         row["status"],
         row["steps"],
         row["method"],
-        Errors._make(row[name] for name in Errors._fields),
+        Errors.from_columns(row, outputs),
         arrays.get("history", np.zeros((0, 3))),
         Parent(tuple(map(int, arrays.get("parent_hidden", hidden))), parent) if parent else None,
         row["release"],
@@ -103,6 +107,7 @@ def _read_arrays(path: Path, inputs: int, outputs: int) -> list[dict[str, np.nda
     for name in members["shapes"].dtype.names or ():
         end = 0
         for arrays, shape in zip(networks, members["shapes"][name].tolist(), strict=True):
-            if size := prod(shape):
-                arrays[name], end = members[name][end : end + size].reshape(shape), end + size
+            if size := abs(prod(shape)):
+                values, end = members[name][end : end + size], end + size
+                arrays[name] = values.reshape(() if shape == _SCALAR else shape)
     return networks

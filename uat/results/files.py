@@ -11,10 +11,12 @@ from typing import IO, Any
 from zipfile import BadZipFile
 
 import numpy as np
+import pandas as pd
 
 from uat.core.checks import UatError
 
 _REMEDY = "Copy it again, or delete it and rerun the sweep."
+_LONGEST_HEADER = 1 << 16  # bytes: room for the columns of a hundred outputs
 
 
 def unique_name() -> str:
@@ -59,7 +61,11 @@ def read_json(path: Path, keys: Iterable[str] = (), remedy: str = _REMEDY) -> An
 
 
 def read_arrays(path: Path, names: Iterable[str] | None = None) -> dict[str, np.ndarray]:
-    with _naming_damage(path, _REMEDY), path.open("rb") as file, np.load(file) as arrays:
+    with (
+        _naming_damage(path, _REMEDY),
+        path.open("rb") as file,
+        np.load(file, max_header_size=_LONGEST_HEADER) as arrays,
+    ):
         return {name: arrays[name] for name in names or arrays}
 
 
@@ -71,3 +77,22 @@ def _naming_damage(path: Path, remedy: str) -> Iterator[None]:
         raise UatError(f"{path} is missing. Copy it again, or rerun the sweep.") from error
     except (BadZipFile, EOFError, LookupError, TypeError, ValueError) as error:
         raise UatError(f"{path} is damaged. {remedy}") from error
+
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def _as_text(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+
+
+def csv_text(table: pd.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    safe = table.copy()
+    for column in table.select_dtypes(exclude=["number", "bool"]):
+        safe[column] = table[column].map(_as_text)
+    return safe.rename(columns=_as_text).to_csv(index=False, lineterminator="\n")
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    write_text(path, csv_text(table))

@@ -1,12 +1,11 @@
 """What a sweep found, read from one folder or several."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,89 +13,25 @@ import pandas as pd
 from uat.core.checks import UatError, suggestion
 from uat.core.grid import BUDGETS
 from uat.core.plugins import name_of
+from uat.exports.network import Network
 from uat.jobs.ids import curve_id
 from uat.jobs.trained import Trained
 from uat.models.activations import display_name, register
 from uat.models.catalogue import offer, stored_model
-from uat.models.errors import Errors
-from uat.models.network import Network
-from uat.problems.problem import Problem
-from uat.problems.settings import FOLDS_KEY
-from uat.results.files import write_text
-from uat.results.labels import curve_labels
-from uat.results.parsimony import Parsimony, parsimony_of
+from uat.models.datasheet import POOLED, OutputErrors
+from uat.problems.measure import SCALE_KEY
+from uat.results.answers import answers_table
+from uat.results.curves import Curve, Impossible, curve_labels
+from uat.results.files import csv_text, write_csv, write_text
 from uat.results.rows import asked_keys, keys_of, stored_rows
-from uat.results.spreadsheet import csv_text, write_csv
 from uat.results.stale import remove_views
 from uat.results.store import StoredJob, stored_jobs
-from uat.theory.obstacles import Obstacle
 
+_BEATEN = 0.9  # of the least possible error: a search for the worst point may fall so far short
 _LEADING_COLUMNS = [
     "target", "dataset", "model", "optimizer", "activation", "depth", "width", "seed", "neurons",
-    "parameters", "hidden", "budget", "status", "steps", "method", *Errors._fields,
+    "parameters", "hidden", "budget", "status", "steps", "method", *POOLED,
 ]  # fmt: skip
-
-
-@dataclass(frozen=True, eq=False)
-class Curve:
-    """The networks that share every setting but budget and seed."""
-
-    id: str
-    label: str  # the activation, and what else sets this curve apart from the others
-    settings: dict[str, Any]
-    table: pd.DataFrame  # its rows of Results.table, by rising budget
-    tolerances: tuple[float, ...]  # those asked for with `tolerance=`
-    job: StoredJob
-    places: pd.DataFrame  # for each row, its `batch` file and its `position` there
-
-    @property
-    def problem(self) -> Problem:
-        return self.job.problem
-
-    @property
-    def axis(self) -> str:
-        """What its budgets count: width, neurons or parameters."""
-        return self.settings["axis"]
-
-    @property
-    def unit(self) -> str:
-        """What its answers count."""
-        return "parameters" if self.axis == "parameters" else "neurons"
-
-    @property
-    def metric(self) -> str:
-        """The reported error that belongs to the objective."""
-        return "max_error" if self.settings["objective"] == "max" else "test_rmse"
-
-    def chooser(self, metric: str) -> str:
-        """The column by which networks are chosen. A function's max error is that of the whole
-        domain, which no choice can flatter."""
-        if metric == "test_rmse":
-            return "val_rmse"
-        return "val_max_error" if self.job.is_table else "max_error"
-
-    @property
-    def criterion(self) -> str:
-        return self.chooser(self.metric)
-
-    @property
-    def is_searched(self) -> bool:
-        """False for a function if some max errors were taken at its samples alone."""
-        unsearched = (self.table["max_error_at"] == "") & (self.table["status"] != "diverged")
-        return self.job.is_table or not unsearched.any()
-
-    @cached_property
-    def best(self) -> pd.DataFrame:
-        """The row of the best seed at each budget."""
-        alive = self.table[self.table["status"] != "diverged"]
-        return alive.sort_values(["budget", self.criterion, "seed"]).drop_duplicates("budget")
-
-    def parsimony(self, rows: Any = slice(None)) -> Parsimony | None:
-        """Among the table's rows with these labels. None unless a cross-validated RMSE chooses."""
-        if not (self.settings.get(FOLDS_KEY) and self.criterion == "val_rmse"):
-            return None
-        floor = self.problem.rounding_floor(self.settings["dtype"])
-        return parsimony_of(self.table.loc[rows].join(self.places), floor)
 
 
 def _is_made_with(curve: Curve, kind: str, function: Callable[..., Any]) -> bool:
@@ -114,14 +49,6 @@ def _widest(hidden: str) -> int:
     return max(map(int, hidden.split("-")))
 
 
-class Impossible(NamedTuple):
-    """A tolerance that no network of a curve can meet, so that none was trained for it."""
-
-    settings: dict[str, Any]
-    obstacle: Obstacle
-    job: StoredJob
-
-
 class Results:
     """A snapshot of the stored networks that were asked for. `pending` counts those to come."""
 
@@ -133,12 +60,26 @@ class Results:
         self._settings: dict[str, dict[str, Any]] = {}
         self.impossible: dict[tuple[str, float], Impossible] = {}  # by curve and tolerance
         self._tolerances: dict[str, set[float]] = {}
+        self._unfinished: dict[str, set[float]] = defaultdict(set)
         parts = [part for f in folders for job in stored_jobs(f) for part in self._read(job)]
         empty = pd.DataFrame(columns=[*_LEADING_COLUMNS, "curve", "batch", "position"])
         rows = pd.concat(parts or [empty]).drop_duplicates(["curve", "budget", "seed"])
         self._rows = rows.reset_index(drop=True).astype(self._optional_counts(rows))
-        rest = [name for name in rows if name not in (*_LEADING_COLUMNS, "batch", "position")]
-        self.table: pd.DataFrame = self._rows[_LEADING_COLUMNS + rest]
+        by_output = [name for name in rows if name.partition(".")[0] in OutputErrors._fields]
+        order = dict.fromkeys(
+            [*_LEADING_COLUMNS, *by_output, *rows.columns.drop(["batch", "position"])]
+        )
+        self.table: pd.DataFrame = self._rows[[*order]]
+        self.impossible = {key: it for key, it in self.impossible.items() if not self._beats(it)}
+
+    def _beats(self, claim: Impossible) -> bool:
+        """Whether a network does what was called impossible, as an earlier release may have."""
+        alike = ("data_hash", "activation", "dtype", "error", SCALE_KEY)
+        curves = [
+            c for c, it in self._settings.items() if all(it[k] == claim.settings[k] for k in alike)
+        ]
+        rows = self._rows[self._rows["curve"].isin(curves) & (self._rows["max_error_at"] != "")]
+        return bool((rows["max_error"] < claim.obstacle.least_error * _BEATEN).any())
 
     def _optional_counts(self, rows: pd.DataFrame) -> dict[str, str]:
         """Whole-number settings that only some curves have, which would otherwise read 1024.0."""
@@ -149,7 +90,12 @@ class Results:
     def _read(self, job: StoredJob) -> list[pd.DataFrame]:
         """One table for each of the job's curves, in the order they were asked for."""
         requests, rows = job.requests(), stored_rows(job)
-        asked = {key for request in requests for key in asked_keys(request, rows, job.is_table)}
+        asked, stored = set(), set(keys_of(rows))
+        for request in requests:
+            asked |= (keys := set(asked_keys(request, rows, job.is_table)))
+            for activation, lr in {key[:2] for key in keys - stored}:
+                if tolerance := request.grid.tolerance:
+                    self._unfinished[curve_id(job.id, activation, lr)].add(tolerance)
         rows = rows[np.array([key in asked for key in keys_of(rows)], bool)]
         self.pending += len(asked) - len(rows)
         is_by_width = job.settings["axis"] == "width"
@@ -188,6 +134,7 @@ class Results:
                 tuple(sorted(self._tolerances[curve], reverse=True)),
                 self._jobs[curve],
                 self._rows.loc[table.index, ["batch", "position"]],
+                frozenset(self._unfinished[curve]),
             )
             for curve, table in self.table.groupby("curve", sort=False)
         ]
@@ -195,12 +142,14 @@ class Results:
     @cached_property
     def answers(self) -> pd.DataFrame:
         """The rows of answers.csv: a verdict for each curve and `tolerance`."""
-        from uat.results.answers import answers_table  # which builds on this module
-
-        return answers_table(self)
+        return answers_table(self.curves, self.impossible)
 
     def curve(self, **where: Any) -> Curve:
-        """The one curve that has rows matching `where`; see `network` for the keywords."""
+        """The one curve that has matching rows.
+
+        Args:
+            **where: As for `network`.
+        """
         return self._curve_of(self._select(where))
 
     def _curve_of(self, rows: np.ndarray) -> Curve:
@@ -215,15 +164,20 @@ class Results:
         """The network that matches, or of several on one curve the best by `Curve.criterion`.
         Under cross-validation it is the smallest within one standard error of that.
 
-        Keywords are columns of `table`. The last part of a dotted name will do: `lr=0.01`.
-        `neurons` and `parameters` also match the budget of a sweep over them. Your own `activation`
-        or `model` is given by its name, or as the function itself.
+        Args:
+            **where: Columns of `table`. The last part of a dotted name will do: `lr=0.01`.
+                `neurons` and `parameters` also match the budget of a sweep over them. Your own
+                `activation` or `model` is given by its name, or as the function itself.
         """
         job, trained = self._choose(where)
         return job.network(trained)
 
     def history(self, **where: Any) -> pd.DataFrame:
-        """How the errors of `network(**where)` fell during training."""
+        """How a network's training and validation RMSE fell, by step.
+
+        Args:
+            **where: As for `network`.
+        """
         _, trained = self._choose(where)
         step, train, val = trained.history.T
         return pd.DataFrame({"step": step.astype(int), "train_rmse": train, "val_rmse": val})
@@ -256,7 +210,7 @@ class Results:
     @cached_property
     def _columns(self) -> dict[str, np.ndarray]:
         """Plain arrays, None where a setting is absent: a report looks up hundreds of networks."""
-        gappy = {name for name in self._rows if self._rows[name].hasnans} - set(Errors._fields)
+        gappy = {name for name in self._rows if self._rows[name].hasnans} - set(POOLED)
         return {
             name: column.to_numpy(object, na_value=None) if name in gappy else column.to_numpy()
             for name, column in self._rows.items()
@@ -267,7 +221,8 @@ class Results:
         if self._rows.empty:
             raise UatError(f"{self.folder} holds no finished network yet. Run the sweep again.")
         columns = self.table.columns.tolist()
-        short = {name.rpartition(".")[2]: name for name in columns}
+        settings = (it for it in columns if it.partition(".")[0] not in OutputErrors._fields)
+        short = {name.rpartition(".")[2]: name for name in dict.fromkeys([*POOLED, *settings])}
         names = short | {name: name for name in columns}
         rows = np.arange(len(self._rows))
         for keyword, value in where.items():

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from uat.core.grid import Grid, Key
-from uat.models.errors import Errors
+from uat.models.datasheet import POOLED, OutputErrors
 from uat.results.batch_files import read_columns
 from uat.results.store import Request, StoredJob
 
 _NEAR_BOUND = 2  # times the error that was found
 KEY = list(Key._fields)
-_COLUMNS = [*KEY, "hidden", "neurons", "parameters", "status", "steps", "method", *Errors._fields]
+_COLUMNS = [*KEY, "hidden", "neurons", "parameters", "status", "steps", "method", *POOLED]
 
 
 def stored_rows(job: StoredJob) -> pd.DataFrame:
@@ -34,8 +34,11 @@ def stored_rows(job: StoredJob) -> pd.DataFrame:
         return pd.DataFrame(columns=[*_COLUMNS, "device", "release", "batch", "position"])
     # Two processes may have trained the same network, or a later one have learnt more of its error.
     rows = pd.concat(tables, ignore_index=True)
-    order = np.lexsort((rows["max_error_bound"], -rows["max_error"], rows["max_error_at"] == ""))
-    return rows.iloc[order].drop_duplicates(KEY).sort_index()
+    known = rows["why_unproved"] == "", rows["max_error_bound"], -rows["max_error"]
+    order = np.lexsort((*known, rows["max_error_at"] == ""))
+    outputs = list(enumerate(job.description["output_names"]))
+    named = {f"{it}.{k}": f"{it}.{name}" for it in OutputErrors._fields for k, name in outputs}
+    return rows.iloc[order].drop_duplicates(KEY).sort_index().rename(columns=named)
 
 
 def keys_of(rows: pd.DataFrame) -> list[Key]:
@@ -66,7 +69,7 @@ class Cutoff:
         self.tolerance, self._is_table = grid.tolerance or 0.0, is_table
         self._budgets, self._seeds = set(grid.budgets), set(grid.seeds)
         self._last: dict[tuple[str, float], float] = {}
-        self._entrants: dict[Key, list[tuple[float, int, float]]] = defaultdict(list)
+        self._candidates: dict[Key, list[tuple[float, int, float]]] = defaultdict(list)
 
     def _is_asked(self, key: Key) -> bool:
         return bool(self.tolerance) and key.budget in self._budgets and key.seed in self._seeds
@@ -85,9 +88,9 @@ class Cutoff:
         if not self._is_asked(key):
             return
         if self._is_table:
-            entrants = self._entrants[key._replace(seed=0)]
-            entrants.append((math.inf if math.isnan(validation) else validation, key.seed, error))
-            error = min(entrants)[-1] if len(entrants) == len(self._seeds) else math.nan
+            candidates = self._candidates[key._replace(seed=0)]
+            candidates.append((math.inf if math.isnan(validation) else validation, key.seed, error))
+            error = min(candidates)[-1] if len(candidates) == len(self._seeds) else math.nan
         if error <= self.tolerance:
             curve = key.activation, key.lr
             self._last[curve] = min(self._last.get(curve, math.inf), key.budget)

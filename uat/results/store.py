@@ -4,12 +4,16 @@ No file here is ever changed, and each is named by its content or at random, so 
 processes can share a folder without locks.
 """
 
+import platform
+import subprocess
 import tempfile
 import uuid
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from datetime import datetime
-from functools import cached_property
+from datetime import UTC, datetime
+from functools import cache, cached_property
+from importlib.metadata import distribution, version
+from json import loads
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,27 +21,31 @@ import numpy as np
 
 from uat.core.checks import UatError
 from uat.core.grid import Grid
+from uat.exports.network import Network
 from uat.jobs.ids import fingerprint, later_defaults
 from uat.jobs.job import Job
 from uat.jobs.trained import Trained
+from uat.models.base import ModuleNetwork
 from uat.models.catalogue import stored_model
 from uat.models.datasheet import Datasheet
-from uat.models.module_network import ModuleNetwork
+from uat.models.network import MlpNetwork
 from uat.models.scaling import Scaling
-from uat.problems.functions.formula import Formula
-from uat.problems.functions.landmarks import Landmarks
+from uat.problems.domain import Domain
+from uat.problems.formulas.formula import Formula
+from uat.problems.landmarks import Landmarks
 from uat.problems.problem import Problem, Samples
-from uat.problems.settings import GAUGE_KEYS
+from uat.problems.settings import ERROR_KEYS
 from uat.results import format_1
 from uat.results.batch_files import read_network, write_batch
 from uat.results.files import read_arrays, read_json, unique_name, write_arrays, write_json
-from uat.results.provenance import provenance
 from uat.results.stale import views_in
 from uat.theory.obstacles import Obstacle, obstacle_to
 
-FORMAT = 2
+FORMAT = 3
 _MARKER = "uat.json"
-_SAMPLES = [(split, f"{split}_x", f"{split}_y") for split in ("train", "val", "test")]
+_SPLITS = ("train", "val", "test")
+
+_PACKAGES = ("uat-sweep", "jax", "jaxlib", "flax", "optax", "numpy", "scipy")
 
 
 def prepare(out: str | Path | None) -> Path:
@@ -127,8 +135,8 @@ class StoredJob:
         """Record that `grid` was asked of `job`. One that was asked nothing only serves another."""
         stored, problem = cls(folder / "jobs" / job.id), job.problem
         if not (data := folder / "data" / f"{problem.hash}.npz").exists():
-            parts = (zip(names, getattr(problem, split), strict=True) for split, *names in _SAMPLES)
-            write_arrays(data, {name: array for part in parts for name, array in part})
+            parts = {name: it for name in (*_SPLITS, "boundary") if (it := getattr(problem, name))}
+            write_arrays(data, {f"{n}_{a}": getattr(parts[n], a) for n in parts for a in "xy"})
         if problem.function and not stored._landmarks.exists():
             write_arrays(stored._landmarks, problem.landmarks._asdict())
         if not (description := stored.path / "job.json").exists():
@@ -166,22 +174,30 @@ class StoredJob:
     def problem(self) -> Problem:
         about, settings = self.description, self.settings
         path = self.path.parents[1] / "data" / f"{settings['data_hash']}.npz"
-        data = read_arrays(path, [name for _, *names in _SAMPLES for name in names])
-        train, val, test = (Samples(data[x], data[y]) for _, x, y in _SAMPLES)
-        has_landmarks = self._landmarks.exists()
+        data = read_arrays(path)
+        train, val, test, boundary = (
+            Samples(data[f"{name}_x"], data[f"{name}_y"]) if f"{name}_x" in data else None
+            for name in (*_SPLITS, "boundary")
+        )
+        if not (train and val and test):
+            raise UatError(f"{path} is damaged. Copy it again, or delete it and rerun the sweep.")
+        x_logs, y_logs = (scaling.logs for scaling in self.scalings)
+        has_landmarks, input_names = self._landmarks.exists(), tuple(about["input_names"])
         return Problem(
             train,
             val,
             test,
-            tuple(about["input_names"]),
+            input_names,
             tuple(about["output_names"]),
-            {k: v for k, v in settings.items() if k.startswith(("target", "dataset", *GAUGE_KEYS))},
-            about["domain"] and tuple(map(tuple, about["domain"])),
+            {k: v for k, v in settings.items() if k.startswith(("target", "dataset", *ERROR_KEYS))},
+            about["domain"] and Domain.from_settings(about["domain"], settings, input_names),
             tuple(about["notes"]),
             Formula.from_settings(settings) if "target.expr" in settings else None,
             Landmarks(**read_arrays(self._landmarks, Landmarks._fields)) if has_landmarks else None,
             tuple(about.get("time_inputs", ())),
-            *(scaling.logs for scaling in self.scalings),
+            x_logs,
+            y_logs,
+            boundary,
         )
 
     def request(self, grid: Grid) -> Request:
@@ -217,7 +233,9 @@ class StoredJob:
         network: Any = model.network(*parts, (x, y)) if model else ModuleNetwork(None, *parts, x, y)
         names, domain = (about["input_names"], about["output_names"]), about["domain"]
         datasheet = Datasheet.of(self.settings, *names, domain, trained.errors)
-        return replace(network, datasheet=datasheet)
+        later: Any = {key: tuple(about.get(key, ())) for key in ("time_inputs", "error_scales")}
+        network = replace(network, datasheet=datasheet._replace(**later))
+        return Network.of(network) if isinstance(network, MlpNetwork) else network
 
 
 def _describe(job: Job) -> dict[str, Any]:
@@ -229,9 +247,35 @@ def _describe(job: Job) -> dict[str, Any]:
         "input_names": problem.input_names,
         "output_names": problem.output_names,
         "time_inputs": problem.time_inputs,
+        "error_scales": problem.measure.scales.tolist(),
         "domain": problem.domain,
-        "training_points": len(job.training.x),
+        "training_points": len(job.data.training.x),
         "notes": problem.notes,
-        "x_scaling": [array.tolist() for array in job.x_scaling],
-        "y_scaling": [array.tolist() for array in job.y_scaling],
+        "x_scaling": [array.tolist() for array in job.loss.x_scaling],
+        "y_scaling": [array.tolist() for array in job.loss.y_scaling],
     }
+
+
+def provenance() -> dict[str, Any]:
+    return {"time": datetime.now(UTC).isoformat(timespec="microseconds"), **_software()}
+
+
+@cache
+def _software() -> dict[str, Any]:
+    return {
+        "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
+        "commit": _commit(),
+        "platform": platform.platform(),
+    }
+
+
+def _commit() -> str | None:
+    checkout = Path(__file__).parents[2]
+    if not (checkout / ".git").exists():
+        origin = loads(distribution("uat-sweep").read_text("direct_url.json") or "{}")
+        return origin.get("vcs_info", {}).get("commit_id")
+    command = ["git", "-C", str(checkout), "describe", "--always", "--dirty", "--abbrev=40"]
+    try:
+        return subprocess.run(command, capture_output=True, text=True).stdout.strip() or None
+    except FileNotFoundError:  # compute nodes often have no git
+        return None

@@ -1,19 +1,121 @@
-"""What a curve says: its bands over seeds, and the neurons that it takes to meet a tolerance.
+"""What a curve says: its bands over seeds, the neurons that meet a tolerance, and its rate.
 
 `Curve.chooser` picks the seed at each budget. Test errors never pick one, but they can fail it.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from uat.problems.problem import Problem
-from uat.results.rates import Rate, asymptotic_window, fit_rate
-from uat.results.results import Curve
+from uat.results.curves import Curve
 from uat.results.rows import checked_error
+
+FEWEST_POINTS = 4
+_FEWEST_UNITS = 4  # below this, n and n + 1 give visibly different slopes
+_STARTED = 1 / 4  # of the constant's error: the network has found the target's features
+_ABOVE_FLOOR = 4
+_SPAN = 8  # the last three doublings are the nearest to the limit
+_SETTLED = 0.15  # of a slope, the most that its 95% interval may reach to either side
+
+
+@dataclass(frozen=True)
+class Rate:
+    """`order` and its 95% interval, fitted to `points` sizes from `first` to `last`."""
+
+    order: float
+    low: float
+    high: float
+    first: int
+    last: int
+    points: int
+    # If error ≈ C / factor^size fits much better than any power, that factor.
+    factor: float | None
+    # Whether one law fits much better than the other, and its slope is known closely.
+    is_settled: bool
+
+
+def asymptotic_window(
+    sizes: np.ndarray, errors: np.ndarray, scale: float, floor: float = 0.0
+) -> np.ndarray:
+    """A mask of the rising `sizes` that lie after the slow start and before the floor.
+
+    `scale` is the error of a constant. `floor` is a known one, from noise or rounding; a level at
+    which the errors stall counts as one too.
+    """
+    so_far = np.minimum.accumulate(errors)
+    started = (so_far <= _STARTED * scale) & (sizes >= _FEWEST_UNITS)
+    window = started & (so_far > _ABOVE_FLOOR * floor)
+    if window.any():
+        falling = (so_far <= _STARTED * scale) & (so_far > 0)
+        window &= so_far > _ABOVE_FLOOR * _stall(sizes[falling], so_far[falling])
+    if window.sum() > FEWEST_POINTS:
+        inside = sizes[window]
+        window &= sizes >= min(inside[-1] / _SPAN, inside[-FEWEST_POINTS])
+    return window
+
+
+def _stall(sizes: np.ndarray, errors: np.ndarray) -> float:
+    """The last of these falling errors if they have levelled off there, or else 0.
+
+    Under a power law each halving of the error takes the same step in log(size). A last halving
+    that takes over twice the earlier ones' mean is a floor.
+    """
+    logs, knee = np.log(sizes), int(np.argmax(errors <= 2 * errors[-1]))
+    halvings = np.log2(errors[0] / errors[knee])
+    if not halvings:
+        return float(errors[-1])
+    stalled = logs[-1] - logs[knee] > 2 * (logs[knee] - logs[0]) / halvings
+    return float(errors[-1]) if stalled else 0.0
+
+
+def fit_rate(sizes: np.ndarray, errors: np.ndarray) -> Rate | None:
+    """Least squares on the logarithms. None with fewer than FEWEST_POINTS positive errors."""
+    usable = np.isfinite(errors) & (errors > 0)
+    if (points := int(usable.sum())) < FEWEST_POINTS:
+        return None
+    sizes, logs = sizes[usable], np.log(errors[usable])
+    power, geometric = _line(np.log(sizes), logs), _line(sizes, logs)
+    is_geometric = geometric.slope < 0 and geometric.misfit < power.misfit / 2
+    law, other = (geometric, power) if is_geometric else (power, geometric)
+    return Rate(
+        -power.slope,
+        -power.slope - power.margin,
+        -power.slope + power.margin,
+        int(sizes[0]),
+        int(sizes[-1]),
+        points,
+        float(np.exp(-geometric.slope)) if is_geometric else None,
+        law.misfit < other.misfit / 2 and law.margin < -_SETTLED * law.slope,
+    )
+
+
+class _Line(NamedTuple):
+    slope: float
+    margin: float  # of the slope's 95% interval
+    misfit: float
+
+
+def _line(x: np.ndarray, y: np.ndarray) -> _Line:
+    from scipy.special import stdtrit  # slow to import, and small sweeps never get here
+
+    x, y = x - x.mean(), y - y.mean()
+    slope = float(x @ y / (x @ x))
+    residuals = y - slope * x
+    misfit = float(residuals @ residuals)
+    # Neighbouring widths err alike, which leaves fewer independent points than there are points.
+    alike = max(residuals[1:] @ residuals[:-1] / misfit, 0.0) if misfit else 0.0
+    freedom = max(len(x) * (1 - alike) / (1 + alike) - 2, 2.0)
+    margin = stdtrit(freedom, 0.975) * np.sqrt(misfit / freedom / (x @ x))
+    return _Line(slope, float(margin), misfit)
+
+
+# What a curve says: its bands over seeds, and the neurons that it takes to meet a tolerance.
+# `Curve.chooser` picks the seed at each budget. Test errors never pick one, but they can fail it.
 
 # A metric is a column of the table that is reported. Each has a validation column.
 VALIDATION = {"test_rmse": "val_rmse", "max_error": "val_max_error"}
@@ -25,6 +127,10 @@ def bands(curves: Sequence[Curve], metric: str) -> pd.DataFrame:
 
     The sizes are the best seed's. `seeds` counts all networks, and `diverged` those that the
     errors leave out.
+
+    Args:
+        curves: Any of a sweep's.
+        metric: test_rmse or max_error.
     """
     tables = (curve.table.assign(chooser=curve.table[curve.chooser(metric)]) for curve in curves)
     rows = pd.concat(tables, ignore_index=True)
@@ -86,11 +192,12 @@ class _Ranking:
 
     def __init__(self, curve: Curve, metric: str) -> None:
         table = curve.table
-        checked = table[[VALIDATION[metric], metric]].max(axis=1)
+        checked = table[metric]
         if metric == "max_error":
             checked = checked_error(table, curve.job.is_table)
-        elif curve.settings.get("dataset.noise"):  # only the test points are free of it
-            checked = table[metric]
+            checked = checked * (np.nan if curve.job.is_table and not curve.is_searched else 1)
+        elif curve.job.is_table:  # its few test rows could be lucky
+            checked = table[[VALIDATION[metric], metric]].max(axis=1)
         errors = np.array([table[curve.chooser(metric)], table[metric], checked], float)
         if metric == "max_error" and not curve.job.is_table:
             errors[0] = np.where(np.isnan(checked), errors[0], checked)  # any seed may pass
@@ -110,6 +217,13 @@ class _Ranking:
 
 
 def neurons_to_tolerance(curve: Curve, tolerance: float, metric: str | None = None) -> Reach:
+    """The smallest sizes at which the best seed, and most seeds, meet a tolerance.
+
+    Args:
+        curve: One of a sweep's.
+        tolerance: The error to meet.
+        metric: test_rmse or max_error. By default the objective's.
+    """
     ranking = _Ranking(curve, metric or curve.metric)
     meets = ranking.errors <= tolerance
     shares = np.add.reduceat(meets, ranking.bests, dtype=int) / ranking.seeds
@@ -127,18 +241,26 @@ def lowest(curve: Curve, metric: str | None = None) -> Choice | None:
     return ranking.first(ranking.bests[np.isfinite(scores) & (scores == scores.min())])
 
 
+def in_shares_of(tolerances: Sequence[float], curve: Curve) -> Curve:
+    """With its max errors as shares of each output's tolerance, whatever it was fitted for."""
+    table, problem = curve.table, curve.problem
+    own = table.reindex(columns=[f"max_error.{name}" for name in problem.output_names])
+    # A pooled error may lie in any output.
+    pooled = table["max_error"] / (tolerances / problem.measure.scales).min()
+    shares = (own / tolerances).max(axis=1).fillna(pooled)
+    ratio = (shares / table["max_error"]).fillna(1)
+    others = {name: table[name] * ratio for name in ("val_max_error", "max_error_bound")}
+    return replace(curve, table=table.assign(max_error=shares, **others))
+
+
 def target_scale(problem: Problem, metric: str) -> float:
     """The training error of the best constant, which takes no neuron. A constant's own size."""
-    y = problem.train.y
-    if problem.is_relative:  # for max error, and near enough for the others
-        low, high = np.abs(y).min(axis=0), np.abs(y).max(axis=0)
-        return float(((high - low) / (high + low)).max()) or 1.0
-    half_range = float(np.ptp(y, axis=0).max() / 2)
-    if not half_range:
-        return float(np.abs(y).max()) or 1.0
-    if metric == "max_error":
+    y, measure = problem.train.y, problem.measure
+    if not (half_range := float(measure.of_best_constant(y).max())):
+        return float(measure.sizes(y).max()) or 1.0
+    if metric == "max_error" or problem.is_relative:  # there it is near enough
         return half_range
-    return half_range * float(np.sqrt(np.var(y / half_range, axis=0).mean()))
+    return half_range * float(np.sqrt(np.var(y / (half_range * measure.scales), axis=0).mean()))
 
 
 def suitable_tolerances(curves: Sequence[Curve], metric: str) -> list[float]:
@@ -149,7 +271,7 @@ def suitable_tolerances(curves: Sequence[Curve], metric: str) -> list[float]:
     problem = curves[0].problem
     top, floor = target_scale(problem, metric), problem.rounding_floor()
     lows = filter(None, (lowest(curve, metric) for curve in curves))
-    reached = [it.test_error if problem.is_noisy else max(it.score, it.test_error) for it in lows]
+    reached = [max(it.score * problem.is_table, it.test_error) for it in lows]
     bottom = min(max(min(reached, default=top), floor), top)
     powers = range(math.ceil(math.log10(top)), math.floor(math.log10(bottom)) - 2, -1)
     for digits in ((1,), (5, 2, 1), (9, 8, 7, 6, 5, 4, 3, 2.5, 2, 1.5, 1)):
@@ -163,9 +285,13 @@ def suitable_tolerances(curves: Sequence[Curve], metric: str) -> list[float]:
 
 
 def rate_of(curve: Curve, metric: str | None = None, against: str = "neurons") -> Rate | None:
-    """How fast the best seed's test error falls with `neurons` or `parameters`.
+    """How fast the best seed's test error falls. None if too few sizes lie between the slow start
+    and the floor.
 
-    None if too few sizes lie between the slow start and the floor.
+    Args:
+        curve: One of a sweep's.
+        metric: test_rmse or max_error. By default the objective's.
+        against: neurons or parameters.
     """
     metric = metric or curve.metric
     ranking = _Ranking(curve, metric)
@@ -173,8 +299,9 @@ def rate_of(curve: Curve, metric: str | None = None, against: str = "neurons") -
     sizes = np.array([getattr(ranking.first(row), against) for row in rows[:, None]], float)
     sizes, firsts = np.unique(sizes, return_index=True)  # two budgets can give one network
     rows = rows[firsts]
-    noise = curve.settings.get("dataset.noise") or 0.0
+    noise = (curve.settings.get("dataset.noise") or 0.0) / curve.problem.measure.scales.min()
     floor = max(curve.problem.rounding_floor(curve.settings["dtype"]), noise)
     scale = target_scale(curve.problem, metric)
-    window = asymptotic_window(sizes, ranking.scores[rows], scale, floor)
+    errors = ranking.scores if curve.fits_values else ranking.tests
+    window = asymptotic_window(sizes, errors[rows], scale, floor)
     return fit_rate(sizes[window], ranking.tests[rows][window])

@@ -8,13 +8,17 @@ import numpy as np
 from uat.core.grid import Key
 from uat.core.objectives import Objective
 from uat.jobs.job import Job
+from uat.jobs.losses import Residuals
 from uat.jobs.trained import Trained
-from uat.models.errors import AtSamples, Errors
+from uat.models.activations import traits
+from uat.models.datasheet import Errors
 from uat.models.params import Hidden, Params
 from uat.problems.problem import Samples
 from uat.solvers.base import DIVERGED, STATUSES, Fit, Fitting, Task
+from uat.verify.errors import AtSamples, rms_and_max_error, root_mean_square, standard_error
 
 T = TypeVar("T")
+NO_SLOPE = "no_slope"  # the status of a fit in which no gradient reached the hidden layers
 
 
 class Method(Protocol):
@@ -25,7 +29,7 @@ class Method(Protocol):
 
 class FitRequest(NamedTuple):
     key: Key
-    hidden: tuple[int, ...]
+    hidden: Hidden
     start: Params
     method: Method
     objective: Objective
@@ -35,6 +39,7 @@ class FitRequest(NamedTuple):
     more_rows: Samples | None = None  # scaled, for both
     extras: Any = ()  # for the task
     rows: np.ndarray | None = None  # the numbers of the only training rows that it sees
+    weights: np.ndarray | None = None  # of each row's squared error, with the `more_rows`
 
 
 class Fork(NamedTuple):
@@ -46,7 +51,7 @@ class Fork(NamedTuple):
 Search = Generator[Iterable[FitRequest] | Fork, list[Any], T]
 
 
-class Entrant(NamedTuple):
+class Candidate(NamedTuple):
     """A start, or the fit that has come of it so far."""
 
     method: str
@@ -54,7 +59,7 @@ class Entrant(NamedTuple):
     fit: Fit
 
     @classmethod
-    def start(cls, method: str, hidden: Hidden, params: Params) -> "Entrant":
+    def start(cls, method: str, hidden: Hidden, params: Params) -> "Candidate":
         return cls(method, hidden, Fit(params))
 
     @property
@@ -65,8 +70,8 @@ class Entrant(NamedTuple):
     def error(self) -> float:
         return self.fit.error
 
-    def continued(self, leg: Fit) -> "Entrant":
-        return self._replace(fit=self.fit.then(leg))
+    def continued(self, later: Fit) -> "Candidate":
+        return self._replace(fit=self.fit.then(later))
 
 
 def together(searches: Sequence[Search[T]]) -> Search[list[T]]:
@@ -91,16 +96,70 @@ class Ledger(Protocol):
         """That of another job in the same folder, which this one builds on."""
 
 
-def finished(
-    job: Job,
-    key: Key,
-    hidden: tuple[int, ...],
-    fit: Fit,
-    method: str,
-    known: AtSamples | None = None,
-) -> Trained:
+def finished(job: Job, key: Key, candidate: Candidate, known: AtSamples | None = None) -> Trained:
     """Measure the network as it will be saved."""
+    method, hidden, fit = candidate
     network = job.network(key.activation, hidden, fit.params)
-    errors = Errors() if fit.status == DIVERGED else job.errors(network, known)
+    errors = Errors() if fit.status == DIVERGED else job.scorer.errors(network, known)
     status = STATUSES[DIVERGED if np.isnan(errors.max_error) else fit.status]
-    return Trained(key, fit.params, hidden, status, fit.steps, method, errors, fit.history)
+    if status != STATUSES[DIVERGED] and not traits(key.activation).has_slope:
+        status = NO_SLOPE
+    history = fit.history.copy()
+    # A search may end by going back to its best step. With `patience`, the rise is there to see.
+    is_final = fit.status != DIVERGED and not getattr(job.recipe.optimizer, "patience", None)
+    if is_final and job.scorer.is_of_values:
+        history[-1:, 1:] = errors.train_rmse, errors.val_rmse
+    return Trained(key, fit.params, hidden, status, fit.steps, method, errors, history)
+
+
+# Cross-validation: a fit for each fold gives the errors that choose, and a last one, on all their
+# rows, is the network that is saved. They come in the order of `Job.parts`.
+
+
+def out_of_fold(job: Job, key: Key, candidates: Sequence[Candidate]) -> Residuals:
+    """At each row, the residual of the fit that did not see it. NaN where that diverged."""
+    folds = job.data.folds
+    assert folds
+    residuals = np.full_like(folds.rows.y, np.nan)
+    for fold, (_, hidden, fit) in enumerate(candidates[:-1]):
+        if fit.status != DIVERGED:
+            network, rows = job.network(key.activation, hidden, fit.params), folds.held_out(fold)
+            residuals[folds.of_row == fold] = job.loss.residuals(network, rows)
+    return residuals
+
+
+def training_residuals(job: Job, key: Key, candidate: Candidate) -> Residuals:
+    network = job.network(key.activation, candidate.hidden, candidate.params)
+    return job.loss.residuals(network, job.data.training)
+
+
+def best_fitting(job: Job, key: Key, candidates: Sequence[Candidate]) -> Candidate:
+    """On the rows that they train on."""
+    if len(candidates) == 1:
+        return candidates[0]
+    return min(candidates, key=lambda it: job.scorer.error_of(training_residuals(job, key, it)))
+
+
+def finished_parts(
+    job: Job, key: Key, candidates: Sequence[Candidate], known: AtSamples | None = None
+) -> Trained:
+    trained = finished(job, key, candidates[-1], known)
+    if not job.data.folds:
+        return trained
+    # It has trained on every row that it was validated on.
+    trained = trained._replace(history=trained.history * [1, 1, np.nan])
+    residuals = out_of_fold(job, key, candidates)
+    if trained.status == "diverged" or not np.isfinite(residuals).all():
+        return trained._replace(status="diverged", errors=Errors())
+    network, rows = job.network(key.activation, trained.hidden, trained.params), job.data.folds.rows
+    train, largest = rms_and_max_error(network, job.problem, rows, job.recipe.measured_dtype)
+    trained.history[-1:, 1] = train
+    row_errors = np.hypot.reduce(np.abs(residuals), axis=1) / np.sqrt(residuals.shape[1])
+    errors = trained.errors._replace(
+        train_rmse=train,
+        val_rmse=root_mean_square(residuals),
+        val_rmse_se=standard_error(row_errors),
+        # A verdict is on the saved network, so it may not be further from these rows either.
+        val_max_error=max(float(np.abs(residuals).max()), largest),
+    )
+    return trained._replace(errors=errors, row_errors=row_errors)

@@ -1,46 +1,135 @@
-"""For one ReLU layer on one input, the network of least maximum error is a matter of geometry.
+"""One ReLU layer on one input: where it should bend, and which way each neuron should face."""
 
-The closest broken line of n pieces takes a neuron for each knot and one for the first piece's
-slope. That last one is not needed if the others can be turned so as to make up the slope.
-"""
-
+import threading
 from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
+from jaxtyping import Float
 
 from uat.jobs.job import Job
 from uat.models.activations import traits
 from uat.models.params import Layers, params_of
-from uat.proofs.pieces import Line
-from uat.proofs.sections import Section
-from uat.search.base import Entrant
-from uat.search.knots import facing
+from uat.models.traits import Activation
+from uat.problems.problem import Samples
+from uat.search.base import Candidate
+from uat.search.neurons import Layer
+from uat.search.tuning import TUNING
 from uat.solvers.base import CONVERGED, Fit
+from uat.verify.proofs.sections import Piece, Section
+
+
+class Segmentation:
+    """The best split of the data into any number of straight pieces, by dynamic programming
+    (Bellman, 1961). The pieces need not meet, but where the curve bends one way they nearly do."""
+
+    def __init__(self, samples: Samples) -> None:
+        order = np.argsort(samples.x[:, 0], kind="stable")
+        x, y = samples.x[order, 0], samples.y[order]
+        gaps = np.r_[0, np.flatnonzero(np.diff(x)) + 1, len(x)]
+        picks = np.linspace(0, len(gaps) - 1, TUNING.knot_sites + 1)
+        cuts = gaps[np.unique(picks.round().astype(int))]
+        self.low, self.high = x[0], x[-1]
+        self._sites = (x[np.maximum(cuts - 1, 0)] + x[np.minimum(cuts, len(x) - 1)]) / 2
+        self._cost = _line_errors(x, y, cuts)
+        self._least = self._cost[0]  # up to each site, with the knots so far
+        self._previous: list[np.ndarray] = []
+        self._lock = threading.Lock()  # descents ask side by side
+
+    def knots(self, count: int) -> Float[np.ndarray, " count"]:
+        if count > len(self._sites) - 2:
+            return np.linspace(self.low, self.high, count + 2)[1:-1]
+        with self._lock:
+            while len(self._previous) < count:
+                totals = self._least[:, None] + self._cost
+                self._previous.append(totals.argmin(axis=0))
+                self._least = totals.min(axis=0)
+        ends = [len(self._sites) - 1]
+        for previous in reversed(self._previous[:count]):
+            ends.append(previous[ends[-1]])
+        return self._sites[ends[:0:-1]]
+
+
+def _line_errors(x: np.ndarray, y: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+    """[i, j] is the squared error of the best line through the points from cut i to cut j."""
+
+    def total(values: np.ndarray) -> np.ndarray:
+        sums = np.r_[0, np.cumsum(values)][cuts]
+        return sums[None] - sums[:, None]
+
+    count = total(np.ones_like(x))
+    n, sum_x = np.maximum(count, 1), total(x)
+    spread = np.maximum(total(x * x) - sum_x**2 / n, 1e-12)
+    errors = np.zeros_like(n)
+    for output in y.T:
+        sum_y = total(output)
+        errors += total(output**2) - sum_y**2 / n
+        errors -= (total(x * output) - sum_x * sum_y / n) ** 2 / spread
+    return np.where(count > 0, np.maximum(errors, 0), np.inf)
+
+
+def with_trend(knots: np.ndarray, low: float, high: float) -> Layer:
+    """A neuron for each knot, and one more, live on all the data, for the first piece's slope."""
+    return np.stack([np.ones(len(knots) + 1), -np.r_[low - (high - low) / 10, knots]])
+
+
+def oriented(knots: np.ndarray, samples: Samples, leak: float) -> Layer:
+    """A neuron for each knot, and none for the trend.
+
+    relu(t - x) = relu(x - t) - (x - t), so turning a neuron round keeps its bend and adds a line.
+    Turn those whose lines sum most nearly to the trend, and n neurons make n + 1 free pieces.
+    """
+    x = samples.x
+    basis = np.c_[np.maximum(x - knots, 0), x, np.ones(len(x))]
+    *bends, trend, _ = np.linalg.lstsq(basis, samples.y[:, 0])[0]
+    signs = facing(np.array(bends), trend, leak)
+    return np.stack([signs, -signs * knots])
+
+
+def facing(bends: np.ndarray, trend: float, leak: float) -> np.ndarray:
+    """1 for each neuron that faces right, and -1 for each that is turned round."""
+    weights = bends / (1 - leak)
+    return np.where(_subset_summing_to(leak * weights.sum() - trend, (1 + leak) * weights), -1, 1)
+
+
+def _subset_summing_to(target: float, values: np.ndarray) -> np.ndarray:
+    """Approximately: the partial sums are thinned to an even sample as they multiply."""
+    sums, subsets = np.zeros(1), np.zeros((1, len(values)), bool)
+    for index in np.argsort(-np.abs(values)):
+        taken = subsets.copy()
+        taken[:, index] = True
+        sums, subsets = np.r_[sums, sums + values[index]], np.r_[subsets, taken]
+        if len(sums) > TUNING.beam:
+            keep = np.argsort(sums)[::2]
+            sums, subsets = sums[keep], subsets[keep]
+    return subsets[np.abs(sums - target).argmin()]
 
 
 def has_broken_lines(job: Job, activation: str) -> bool:
     recipe, problem = job.recipe, job.problem
     is_shallow = recipe.model.is_shallow(recipe.depth, (activation,))
-    is_curve = job.seeks_worst and problem.inputs == problem.outputs == 1
+    is_curve = job.scorer.seeks_worst and problem.inputs == problem.outputs == 1
     return is_shallow and is_curve and traits(activation).is_broken_line
 
 
-def broken_lines(job: Job, activation: str, width: int) -> list[Entrant]:
-    """That of `width` pieces exactly, and that of one more with its slope as near as can be."""
-    leak = -float(traits(activation)(-1.0))
-    ends = job.x_scaling.apply(np.array(job.problem.domain).T)[:, 0]
-    found = (_layers(_closest(job, pieces), width, leak, *ends) for pieces in (width, width + 1))
-    return [Entrant("pieces", (width,), Fit(params_of(it), CONVERGED)) for it in found]
+def broken_lines(job: Job, activation: str, width: int) -> list[Candidate]:
+    """The closest broken line of n pieces takes a neuron for each knot, and one for the first slope
+    unless the others can be turned to make that up. So these are the line of `width` pieces
+    exactly, and that of one more with its slope as near as can be."""
+    neuron = traits(activation)
+    ends = job.loss.x_scaling.apply(np.array(job.problem.domain).T)[:, 0]
+    found = (_layers(_closest(job, pieces), width, neuron, *ends) for pieces in (width, width + 1))
+    return [Candidate("pieces", (width,), Fit(params_of(it), CONVERGED)) for it in found]
 
 
 @lru_cache(maxsize=8)  # the next width, and every seed, asks again
-def _closest(job: Job, pieces: int) -> list[Line]:
-    scalings = job.x_scaling, job.y_scaling
+def _closest(job: Job, pieces: int) -> list[Piece]:
+    scalings = job.loss.x_scaling, job.loss.y_scaling
     return Section.of_one_input(job.problem, scalings, 0, job.problem.is_relative).closest(pieces)
 
 
-def _layers(lines: list[Line], width: int, leak: float, low: float, high: float) -> Layers:
+def _layers(lines: list[Piece], width: int, neuron: Activation, low: float, high: float) -> Layers:
+    leak = neuron.leak
     first, bends = lines[0], np.diff([line.slope for line in lines])
     knots = np.array([b.x + (a.at(b.x) - b.y) / (b.slope - a.slope) for a, b in pairwise(lines)])
     signs, outer = facing(bends, first.slope, leak), bends / (1 - leak)
@@ -53,4 +142,8 @@ def _layers(lines: list[Line], width: int, leak: float, low: float, high: float)
         kernel[-1], bias[-1], weights[-1] = 1, -low, trend
     else:
         offset += trend * (high - low) / 2
-    return [(kernel[None], bias), (weights[:, None], np.array([offset]))]
+    # So far for a leaky ReLU, of which any broken line is a scaled and shifted copy.
+    at_kink, beyond = neuron(np.array([0, neuron.gain]))
+    weights /= beyond - at_kink
+    hidden = neuron.gain * kernel[None], neuron.gain * bias
+    return [hidden, (weights[:, None], np.array([offset - at_kink * weights.sum()]))]

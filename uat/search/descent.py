@@ -1,95 +1,99 @@
-"""Down from a roomy network, a neuron at a time. With room to spare a fit finds the target's
-structure, and the smaller networks keep it."""
+"""Pruning: down from a roomy network, a neuron at a time. With room to spare a fit finds the
+target's structure, and the smaller networks keep it."""
 
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
 
 from uat.core.grid import Key
 from uat.jobs.job import Job
-from uat.search.base import Entrant, Search, together
+from uat.models.params import Hidden
+from uat.search.base import Candidate, Search, together
 from uat.search.race import Race
-from uat.search.shapes import ROOMY_STRIDE, STRIDE, roomy
+from uat.search.shapes import roomy
 from uat.search.starts import Starts
+from uat.search.tuning import TUNING
 from uat.solvers.base import STEP_LIMIT
 
-_BREADTH_PER_LINE, _MOST_LINES = 2, 2
-# A deep network that has found the target's structure leaves less than this share of its spread.
-# Until one has, a line is worth twice the price.
-_STRUCTURED = 1e-4
-_PRECISE = 1e-6  # above this share, it may be stuck, so each block has at least a fresh start
-_NEWCOMERS = 2  # that race for the head of a line
-_RIDGE_SPREAD = 0.7  # of its logarithm, over the lines: no one ridge suits all targets
-# A shapeless fit may creep for hundreds of steps and then fall by decades, so it gets so many more.
-_MORE_FITS = 4
-_HOPELESS = 10  # times the error of the smaller network below the block: there a line ends
-_DROP_STEPS = 0.5  # of `optimizer.steps`, as the next drop's fit carries the work on
-# If a drop costs this factor for each neuron, so many ways to drop are tried.
-_CLIFF, _RIVALS = 4, 3
+
+def prune(
+    starts: Starts,
+    head: Candidate,
+    least: int,
+    is_roomy: Callable[[Hidden], bool],
+    refit: Callable[[Candidate, Candidate, int], Search[Candidate]],
+    goes_on: Callable[[Candidate], bool] = lambda it: True,
+) -> Search[list[Candidate]]:
+    """The networks from `head` down to the budget `least`. A wide one loses some extra neurons at
+    once. `refit(last, without_those, extra)` then drops one more, and fits what is left."""
+    found = [head]
+    while goes_on(last := found[-1]) and starts.job.shapes.budget_of(last.hidden) > least:
+        stride, smaller = TUNING.roomy_stride if is_roomy(last.hidden) else TUNING.stride, last
+        for _ in range(extra := sum(last.hidden) // stride):
+            smaller = starts.dropped(smaller, 0)
+        found.append((yield from refit(last, smaller, extra)))
+    return found
 
 
 def descend(
-    job: Job, key: Key, starts: Starts, block: range, guide: Entrant | None
-) -> Search[list[Entrant]]:
-    """The networks on a few lines of descent through a block of widths. `guide` is the network
-    below the block. Where a line is too dear, one fresh network may be fitted at length."""
+    job: Job, key: Key, starts: Starts, block: range, guide: Candidate | None
+) -> Search[list[Candidate]]:
+    """The networks of a few descents through a block of the ladder. `guide` is the network below
+    the block. Where a descent is too expensive, one cold start may be fitted at length."""
     if not starts.can_drop:
         return []
+    recipe, budget_of, spread = job.recipe, job.shapes.budget_of, job.loss.spread
     widths = block[0], block[-1], roomy(block[-1])
-    lowest, top, widest = (job.budget_of(job.recipe.equal_layers(width)) for width in widths)
-    most = math.ceil(_MOST_LINES * job.effort)
-    usual = Race.at(job, key, top)
-    left = guide.error / job.spread if guide and job.recipe.depth > 1 and job.spread else 0
-    is_lost = left > _STRUCTURED and usual.room >= 1
-    lines = max(int(min(usual.room / _BREADTH_PER_LINE, most)), int(is_lost))
+    lowest, top, widest = (budget_of(recipe.equal_layers(width)) for width in widths)
+    usual, most = Race.at(job, key, top), math.ceil(TUNING.most_descents * recipe.effort)
+    left = guide.error / spread if guide and recipe.depth > 1 and spread else 0
+    is_lost = left > TUNING.structured and usual.room >= 1
+    count = max(int(min(usual.room / TUNING.room_per_descent, most)), int(is_lost))
     rng = np.random.default_rng([key.seed, block[0], block[-1]])
-    if not lines and left > _PRECISE:
-        heads = (starts.fresh(job.hidden(lowest), rng) for _ in range(round(job.effort)))
+    if not count and left > TUNING.precise:
+        heads = (starts.fresh(job.shapes.hidden(lowest), rng) for _ in range(round(recipe.effort)))
         return (yield from together([_patiently(usual, it, lambda it: True) for it in heads]))
+    hopeless = TUNING.hopeless * guide.error if guide else math.inf
 
-    hopeless = _HOPELESS * guide.error if guide else math.inf
+    def descent(index: int, rng: Generator) -> Search[list[Candidate]]:
+        race = Race.at(job, key, top, ridge=rng.lognormal(0, TUNING.ridge_spread))
+        heads = starts.cold_starts(widest, None if index % 2 else guide, TUNING.heads, rng)
+        head = yield from _patiently(race, (yield from race.run(heads))[0], starts.underfits)
+        refit = partial(_refit, race, starts, 1 + (count == 1))  # a lone one has a core to spare
+        is_roomy, goes_on = lambda it: budget_of(it) > top, lambda it: it.error < hopeless
+        return (yield from prune(starts, head, lowest, is_roomy, refit, goes_on))
 
-    def line(index: int, rng: Generator) -> Search[list[Entrant]]:
-        race = Race.at(job, key, top, ridge=rng.lognormal(0, _RIDGE_SPREAD))
-        newcomers = starts.newcomers(widest, None if index % 2 else guide, _NEWCOMERS, rng)
-        [head, *_] = yield from race.run(newcomers)
-        found = [(yield from _patiently(race, head, starts.is_shapeless))]
-        while found[-1].error < hopeless and (budget := job.budget_of(found[-1].hidden)) > lowest:
-            stride = STRIDE if budget <= top else ROOMY_STRIDE
-            # A lone line has a core to spare.
-            smaller = yield from _smaller(race, starts, found[-1], stride, 1 + (lines == 1))
-            if smaller.error > _CLIFF * found[-1].error:
-                smaller = yield from _patiently(race, smaller, starts.is_shapeless)
-            found.append(smaller)
-        return found
-
-    found = yield from together([line(*it) for it in enumerate(rng.spawn(lines))])
-    return [entrant for entrants in found for entrant in entrants]
+    found = yield from together([descent(*it) for it in enumerate(rng.spawn(count))])
+    return [candidate for candidates in found for candidate in candidates]
 
 
 def _patiently(
-    race: Race, entrant: Entrant, is_wanting: Callable[[Entrant], bool]
-) -> Search[Entrant]:
-    for _ in range(_MORE_FITS):
-        if not is_wanting(entrant):
+    race: Race, candidate: Candidate, is_wanting: Callable[[Candidate], bool]
+) -> Search[Candidate]:
+    for _ in range(TUNING.more_fits):
+        if not is_wanting(candidate):
             break
-        [leg] = yield from race.fitter.explore([entrant], race.steps)
-        before, entrant = entrant.error, entrant.continued(leg)
-        if leg.status != STEP_LIMIT or entrant.error >= before:
+        [fit] = yield from race.fitter.explore([candidate], race.steps)
+        before, candidate = candidate.error, candidate.continued(fit)
+        if fit.status != STEP_LIMIT or candidate.error >= before:
             break
-    return entrant
+    return candidate
 
 
-def _smaller(race: Race, starts: Starts, last: Entrant, stride: int, ways: int) -> Search[Entrant]:
-    parent, race = last, replace(race, steps=math.ceil(race.steps * _DROP_STEPS))
-    for _ in range(more := sum(last.hidden) // stride):
-        parent = starts.dropped(parent, 0)
-    field = yield from race.run([starts.dropped(parent, rank) for rank in range(ways)])
-    if field[0].error > _CLIFF * (1 + more) * last.error:
-        ranks = range(0 if more else ways, _RIVALS)
-        others = [starts.dropped(last, rank) for rank in ranks]
-        field += yield from race.run(others, field[0].error)
-    return min(field, key=lambda it: it.error)
+def _refit(
+    race: Race, starts: Starts, ways: int, last: Candidate, smaller: Candidate, extra: int
+) -> Search[Candidate]:
+    """The best of some ways to drop a neuron, and of more if the error leaps."""
+    short = replace(race, steps=math.ceil(race.steps * TUNING.drop_steps))
+    field = yield from short.run([starts.dropped(smaller, rank) for rank in range(ways)])
+    if field[0].error > TUNING.cliff * (1 + extra) * last.error:
+        ranks = range(0 if extra else ways, TUNING.drop_rivals)
+        field += yield from short.run([starts.dropped(last, it) for it in ranks], field[0].error)
+    best = min(field, key=lambda it: it.error)
+    if best.error > TUNING.cliff * last.error:
+        return (yield from _patiently(race, best, starts.underfits))
+    return best

@@ -8,34 +8,30 @@ from numpy.random import Generator
 
 from uat.jobs.job import Job
 from uat.models.params import Hidden
-
-_EVERY_WIDTH_UP_TO = 100
-_RATIO = 1.25  # of the rungs above that
-_LEAST_BLOCK, _BLOCK_RATIO = 4, 1.5  # a block has at least so many widths, and its top this ratio
-_ROOM = 1.5  # a line starts wider than its top by one, and this times the root of the top
-# For each so many neurons, a descent drops one more at a time: above its top, and below.
-ROOMY_STRIDE, STRIDE = 14, 40
+from uat.search.tuning import TUNING
 
 
 def ladder() -> Iterator[int]:
     width = 1
     while True:
         yield width
-        width = width + 1 if width < _EVERY_WIDTH_UP_TO else math.ceil(width * _RATIO)
+        width = (
+            width + 1 if width < TUNING.every_width_up_to else math.ceil(width * TUNING.rung_ratio)
+        )
 
 
 def blocks_through(width: int) -> Iterator[range]:
     """The blocks whose descents pass this width: its own, and lower ones that start above it."""
-    low, top = 0, _LEAST_BLOCK
+    low, top = 0, TUNING.least_block
     while low < width:
         if roomy(top) >= width:
             yield range(low + 1, top + 1)
-        low, top = top, max(top + _LEAST_BLOCK, int(top * _BLOCK_RATIO))
+        low, top = top, max(top + TUNING.least_block, int(top * TUNING.block_ratio))
 
 
 def roomy(top: int) -> int:
     """The width from which a descent starts."""
-    return top + 1 + int(_ROOM * math.sqrt(top))
+    return top + 1 + int(TUNING.headroom * math.sqrt(top))
 
 
 def is_free(job: Job) -> bool:
@@ -48,21 +44,20 @@ def rungs(job: Job) -> Iterator[int]:
     recipe = job.recipe
     for width in ladder():
         hidden = recipe.equal_layers(width)
-        yield job.budget_of(hidden)
-        if recipe.axis != "width" and is_free(job) and width < _EVERY_WIDTH_UP_TO:
+        yield job.shapes.budget_of(hidden)
+        if recipe.axis != "width" and is_free(job) and width < TUNING.every_width_up_to:
             for layer in recipe.swept_layers[:0:-1]:
                 hidden = with_more(hidden, layer)
-                yield job.budget_of(hidden)
+                yield job.shapes.budget_of(hidden)
 
 
 def shallower(job: Job) -> tuple[Job, int] | None:
-    """Any job with a layer less that this one builds on, and the budget that the layer takes."""
+    """Any job with a layer less that this one builds on, and the least that a layer costs."""
     recipe = job.recipe
     if not recipe.model.is_mlp or recipe.layers or recipe.depth == 1:
         return None
     other = Job(job.problem, replace(recipe, depth=recipe.depth - 1))
-    least = (job.problem.outputs,) * recipe.depth
-    return other, job.budget_of(least) - other.budget_of(least[1:])
+    return other, job.shapes.least_budget - other.shapes.least_budget
 
 
 def with_more(hidden: Hidden, layer: int) -> Hidden:
@@ -72,9 +67,9 @@ def with_more(hidden: Hidden, layer: int) -> Hidden:
 def filled(job: Job, hidden: Hidden, budget: int, rng: Generator) -> Hidden:
     """With neurons added to random layers, until the budget holds no more."""
     if not is_free(job) or job.recipe.axis == "width":
-        return job.hidden(budget)
+        return job.shapes.hidden(budget)
     while True:
         larger = (with_more(hidden, layer) for layer in job.recipe.swept_layers)
-        if not (within := [it for it in larger if job.budget_of(it) <= budget]):
+        if not (within := [it for it in larger if job.shapes.budget_of(it) <= budget]):
             return hidden
         hidden = within[rng.integers(len(within))]

@@ -8,10 +8,10 @@ import numpy as np
 from uat.core.grid import Key
 from uat.jobs.job import Job
 from uat.jobs.trained import Trained
-from uat.search.base import Entrant, FitRequest, Ledger, Search
+from uat.search.base import Candidate, FitRequest, Ledger, Search
 
 # Measures the networks of these keys, from each one's fit for each of `Job.parts`.
-Finish = Callable[[Sequence[Key], Sequence[list[Entrant]]], Iterable[Trained]]
+Finish = Callable[[Sequence[Key], Sequence[list[Candidate]]], Iterable[Trained]]
 
 
 def single_fits(job: Job, keys: Sequence[Key], ledger: Ledger, finish: Finish) -> Search[None]:
@@ -19,16 +19,15 @@ def single_fits(job: Job, keys: Sequence[Key], ledger: Ledger, finish: Finish) -
     if not (keys := list(filter(ledger.wants, keys))):
         return
     method, parts = "+".join(stage.name for stage in optimizer.stages()), job.parts
-    layers = {key: job.hidden(key.budget) for key in keys}
+    layers = {key: job.shapes.hidden(key.budget) for key in keys}
     runs = {
-        key: [Entrant.start(method, hidden, _start(job, key, hidden))] * len(parts)
+        key: [Candidate.start(method, hidden, _start(job, key, hidden))] * len(parts)
         for key, hidden in layers.items()
     }
-    for leg, aim in optimizer.legs(job.recipe.objective, len(job.training.x)):
+    for stage, aim in optimizer.fits(job.recipe.objective, len(job.data.training.x)):
+        how = stage, aim, stage.steps, stage.goal
         fits = yield [
-            FitRequest(
-                key, it.hidden, it.params, leg, aim, leg.steps, leg.goal, rows=part.row_numbers
-            )
+            FitRequest(key, it.hidden, it.params, *how, rows=part.data.row_numbers)
             for key, run in runs.items()
             for part, it in zip(parts, run, strict=True)
         ]
@@ -40,4 +39,4 @@ def single_fits(job: Job, keys: Sequence[Key], ledger: Ledger, finish: Finish) -
 def _start(job: Job, key: Key, hidden: tuple[int, ...]) -> Any:
     """It follows from the layers, whichever budget holds them."""
     rng = np.random.default_rng([key.seed, job.recipe.width_of(hidden)])
-    return job.recipe.model.start(job.sizes(hidden), key.activation, job.region, rng)
+    return job.recipe.model.start(job.shapes.sizes(hidden), key.activation, job.data.extent, rng)

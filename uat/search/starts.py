@@ -1,70 +1,211 @@
 """The starts that `best` tries on any model, each under the name of its method."""
 
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise, zip_longest
 
 import numpy as np
 from numpy.random import Generator
 
 from uat.core.grid import Key
 from uat.jobs.job import Job
-from uat.models.params import Hidden, Params, pasted
-from uat.search.base import Entrant
+from uat.models.activations import traits
+from uat.models.initialisers import spread
+from uat.models.network import MlpNetwork, forward
+from uat.models.params import Hidden, Layers, Params, Sizes, layers_of, params_of, pasted
+from uat.problems.problem import Samples, even_picks
+from uat.search import broken_lines
+from uat.search.base import Candidate
+from uat.search.neurons import Layer, SolvedLayer, layer_values, respaced, without_weakest
 from uat.search.shapes import filled
+from uat.search.tuning import TUNING
 
-FRESH = ("restart", "respacing")  # these begin far from any minimum
-
-_ROWS = 2048  # that starts are made from
-_SHAKE = 0.1  # of each parameter: enough to leave a minimum, and to keep the fit's shape
-_SHAPELESS = 0.03  # a fit that leaves this share of the target's spread has not found its shape
-_SAME = 1e-9  # of the target's scale: two networks that differ by less are one function
+COLD = ("restart", "respacing")  # these begin far from any minimum
 
 
 class Starts:
     can_drop = False
 
     def __init__(self, job: Job, first: Key) -> None:
-        self.job, self.activation, self.samples = job, first.activation, job.rows[0].some(_ROWS)
+        self.job, self.activation = job, first.activation
+        self.samples = job.data.rows[0].some(TUNING.start_rows)
 
-    def is_shapeless(self, entrant: Entrant) -> bool:
-        return entrant.error > _SHAPELESS * self.job.spread
+    def underfits(self, candidate: Candidate) -> bool:
+        return candidate.error > TUNING.underfitted * self.job.loss.spread
 
-    def newcomers(
-        self, budget: int, guide: Entrant | None, count: int, rng: Generator
-    ) -> Iterator[Entrant]:
+    def cold_starts(
+        self, budget: int, guide: Candidate | None, count: int, rng: Generator
+    ) -> Iterator[Candidate]:
         """Starts that fill the budget, and take at most a hint from a smaller network."""
         for _ in range(count):
             yield self.fresh(filled(self.job, self.job.recipe.equal_layers(1), budget, rng), rng)
 
-    def heir(self, parent: Entrant, budget: int, rng: Generator) -> Entrant:
+    def warm_start(self, parent: Candidate, budget: int, rng: Generator) -> Candidate:
         return self.grown(parent, filled(self.job, parent.hidden, budget, rng), rng)
 
-    def fresh(self, hidden: Hidden, rng: Generator) -> Entrant:
-        job = self.job
-        params = job.recipe.model.start(job.sizes(hidden), self.activation, job.region, rng)
-        return Entrant.start("restart", hidden, params)
+    def fresh(self, hidden: Hidden, rng: Generator) -> Candidate:
+        job, sizes = self.job, self.job.shapes.sizes(hidden)
+        params = job.recipe.model.start(sizes, self.activation, job.data.extent, rng)
+        return Candidate.start("restart", hidden, params)
 
-    def grown(self, parent: Entrant, hidden: Hidden, rng: Generator) -> Entrant:
+    def grown(self, parent: Candidate, hidden: Hidden, rng: Generator) -> Candidate:
         """The new neurons start afresh, and the output layer does not hear them yet."""
         fresh = self.fresh(hidden, rng).params
         new = {path: array * (not path.startswith("output/")) for path, array in fresh.items()}
-        return Entrant.start("growth", hidden, pasted(parent.params, new))
+        return Candidate.start("growth", hidden, pasted(parent.params, new))
 
-    def varied(self, leader: Entrant, boldness: int, rng: Generator) -> Entrant:
+    def varied(self, leader: Candidate, boldness: int, rng: Generator) -> Candidate:
         """Another network of its size, near enough to keep the fit's shape."""
-        shaken = {path: a * rng.normal(1, _SHAKE, a.shape) for path, a in leader.params.items()}
-        return Entrant.start("shake", leader.hidden, shaken)
+        shaken = {
+            path: a * rng.normal(1, TUNING.shake, a.shape) for path, a in leader.params.items()
+        }
+        return Candidate.start("shake", leader.hidden, shaken)
 
-    def dropped(self, parent: Entrant, rank: int) -> Entrant:
+    def dropped(self, parent: Candidate, rank: int) -> Candidate:
         """Without the neuron that is least missed, or without a later one in that order."""
         raise NotImplementedError
 
     def widened(self, params: Params, hidden: Hidden, wider: Hidden) -> Params | None:
         """The same function with more neurons, if neurons of all zeros are silent."""
-        job, x = self.job, self.job.x_scaling.undo(self.samples.x)
-        shapes = job.recipe.model.shapes(job.sizes(wider))
+        job, x = self.job, self.job.loss.x_scaling.undo(self.samples.x)
+        shapes = job.recipe.model.shapes(job.shapes.sizes(wider))
         padded = pasted(params, {path: np.zeros(shape) for path, shape in shapes.items()})
         before = job.network(self.activation, hidden, params).predict(x)
         after = job.network(self.activation, wider, padded).predict(x)
-        return (
-            padded if np.abs(job.problem.misses(after, before)).max() <= _SAME * job.unit else None
-        )
+        gap = np.abs(job.problem.measure(after, before)).max()
+        return padded if gap <= 1e-9 * job.loss.unit else None
+
+
+def widened(layers: Layers, sizes: Sizes, activation: str) -> Layers:
+    """The same function with more neurons: the new ones are silent."""
+    wider = []
+    for (kernel, bias), (fan_in, fan_out) in zip(layers, pairwise(sizes), strict=True):
+        extra = (0, fan_out - len(bias))
+        kernel = np.pad(kernel, ((0, fan_in - len(kernel)), (0, 0)))
+        bias = np.pad(bias, extra, mode="edge")
+        if not traits(activation).is_elementwise:  # there a neuron is heard through the others, too
+            bias[fan_out - extra[1] :] -= 1000  # its exponential is then exactly 0
+        wider.append((np.pad(kernel, ((0, 0), extra), mode="edge"), bias))
+    return wider
+
+
+def candidate(method: str, layers: Layers) -> Candidate:
+    return Candidate.start(method, tuple(len(bias) for _, bias in layers[:-1]), params_of(layers))
+
+
+class MlpStarts(Starts):
+    can_drop = True
+
+    def widened(self, params: Params, hidden: Hidden, wider: Hidden) -> Params:
+        return params_of(widened(layers_of(params), self.job.shapes.sizes(wider), self.activation))
+
+    def fresh(self, hidden: Hidden, rng: Generator) -> Candidate:
+        jitter, (flattest, steepest) = rng.choice([0, TUNING.jitter]), TUNING.steepness
+        steepness = np.exp(rng.uniform(np.log(flattest), np.log(steepest + jitter)))
+        layout = steepness, rng.uniform(0, TUNING.most_overhang), jitter
+        first = spread(hidden[0], self.activation, self.job.data.extent, rng, *layout)
+        return candidate("restart", [first, *layers_of(super().fresh(hidden, rng).params)[1:]])
+
+    @np.errstate(all="ignore")
+    def grown(self, parent: Candidate, hidden: Hidden, rng: Generator) -> Candidate:
+        """The new neurons bend where the error is large. The next layer does not hear them yet."""
+        samples = self.rows_for(hidden)
+        error = np.nan_to_num(self._squares(layers_of(parent.params), samples), posinf=0) + 1e-300
+        layers, values = layers_of(self.widened(parent.params, parent.hidden, hidden)), samples.x
+        placed = traits(self.activation).placed
+        for (kernel, bias), old in zip(layers, parent.hidden, strict=False):
+            new = len(bias) - old
+            fresh = rng.normal(size=(len(kernel), new))
+            fresh /= values.std(axis=0)[:, None] + 0.1  # a dead neuron has no spread
+            spreads = (values @ fresh).std(axis=0) + 1e-3
+            fresh *= rng.lognormal(0, TUNING.slope_spread, new) / spreads
+            centres = values[rng.choice(len(values), new, p=error / error.sum())]
+            kernel[:, old:], bias[old:] = placed(fresh, -(centres.T * fresh).sum(axis=0))
+            values = np.ascontiguousarray(forward([(kernel, bias)], self.activation, values))
+        return candidate("growth", layers)
+
+    @np.errstate(all="ignore")
+    def dropped(self, parent: Candidate, rank: int) -> Candidate:
+        layers, samples = layers_of(parent.params), self.rows_for(parent.hidden)
+
+        def error(option: Layers) -> float:
+            return np.sqrt(np.nan_to_num(self._squares(option, samples).mean(), nan=np.inf))
+
+        ridge = TUNING.imitation_ridge * min(error(layers), 1)
+        each = [
+            list(without_weakest(layers, layer, values, ridge, TUNING.drop_trials + rank))
+            for layer, values in enumerate(layer_values(layers[:-1], self.activation, samples.x))
+            if layer in self.job.recipe.swept_layers and parent.hidden[layer] > 1
+        ]
+        if len(parent.hidden) > 1:  # else they are in this order already
+            scored = [
+                sorted(zip(map(error, its), range(len(its)), its, strict=True)) for its in each
+            ]
+            each = [[it for *_, it in its] for its in sorted(scored, key=lambda its: its[0][0])]
+        # Layers take turns: a loss in an early one looks worse than it is after a fit.
+        options = [it for turn in zip_longest(*each) for it in turn if it]
+        return candidate("descent", options[rank % len(options)] if options else layers)
+
+    def varied(self, leader: Candidate, boldness: int, rng: Generator) -> Candidate:
+        """Its weakest neuron starts afresh, or a few from an ever wider choice."""
+        rest = leader
+        for _ in range(1 + boldness % TUNING.most_moved):
+            rest = self.dropped(rest, int(rng.integers(1 + 2 * boldness)))
+        budget = self.job.shapes.budget_of(leader.hidden)
+        rest = rest._replace(fit=rest.fit._replace(error=leader.error))
+        return self.warm_start(rest, budget, rng)._replace(method="relocation")
+
+    def rows_for(self, hidden: Hidden) -> Samples:
+        """No more than such a network needs, as trying out neurons is expensive."""
+        weights = hidden[0] * (self.samples.x.shape[1] + 1)
+        count = max(TUNING.fewest_trial_rows, TUNING.trial_rows_per_weight * weights)
+        return Samples(*(it[even_picks(len(it), count)] for it in self.samples))
+
+    def _squares(self, layers: Layers, samples: Samples) -> np.ndarray:
+        network = MlpNetwork(layers, self.activation, self.job.recipe.output_activation)
+        return (self.job.loss.scaled_residuals(network, samples) ** 2).sum(axis=1)
+
+
+class ShallowStarts(MlpStarts):
+    """Only the hidden layer matters: the fit solves for the output layer."""
+
+    def cold_starts(
+        self, budget: int, guide: Candidate | None, count: int, rng: Generator
+    ) -> Iterator[Candidate]:
+        yield from super().cold_starts(budget, guide, count, rng)
+        [width], has_one_input = self.job.shapes.hidden(budget), self.samples.x.shape[1] == 1
+        if has_one_input and traits(self.activation).is_broken_line:
+            yield from (self._candidate("knots", layer) for layer in self._knots(width))
+        elif has_one_input and guide and np.count_nonzero(_layer(guide)[0]) > 1:
+            yield self._candidate("respacing", respaced(_layer(guide), self.activation, width, rng))
+
+    def grown(self, parent: Candidate, hidden: Hidden, rng: Generator) -> Candidate:
+        solved = SolvedLayer(_layer(parent), self.activation, self.rows_for(hidden))
+        alike = rng.random() < TUNING.alike and not self.underfits(parent)
+        return self._candidate("growth", solved.grown(hidden[0], self.job.data.extent, rng, alike))
+
+    @cached_property
+    def _segmentation(self) -> broken_lines.Segmentation:
+        return broken_lines.Segmentation(self.samples)
+
+    def _knots(self, width: int) -> list[Layer]:
+        pieces, neuron = self._segmentation, traits(self.activation)
+        return [
+            neuron.gain * broken_lines.oriented(pieces.knots(width), self.samples, neuron.leak),
+            neuron.gain * broken_lines.with_trend(pieces.knots(width - 1), pieces.low, pieces.high),
+        ]
+
+    def _candidate(self, method: str, layer: Layer) -> Candidate:
+        outputs = self.samples.y.shape[1]
+        outer = np.zeros((layer.shape[1], outputs)), np.zeros(outputs)
+        return candidate(method, [(layer[:-1], layer[-1]), outer])
+
+
+def _layer(network: Candidate) -> Layer:
+    return np.vstack(layers_of(network.params)[0])
+
+
+def starts_for(job: Job, key: Key) -> Starts:
+    if job.loss.is_projected(key.activation):
+        return ShallowStarts(job, key)
+    return MlpStarts(job, key) if job.recipe.model.is_mlp else Starts(job, key)

@@ -1,1 +1,3 @@
 """One fit's mathematics."""
+
+JACOBIAN_POINTS = 2048  # LM builds its Jacobian for this many points at a time

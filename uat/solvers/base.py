@@ -3,43 +3,86 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jaxtyping import Float, PyTree
 
-from uat.core.objectives import Objective
-from uat.models.function import Function
+from uat.core.objectives import Objective, rms
+from uat.models.traced import Function
+from uat.solvers.residuals import Linearised, Points, Residual
 
 STATUSES = ("running", "converged", "step_limit", "early_stopped", "diverged")
 RUNNING, CONVERGED, STEP_LIMIT, EARLY_STOPPED, DIVERGED = range(len(STATUSES))
 
 
 class Data(NamedTuple):
-    """Scaled samples. `unit` turns an error in each output back into the user's proportions."""
+    """Scaled samples. Synthetic rows, and points that join a minimax fit, follow the real ones."""
 
-    x: Any  # (points, inputs)
-    y: Any  # (points, outputs)
-    val_x: Any
-    val_y: Any
-    unit: Any  # (outputs,)
+    train: Points
+    val: Points
+    real: Any = (np.inf, np.inf)  # how many training and validation rows are real
+
+    @property
+    def x(self) -> Float[Array, "points inputs"]:
+        return self.train.x
+
+    @property
+    def y(self) -> Float[Array, "points values"]:
+        return self.train.y
+
+    def record(self, step: Array, residual: Array, val_residual: Array) -> Float[Array, "4"]:
+        """A row of a fit's history on a device, from residuals shaped (points, outputs)."""
+
+        def real_rms(residual: Array, count: Any) -> Array:
+            is_real = jnp.arange(len(residual))[:, None] < count
+            return jnp.sqrt(jnp.mean(residual**2, where=is_real))
+
+        errors = *map(real_rms, (residual, val_residual), self.real), rms(val_residual)
+        return jnp.stack([step.astype(residual.dtype), *errors])
 
 
 class Task(NamedTuple):
-    """One network's fit, inside jit and vmap. All but the objective may differ between lanes."""
+    """One network's fit, inside jit and vmap. All but the objective may differ between lanes.
 
-    function: Function
-    data: Data  # with minibatches, `x` and `y` are the present one
+    Args:
+        residual_of: The residual, from the parameters and some points. `residual`, `linearise` and
+            `loss` call it at the training points.
+        data: The scaled points. With minibatches, `data.train` is the present one.
+        objective: What makes one number of the residual.
+        lr: The learning rate, if the optimizer has one.
+        seed: The network's seed, for a solver that draws random numbers.
+        steps: The most that the fit may take.
+        goal: A scaled training RMSE at which the fit ends.
+        extras: Traced settings of the solver's own.
+        lockstep: Whether lanes share every branch, so that loops need fixed lengths. It is static.
+    """
+
+    residual_of: Residual
+    data: Data
     objective: Objective
     lr: Any
     seed: Any
-    steps: Any  # the most that it may take
-    goal: Any  # a training RMSE at which it ends, in the units of `Data.unit`
-    extras: Any = ()  # traced settings of the solver's own
-    # Fixed when compiled. Lanes in lockstep share no branch, and their loops have fixed lengths.
+    steps: Any
+    goal: Any
+    extras: Any = ()
     lockstep: bool = False
 
-    def residual(self, params: PyTree) -> Float[Array, "points outputs"]:
-        return self.function.predict(params, self.data.x) - self.data.y
+    @property
+    def function(self) -> Function:
+        """The network."""
+        return self.residual_of.function
+
+    @property
+    def of_constants(self) -> tuple[Any, Any]:
+        return self.residual_of.of_constants(self.data.train)
+
+    def residual(self, params: PyTree) -> Float[Array, "points values"]:
+        """What a fit makes small, at the training points."""
+        return self.residual_of(params, self.data.train)
+
+    def linearise(self, params: PyTree, points: Points | None = None) -> Linearised:
+        return self.residual_of.linearise(params, points or self.data.train)
 
     def loss(self, params: PyTree) -> Float[Array, ""]:
         return self.objective.loss(self.residual(params))
@@ -62,9 +105,11 @@ class Fit(NamedTuple):
     params: Any
     status: Any = STEP_LIMIT
     steps: Any = 0
-    # Rows of step, training RMSE and validation RMSE. On a device, unused rows have step -1.
+    # Rows of step, and RMSE on the real training and validation rows. On a device, `pace` is a
+    # fourth column, and unused rows have step -1.
     history: Any = np.zeros((0, 3))
     error: Any = np.inf  # of `params`, on validation data
+    pace: Any = None  # the RMSE on all validation rows, at each record of the last round
 
     def then(self, later: "Fit") -> "Fit":
         """This fit and one that went on from its parameters, as one."""

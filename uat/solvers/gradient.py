@@ -32,8 +32,8 @@ class Descent(NamedTuple):
         return self._transformation(task).init(params)
 
     def step(self, task: Task, params: PyTree, state: PyTree) -> tuple[PyTree, PyTree, Any]:
-        linear = task.function.linearise(params, task.data.x)
-        loss, slope = jax.value_and_grad(task.objective.loss)(linear.prediction - task.data.y)
+        linear = task.linearise(params)
+        loss, slope = jax.value_and_grad(task.objective.loss)(linear.value)
         gradient = linear.pull_back(slope)
         # Line searches and the like ask for these. Unused, they cost nothing.
         extras = {"value": loss, "grad": gradient, "value_fn": task.loss}

@@ -22,31 +22,10 @@ from uat.solvers.base import (
     Solver,
     Task,
 )
-from uat.solvers.settings import SingleFit
 
 _BLOW_UP = 1e3  # a training error this many times the first one, or the targets, has diverged
 _CHECKS = 64  # about as many as a chart of the history needs, where nothing has to stop early
 _RECORDS = 1000  # at most, where every epoch is checked
-
-
-class Schedule(NamedTuple):
-    """The errors are checked every `period` steps and recorded every `stride` checks."""
-
-    steps: int
-    epoch: int
-    period: int
-    stride: int
-
-    @classmethod
-    def plan(cls, settings: SingleFit, steps: int, epoch: int) -> "Schedule":
-        epochs = math.ceil(steps / epoch)
-        if not settings.stops_early:
-            return cls(steps, epoch, epoch * _round_up(epochs / _CHECKS), 1)
-        return cls(steps, epoch, epoch, _round_up(epochs / _RECORDS))
-
-    @property
-    def records(self) -> int:
-        return math.ceil(self.steps / (self.period * self.stride)) + 1
 
 
 def _round_up(value: float) -> int:
@@ -85,15 +64,26 @@ def repeat(
     return lax.fori_loop(0, most, lambda _, now: choose(goes_on(now), body(now), now), carry)
 
 
-def train(settings: SingleFit, task: Task, params: PyTree) -> Fitting:
-    solver, data, dtype = settings.solver(), task.data, task.data.x.dtype
-    schedule = Schedule.plan(settings, settings.steps, settings.steps_per_epoch(len(data.x)))
-    between_records = np.int32(schedule.period * schedule.stride)
+def train(
+    solver: Solver,
+    task: Task,
+    params: PyTree,
+    steps: int,
+    batch_size: int | None,
+    patience: int | None,
+    stops_early: bool,
+) -> Fitting:
+    """The errors are checked after each period of some epochs, or of one if they can end a fit."""
+    data, dtype = task.data, task.data.x.dtype
+    per_epoch = math.ceil(len(data.x) / (batch_size or len(data.x)))
+    epochs = _round_up(math.ceil(steps / per_epoch) / (_RECORDS if stops_early else _CHECKS))
+    between_records = np.int32(per_epoch * epochs)
+    per_period = per_epoch * (1 if stops_early else epochs)
 
     def epoch(now: _Moving) -> _Moving:
-        if schedule.epoch == 1:
-            return _step(solver, task, now)
-        return _minibatches(solver, task, now, getattr(settings, "batch_size"))  # noqa: B009
+        if batch_size and per_epoch > 1:
+            return _minibatches(solver, task, now, batch_size)
+        return _step(solver, task, now)
 
     def period(carry: _Carry) -> _Carry:
         fit, state, kept, end = carry
@@ -102,34 +92,35 @@ def train(settings: SingleFit, task: Task, params: PyTree) -> Fitting:
             lambda now: (now.step < end) & ~now.converged,
             epoch,
             _Moving(fit.params, state, fit.steps, jnp.bool_(False)),
-            schedule.period // schedule.epoch,
+            per_period // per_epoch,
         )
-        rmse = rms(task.residual(params) * data.unit[None])
-        misses = (task.function.predict(params, data.val_x) - data.val_y) * data.unit[None]
-        error = task.objective.error_of(misses).astype(dtype)
-        record = jnp.stack([step.astype(dtype), rmse, rms(misses)])
+        residual = task.residual(params)
+        val_residual = task.residual_of(params, data.val)
+        rmse, error = rms(residual), task.objective.error_of(val_residual).astype(dtype)
+        record = data.record(step, residual, val_residual)
         slot = lax.div(step + between_records - 1, between_records)
         history = lax.dynamic_update_index_in_dim(fit.history, record, slot, 0)
         status = jnp.where(step >= task.steps, jnp.int32(STEP_LIMIT), RUNNING)
-        if settings.patience:
+        if patience:
             better = (error < kept.error) | (rmse <= task.goal)
             kept = choose(better, _Kept(params, error, zero), kept._replace(age=kept.age + 1))
-            status = jnp.where(kept.age >= settings.patience, EARLY_STOPPED, status)
+            status = jnp.where(kept.age >= patience, EARLY_STOPPED, status)
         status = jnp.where(converged | (rmse <= task.goal), CONVERGED, status)
         ceiling = _BLOW_UP * jnp.maximum(history[0, 1], largest_target)
         status = jnp.where(jnp.isfinite(rmse) & (rmse <= ceiling), status, DIVERGED)
-        end = jnp.minimum(step + schedule.period, task.steps)
+        end = jnp.minimum(step + per_period, task.steps)
         return Fit(params, status, step, history, error), state, kept, end
 
     def result(carry: _Carry) -> Fit:
         fit, _, kept, _ = carry
-        return fit._replace(params=kept.params, error=kept.error) if settings.patience else fit
+        return fit._replace(params=kept.params, error=kept.error) if patience else fit
 
-    zero, never, largest_target = jnp.int32(0), jnp.asarray(jnp.inf, dtype), jnp.abs(data.y).max()
-    fit = Fit(params, zero, zero, jnp.full((schedule.records, 3), -1, dtype), never)
+    zero, never, largest_target = jnp.int32(0), jnp.asarray(jnp.inf, dtype), task.of_constants[1]
+    records = math.ceil(steps / between_records) + 1
+    fit = Fit(params, zero, zero, jnp.full((records, 4), -1, dtype), never)
     # The first period ends at step 0, so the start is checked by the same compiled code.
     start = fit, solver.init(task, params), _Kept(params, never, zero), zero
-    return Fitting(start, lambda it: it[0].status == RUNNING, period, result, schedule.period)
+    return Fitting(start, lambda it: it[0].status == RUNNING, period, result, per_period)
 
 
 def _step(solver: Solver, task: Task, now: _Moving) -> _Moving:
@@ -141,13 +132,13 @@ def _step(solver: Solver, task: Task, now: _Moving) -> _Moving:
 
 def _minibatches(solver: Solver, task: Task, now: _Moving, size: int) -> _Moving:
     """An epoch: every row once, in a new order. The last batch may be short."""
-    x, y, *_ = task.data
+    points, x = task.data.train, task.data.x
     whole, rest = divmod(len(x), size)
     key = jax.random.fold_in(jax.random.key(task.seed), now.step // (whole + bool(rest)))
     order = jax.random.permutation(key, len(x))
 
     def step_on(rows: Int[Array, " batch"], now: _Moving) -> _Moving:
-        return _step(solver, task._replace(data=task.data._replace(x=x[rows], y=y[rows])), now)
+        return _step(solver, task._replace(data=task.data._replace(train=points.take(rows))), now)
 
     batches = order[: whole * size].reshape(whole, size)
     count = jnp.minimum(whole, task.steps - now.step)

@@ -1,27 +1,31 @@
 """A user's optimizer: an Optax transformation, a function from a rate to one, or a Solver."""
 
 from dataclasses import dataclass, field
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from uat.core.checks import UatError, choice, keep
-from uat.core.objectives import MSE
+from uat.core.checks import UatError, choice
+from uat.core.objectives import Objective
 from uat.core.plugins import name_of, traced_digest
+from uat.models.params import Sizes, nested
 from uat.solvers.settings import OPTIMIZERS, FirstOrder
 
 if TYPE_CHECKING:
+    from uat.models.base import Model
     from uat.solvers.base import Solver
 
-_PROBE_SIZES = (2, 3, 3, 1)  # it has matrices and vectors, which some treat differently
+
+class Rows(NamedTuple):
+    """How many a fit trains on, takes in one step, and is validated on."""
+
+    train: int
+    batch: int
+    val: int
 
 
 @dataclass(frozen=True)
 class Own(FirstOrder):
-    """Two are equal if they trace to the same program."""
-
     code: Any = field(default=None, compare=False, repr=False)
     label: str = field(default="", repr=False)
-    fingerprint: str = ""
 
     ignores_padding = False  # for all that is known
 
@@ -38,6 +42,38 @@ class Own(FirstOrder):
 
     def solver(self) -> "Solver":
         return self.code if _is_solver(self.code) else super().solver()
+
+    def trace(
+        self,
+        model: "Model",
+        sizes: Sizes,
+        residual_of: Any,
+        objective: Objective,
+        point: Any,
+        rows: Rows,
+        dtype: str,
+    ) -> str:
+        """A digest of its first step on a network of these sizes, at points like this one."""
+        import jax
+
+        from uat.solvers.base import Data, Task
+
+        def samples(count: int) -> Any:
+            return jax.tree.map(lambda it: jax.ShapeDtypeStruct((count, it.shape[1]), dtype), point)
+
+        def step(params: Any, data: Data, batch: Any, widths: Any, *settings: Any) -> Any:
+            residual = residual_of(model.function(sizes, ("tanh",), 0, widths))
+            task = Task(residual, data, objective, *settings)
+            first = task._replace(data=data._replace(train=batch))
+            return solver.step(first, params, solver.init(task, params))
+
+        solver = self.lasting(self.total_steps(rows.train)).solver()
+        shapes = model.shapes(sizes).items()
+        params = nested({path: jax.ShapeDtypeStruct(shape, dtype) for path, shape in shapes})
+        data, batch = Data(samples(rows.train), samples(rows.val)), samples(rows.batch)
+        settings = (jax.ShapeDtypeStruct((), it) for it in (dtype, "uint32", "int32", dtype))
+        widths = jax.ShapeDtypeStruct((len(sizes) - 2,), "int32")
+        return traced_digest(f"optimizer={self.name}", step, params, data, batch, widths, *settings)
 
 
 def is_transformation(code: Any) -> bool:
@@ -63,22 +99,4 @@ def own_optimizer(code: Any, name: str | None = None, **options: Any) -> Own:
     if is_solver and "schedule" in options:
         raise UatError("schedule has no effect on a solver of your own: leave it out.")
     name = name or name_of(type(code) if is_solver else code, "optax")
-    optimizer = Own(code=code, label=f"own {name}" if name in OPTIMIZERS else name, **options)
-    subject = f"optimizer={optimizer.name}"
-    keep(optimizer, fingerprint=traced_digest(subject, partial(_one_step, optimizer), 0.1))
-    return optimizer
-
-
-def _one_step(optimizer: Own, lr: Any) -> Any:
-    import jax.numpy as jnp
-
-    from uat.models.mlp_model import mlp
-    from uat.models.params import nested
-    from uat.solvers.base import Data, Task
-
-    model, solver = mlp("linear", "spread", 0.0), optimizer.solver()
-    function = model.function(_PROBE_SIZES, ("tanh",), 0, jnp.array(_PROBE_SIZES[1:-1]))
-    params = nested({path: jnp.ones(shape) for path, shape in model.shapes(_PROBE_SIZES).items()})
-    x, y = jnp.ones((2, _PROBE_SIZES[0])), jnp.ones((2, _PROBE_SIZES[-1]))
-    task = Task(function, Data(x, y, x, y, y[0]), MSE, lr, jnp.uint32(0), optimizer.steps, -1.0)
-    return solver.step(task, params, solver.init(task, params))
+    return Own(code=code, label=f"own {name}" if name in OPTIMIZERS else name, **options)

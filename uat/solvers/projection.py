@@ -1,6 +1,7 @@
 """Variable projection (Golub and Pereyra, 1973) for one hidden layer under a linear output.
 
-For any hidden layer the best output layer is a linear least-squares solve, done here by QR so that
+It is a fast path for a residual of values, which is linear in the output layer. For any hidden
+layer the best output layer is a linear least-squares solve, done here by QR so that
 no digit is lost. Levenberg-Marquardt then moves the hidden layer alone. Its Jacobian (Kaufman's)
 is the part of ∂f/∂θ that the output layer cannot imitate, which shrinks with the error, so its
 normal equations stay usable down to the rounding floor.
@@ -24,32 +25,51 @@ from uat.core.objectives import rms
 from uat.models.mlp_shallow import preactivation
 from uat.models.params import flat, layers_of, nested, params_of
 from uat.solvers.base import CONVERGED, STEP_LIMIT, Fit, Fitting, Task
-from uat.solvers.linalg import cho_solve, cholesky
+from uat.solvers.linalg import cho_solve, cholesky, packed_qr, triangular_solve
 from uat.solvers.loop import choose
-from uat.solvers.ridge import Factored
+from uat.solvers.residuals import Points
 
 Hidden = Float[Array, "inputs+1 width"]  # the kernel, then the bias
 
-MAX_STEPS = 200  # in one call
-# The ridge, as a share of the error. It holds output weights to about the inverse of this, so
-# that rounding them costs nothing.
-_RIDGE = 5e-5
-_LEAST_RIDGE = 2  # epsilons: under this the loss is as rough as its rounding
-_PROGRESS = 0.99  # a step is progress if it takes the validation error below this share
-# Steps without progress before a fit ends. Lawson's weights take longer to settle.
-_PATIENCE, _MINIMAX_PATIENCE = 12, 30
-# The damping eases at each new low. A step up and the fall back leave it as it is.
-_FIRST_DAMPING, _EASING, _STIFFENING = 0.1, 0.5, 3
-_DAMPING_POWER = 3 / 4  # of the loss: it keeps the right damping near 1 at any precision
-_UPHILL_POWER = 2 / 3  # of the lowest loss: so far a step may rise
-_RETREAT, _RETREAT_STIFFENING = 4, 6  # a move that went too high is cut, and later ones damped
-_MINIMAX_CEILING = 1.001  # reweighing changes the loss, so these steps may hardly go uphill
-_LAWSON_FLOOR, _LEAST_SHARE = 0.01, 1e-5  # a point's weight fades slowly, and can come back
-_LEAST_SCALE = 0.01  # of a neuron's values, so that a silent one still has a ridge
-_LEAST_METRIC = 1e-6  # so that a saturated neuron's move is still bounded
+Rows = Float[Array, "rows points"]
 
 
-class Tuning(NamedTuple):
+class Factored(NamedTuple):
+    """Ridge regression by Householder QR, with Q left as its reflectors.
+
+    With the ridge's diagonal stacked above the features, reflector j is the unit vector j on top of
+    a row of `w`. So Q = I - VTVᵀ with Vᵀ = [I w], where T⁻¹ is the upper triangle of VᵀV with its
+    diagonal halved (Joffrain et al., 2006). Applying that costs no more than applying Q itself, and
+    forming Q would take as long again as the factorisation.
+    """
+
+    r: Float[Array, "features features"]  # only its upper triangle counts
+    w: Float[Array, "features points"]
+    inverse_t: Float[Array, "features features"]  # the same
+
+    @classmethod
+    def of(cls, features: Float[Array, "features points"], ridge: Array) -> "Factored":
+        size = len(ridge)
+        packed = packed_qr(jnp.hstack([jnp.diag(ridge), features]).T)
+        w, identity = packed[:, size:], jnp.eye(size, dtype=ridge.dtype)
+        return cls(packed[:, :size].T, w, (w @ w.T + identity) * (1 - identity / 2))
+
+    def split(self, rows: Rows) -> tuple[Float[Array, "rows features"], Rows]:
+        """Qᵀ times each row: the part that the features can fit, and the rest. The rest is
+        rotated, which keeps its lengths and inner products."""
+        inside = -triangular_solve(self.inverse_t, rows @ self.w.T)
+        return inside, rows + inside @ self.w
+
+    def coefficients(self, inside: Float[Array, "rows features"]) -> Float[Array, "features rows"]:
+        return triangular_solve(self.r, inside.T, left_side=True)
+
+    def at_points(self, rest: Rows) -> Rows:
+        """The rest rotated back: what the fit leaves at each point."""
+        along = triangular_solve(self.inverse_t, rest @ self.w.T, transpose_a=True)
+        return rest - along @ self.w
+
+
+class Extras(NamedTuple):
     """The task's `extras`. They are traced, so that one program serves both objectives."""
 
     minimax: Any
@@ -69,10 +89,11 @@ class _Kept(NamedTuple):
 class _Progress(NamedTuple):
     kept: _Kept
     stalled: Array
-    history: Float[Array, "records 3"]
+    history: Float[Array, "records 4"]
 
 
 class _Solved(NamedTuple):
+    values: Float[Array, "width points"]
     slopes: Float[Array, "width points"]
     factored: Factored
     outer: Float[Array, "width+1 outputs"]
@@ -101,12 +122,33 @@ _Carry = tuple[_Walk, _Progress, Array, Array, Array]
 class Projection:
     """One pass solves for the output layer and judges a step, so it has a loop of its own."""
 
+    max_steps: int = 200  # in one call
+    # The ridge, as a share of the error. It holds output weights to about the inverse of this, so
+    # that rounding them costs nothing.
+    ridge: float = 5e-5
+    least_ridge: float = 2  # epsilons: under this the loss is as rough as its rounding
+    least_scale: float = 0.01  # of a neuron's values, so that a silent one still has a ridge
+    progress: float = 0.99  # a step is progress if it takes the validation error below this share
+    patience: int = 12  # steps without progress before a fit ends
+    first_damping: float = 0.1
+    easing: float = 0.5  # at each new low. A step up and the fall back leave the damping as it is
+    stiffening: float = 3  # after a second step up
+    damping_power: float = 3 / 4  # of the loss: it keeps the right damping near 1 at any precision
+    uphill_power: float = 2 / 3  # of the lowest loss: so far a step may rise
+    retreat: float = 4  # a move that went too high is cut so
+    retreat_stiffening: float = 6  # and later ones are damped
+    least_metric: float = 1e-6  # so that a saturated neuron's move is still bounded
+    minimax_patience: int = 30  # Lawson's weights take longer to settle
+    minimax_ceiling: float = 1.001  # reweighing changes the loss, so steps may hardly go uphill
+    lawson_floor: float = 0.01  # a point's weight fades slowly
+    least_share: float = 1e-5  # and can come back
+
     def fit(self, task: Task, params: PyTree) -> Fitting:
-        data, tuning, start = task.data, task.extras, jnp.vstack(layers_of(flat(params))[0])
+        data, extras, start = task.data, task.extras, jnp.vstack(layers_of(flat(params))[0])
         points, dtype, width = len(data.x), data.x.dtype, start.shape[1]
-        (x, weights), (val_x, val_weights) = map(task.function.split, (data.x, data.val_x))
+        (x, y, weights), (val_x, val_y, val_weights) = map(_weighted, (data.train, data.val))
         live = (jnp.arange(width) < task.function.widths[0])[:, None]
-        patience = jnp.where(tuning.minimax, _MINIMAX_PATIENCE, _PATIENCE)
+        patience = jnp.where(extras.minimax, self.minimax_patience, self.patience)
 
         def features(hidden: Hidden, x: Array, weights: Array) -> tuple[Array, Array]:
             z = preactivation(hidden[:-1], hidden[-1], x)
@@ -116,45 +158,97 @@ class Projection:
         def iterate(carry: _Carry) -> _Carry:
             walk, (kept, _, history), step, mark, age = carry
             hidden = walk.base + walk.move
-            values, slopes = features(hidden, x, weights)
-            solved = _solve(values, slopes, weights, data.y, walk)
+            solved = _solve(*features(hidden, x, weights), weights, y, walk)
             residual = solved.factored.at_points(solved.rest) / jnp.sqrt(walk.share)[None]
-            miss = solved.outer[:-1].T @ features(hidden, val_x, val_weights)[0]
-            miss += solved.outer[-1:].T * val_weights.T - data.val_y.T
-            train, val = residual * data.unit[:, None], miss * data.unit[:, None]
-            record = jnp.stack([step.astype(dtype), rms(train), rms(val)])
-            error = jnp.where(tuning.minimax, jnp.abs(val).max(), record[2])
+            val_residual = solved.outer[:-1].T @ features(hidden, val_x, val_weights)[0]
+            val_residual += solved.outer[-1:].T * val_weights.T - val_y.T
+            record = data.record(step, residual.T, val_residual.T)
+            error = jnp.where(extras.minimax, jnp.abs(val_residual).max(), rms(val_residual))
 
             # Step -1 only measures the error, from which the ridge follows.
             error = jnp.where(step < 0, jnp.inf, error)
             kept = choose(error < kept.error, _Kept(hidden, solved.outer, error, step), kept)
-            progress = (error < _PROGRESS * mark) | (step < 0)
+            progress = (error < self.progress * mark) | (step < 0)
             mark, age = jnp.where(progress, error, mark), jnp.where(progress, 0, age + 1)
             moving = (step >= 0) & (step < task.steps)
-            walk = _advance(walk, solved, values, residual, x, tuning, moving)
+            walk = self._advance(walk, solved, residual, task, moving)
             result = _Progress(kept, age >= patience, history.at[step].set(record))
             return walk, result, step + 1, mark, age
 
         never, zero = jnp.asarray(jnp.inf, dtype), jnp.int32(0)
-        walk = _Walk(
-            start,
-            jnp.zeros_like(start),
-            never,
-            never,
-            never,
-            jnp.bool_(True),
-            jnp.asarray(_FIRST_DAMPING, dtype),
-            jnp.full(points, 1 / points, dtype),
-            jnp.full(width + 1, jnp.finfo(dtype).eps, dtype),
-        )
+        damping, share = jnp.asarray(self.first_damping, dtype), jnp.full(points, 1 / points, dtype)
+        move, ridge = jnp.zeros_like(start), jnp.full(width + 1, jnp.finfo(dtype).eps, dtype)
+        walk = _Walk(start, move, never, never, never, jnp.bool_(True), damping, share, ridge)
         kept = _Kept(start, jnp.zeros((width + 1, data.y.shape[1]), dtype), never, zero)
-        result = _Progress(kept, jnp.bool_(False), jnp.zeros((MAX_STEPS + 1, 3), dtype))
+        result = _Progress(kept, jnp.bool_(False), jnp.zeros((self.max_steps + 1, 4), dtype))
         return Fitting(
             (walk, result, zero - 1, never, zero),
             lambda carry: (carry[2] <= task.steps) & ~carry[1].stalled,
             iterate,
             _result,
         )
+
+    def _advance(
+        self, walk: _Walk, solved: _Solved, residual: Array, task: Task, moving: Array
+    ) -> _Walk:
+        """Step on from the point just solved or, if it lies too high, try a shorter move."""
+        (minimax, extra_ridge, least_ridge), x = task.extras, task.data.x
+        hidden, loss = walk.base + walk.move, (solved.rest**2).sum()
+        uphill = jnp.maximum(walk.lowest**self.uphill_power, walk.loss)
+        ceiling = jnp.where(minimax, self.minimax_ceiling * walk.loss, uphill)
+        is_low = loss < jnp.where(minimax, walk.loss, walk.mark)
+        stiffening = jnp.where(~walk.is_low & (loss >= walk.loss) | minimax, self.stiffening, 1)
+        damping = walk.damping * jnp.where(is_low, self.easing, stiffening)
+        move = lax.cond(
+            moving & (loss <= ceiling),
+            lambda: self._move(hidden, solved, walk.share, x, damping * loss**self.damping_power),
+            lambda: jnp.zeros_like(hidden),
+        )
+
+        size = jnp.abs(residual).max(axis=0)
+        lawson = jnp.where(minimax & (size.max() > 0), size / size.max() + self.lawson_floor, 1)
+        share = walk.share * lawson
+        share = jnp.maximum(share / share.sum(), self.least_share / len(share))
+        error = (residual**2 @ share).sum()
+        lowest = jnp.minimum(walk.lowest, error)
+        squares = solved.values**2 @ jnp.full_like(share, 1 / len(share))
+        scales = jnp.sqrt(jnp.append(squares, 1)) + self.least_scale
+        ridge = self.ridge * jnp.sqrt(lowest) + extra_ridge * lowest + least_ridge
+        ridge = jnp.maximum(ridge, self.least_ridge * jnp.finfo(x.dtype).eps) * scales
+        restated = error + ((ridge[:, None] * solved.outer) ** 2).sum()
+
+        mark, move = jnp.where(is_low, restated, walk.mark), jnp.nan_to_num(move)
+        onward = _Walk(hidden, move, restated, lowest, mark, is_low, damping, share, ridge)
+        shorter, stiffer = walk.move / self.retreat, self.retreat_stiffening * walk.damping
+        return choose(loss <= ceiling, onward, walk._replace(move=shorter, damping=stiffer))
+
+    def _move(self, hidden: Hidden, solved: _Solved, share: Array, x: Array, damping: Any) -> Array:
+        (rows, width), x1 = hidden.shape, jnp.concatenate([x.T, jnp.ones_like(x.T[:1])])
+        # ∂f/∂θ is `basis` times the neuron's output weight, and `rest` is what Q leaves of it.
+        basis = x1[:, None] * (solved.slopes * jnp.sqrt(share)[None])[None]
+        _, rest = solved.factored.split(basis.reshape(rows * width, -1))
+        factors = jnp.tile(solved.outer[:-1], (rows, 1))
+        gram = (rest @ rest.T) * (factors @ factors.T)
+        descent = ((rest @ solved.rest.T) * factors).sum(axis=1)
+        rounding = 2 * jnp.finfo(x.dtype).eps * jnp.diag(jnp.diagonal(gram))
+        factor = cholesky(gram + rounding + damping * self._metric(hidden, solved.slopes, x1))
+        return cho_solve(factor, descent).reshape(rows, width)
+
+    def _metric(self, hidden: Hidden, slopes: Array, x1: Array) -> Array:
+        """A step's length: the change in each neuron's input where it is sensitive, and the
+        relative change in its slope. So a steep neuron far from the origin moves freely too."""
+        (rows, width), eye = hidden.shape, jnp.eye(hidden.shape[1], dtype=x1.dtype)
+        moments = slopes**2 @ (x1[:, None] * x1[None]).reshape(rows * rows, -1).T
+        moments = moments / (moments[:, -1:] + jnp.finfo(x1.dtype).tiny)
+        blocks = moments.T.reshape(rows, 1, rows, width) * eye[None, :, None]
+        relative = jnp.tile(1 / (1 + (hidden[:-1] ** 2).sum(axis=0)), rows - 1)
+        diagonal = jnp.pad(relative, (0, width)) + self.least_metric
+        return blocks.reshape(rows * width, -1) + jnp.diag(diagonal)
+
+
+def _weighted(points: Points) -> Points:
+    weights = points.weighted(jnp.ones((1, 1), points.x.dtype))
+    return Points(points.x, points.weighted(points.y), weights)
 
 
 def _result(carry: _Carry) -> Fit:
@@ -169,81 +263,4 @@ def _solve(values: Array, slopes: Array, weights: Array, y: Array, walk: _Walk) 
     root = jnp.sqrt(walk.share)[None]
     factored = Factored.of(jnp.vstack([values * root, weights.T * root]), walk.ridge)
     inside, rest = factored.split(y.T * root)
-    return _Solved(slopes, factored, factored.coefficients(inside), rest)
-
-
-def _advance(
-    walk: _Walk,
-    solved: _Solved,
-    values: Array,
-    residual: Array,
-    x: Array,
-    tuning: Tuning,
-    moving: Array,
-) -> _Walk:
-    """Step on from the point just solved or, if it lies too high, try a shorter move."""
-    hidden, loss = walk.base + walk.move, (solved.rest**2).sum()
-    ceiling = jnp.where(
-        tuning.minimax,
-        _MINIMAX_CEILING * walk.loss,
-        jnp.maximum(walk.lowest**_UPHILL_POWER, walk.loss),
-    )
-    is_low = loss < jnp.where(tuning.minimax, walk.loss, walk.mark)
-    rises_again = ~walk.is_low & (loss >= walk.loss) | tuning.minimax
-    damping = walk.damping * jnp.where(is_low, _EASING, jnp.where(rises_again, _STIFFENING, 1))
-    move = lax.cond(
-        moving & (loss <= ceiling),
-        lambda: _damped_step(hidden, solved, walk.share, x, damping * loss**_DAMPING_POWER),
-        lambda: jnp.zeros_like(hidden),
-    )
-
-    size = jnp.abs(residual).max(axis=0)
-    share = walk.share * jnp.where(
-        tuning.minimax & (size.max() > 0), size / size.max() + _LAWSON_FLOOR, 1
-    )
-    share = jnp.maximum(share / share.sum(), _LEAST_SHARE / len(share))
-    error = (residual**2 @ share).sum()
-    lowest = jnp.minimum(walk.lowest, error)
-    scales = (
-        jnp.sqrt(jnp.append(values**2 @ jnp.full_like(share, 1 / len(share)), 1)) + _LEAST_SCALE
-    )
-    ridge = _RIDGE * jnp.sqrt(lowest) + tuning.extra_ridge * lowest + tuning.least_ridge
-    ridge = jnp.maximum(ridge, _LEAST_RIDGE * jnp.finfo(x.dtype).eps) * scales
-    restated = error + ((ridge[:, None] * solved.outer) ** 2).sum()
-
-    mark = jnp.where(is_low, restated, walk.mark)
-    onward = _Walk(
-        hidden, jnp.nan_to_num(move), restated, lowest, mark, is_low, damping, share, ridge
-    )
-    return choose(
-        loss <= ceiling,
-        onward,
-        walk._replace(move=walk.move / _RETREAT, damping=_RETREAT_STIFFENING * walk.damping),
-    )
-
-
-def _damped_step(hidden: Hidden, solved: _Solved, share: Array, x: Array, damping: Array) -> Hidden:
-    (rows, width), x1 = hidden.shape, jnp.concatenate([x.T, jnp.ones_like(x.T[:1])])
-    # ∂f/∂θ is `basis` times the neuron's output weight, and `rest` is what Q leaves of it.
-    basis = (x1[:, None] * (solved.slopes * jnp.sqrt(share)[None])[None]).reshape(rows * width, -1)
-    _, rest = solved.factored.split(basis)
-    factors = jnp.tile(solved.outer[:-1], (rows, 1))
-    gram = (rest @ rest.T) * (factors @ factors.T)
-    descent = ((rest @ solved.rest.T) * factors).sum(axis=1)
-    rounding = 2 * jnp.finfo(x.dtype).eps * jnp.diag(jnp.diagonal(gram))
-    damped = gram + rounding + damping * _metric(hidden, solved.slopes, x1)
-    factor = cholesky(damped)
-    return cho_solve(factor, descent).reshape(rows, width)
-
-
-def _metric(hidden: Hidden, slopes: Array, x1: Array) -> Array:
-    """A step's length: the change in each neuron's input where that neuron is sensitive, and the
-    relative change in its slope. So a steep neuron far from the origin moves as freely as any."""
-    rows, width = hidden.shape
-    moments = slopes**2 @ (x1[:, None] * x1[None]).reshape(rows * rows, -1).T
-    moments = moments / (moments[:, -1:] + jnp.finfo(x1.dtype).tiny)
-    blocks = moments.T.reshape(rows, 1, rows, width) * jnp.eye(width, dtype=x1.dtype)[None, :, None]
-    relative = jnp.tile(1 / (1 + (hidden[:-1] ** 2).sum(axis=0)), rows - 1)
-    return blocks.reshape(rows * width, -1) + jnp.diag(
-        jnp.pad(relative, (0, width)) + _LEAST_METRIC
-    )
+    return _Solved(values, slopes, factored, factored.coefficients(inside), rest)

@@ -7,17 +7,16 @@ import math
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from uat.core.checks import choice, keep, number, positive, whole
+from uat.core.checks import IdleError, choice, keep, number, positive, whole
 from uat.core.objectives import MSE, Objective
 
 if TYPE_CHECKING:
     from uat.solvers.base import Fitting, Solver, Task
 
 MAX_STEPS = 10**9
-JACOBIAN_POINTS = 2048  # LM builds its Jacobian for this many points at a time
 # The release in which `best` last changed. Its networks build on each other, so each search has
 # curves of its own.
-SEARCH = "0.2.0"
+SEARCH = "0.3.0"
 
 
 @dataclass(frozen=True)
@@ -101,20 +100,21 @@ class SingleFit(Optimizer):
     def fit(self, task: "Task", params: Any) -> "Fitting":
         from uat.solvers.loop import train
 
-        return train(self, task, params)
+        stopping = self.steps, getattr(self, "batch_size", None), self.patience, self.stops_early
+        return train(self.solver(), task, params, *stopping)
 
     def lasting(self, steps: int) -> "SingleFit":
         """Just what a compiled fit of so many steps depends on."""
         return replace(self, steps=steps)
 
-    def legs(self, objective: Objective, points: int) -> list[tuple["SingleFit", Objective]]:
-        """The fits that make up the run."""
+    def fits(self, objective: Objective, points: int) -> list[tuple["SingleFit", Objective]]:
+        """The stages that make up the run, each with its objective."""
         steps = self.total_steps(points)
         warm_up = steps // 2 if objective.is_minimax else 0
         own = [(MSE, warm_up), (objective, steps - warm_up)]
         later: Any = self.stages()[1:]
-        legs = [(self.lasting(length), aim) for aim, length in own if length]
-        return legs + [(stage, objective) for stage in later]
+        first = [(self.lasting(length), aim) for aim, length in own if length]
+        return first + [(stage, objective) for stage in later]
 
 
 @dataclass(frozen=True)
@@ -127,6 +127,17 @@ class Lm(SingleFit):
         from uat.solvers.levenberg import LevenbergMarquardt
 
         return LevenbergMarquardt()
+
+
+@dataclass(frozen=True)
+class SearchFit(SingleFit):
+    """One that `best` asks for, with a solver of its own choosing."""
+
+    name = "search"
+    with_solver: Any = None
+
+    def solver(self) -> "Solver":
+        return self.with_solver
 
 
 @dataclass(frozen=True)
@@ -164,6 +175,8 @@ class FirstOrder(SingleFit):
         for name in ("epochs", "batch_size"):
             if (value := getattr(self, name)) is not None:
                 keep(self, **{name: whole(f"optimizer.{name}", value, 1, MAX_STEPS)})
+        if self.epochs and self.steps != FirstOrder.steps:
+            raise IdleError("optimizer.steps", FirstOrder.steps, "beside optimizer.epochs")
 
     @property
     def rates(self) -> Any:

@@ -1,7 +1,6 @@
 """One small module per study. A study of your own is such a module, anywhere."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -22,36 +21,18 @@ def run_study(
 ) -> "Results":
     """Train into `out`, and write report.html, findings.json and figures/ there.
 
-    `study` is a bundled study's name, the path of a study's file, or its module. `config` need
-    hold only what differs from the study's defaults.
+    Args:
+        study: A bundled study's name, the path of a study's file, or its module.
+        config: The settings that differ from the study's defaults.
+        out: The folder, which an earlier run may have begun. None makes a new one in outputs/.
+        device: As for `uat.sweep`.
+        lanes: As for `uat.sweep`.
+
+    Returns:
+        The folder's results, with the `findings`.
     """
     found = Study.find(study)
     settings = found.configure(config)
-    # Imported here, so that listing the studies need not wait for pandas.
-    from uat.results import store
-    from uat.results.files import write_json, write_text
-    from uat.results.stale import record_figures, remove_views
-    from uat.run import start_devices
-    from uat.studies.lab import Lab, settings_table
-    from uat.views.figures import save
-    from uat.views.html.report import render_report
-    from uat.views.tables import save_table
+    from uat.studies.lab import run_in  # so that listing the studies need not wait for pandas
 
-    start_devices(placement := Placement(device, lanes))
-    lab = Lab(store.prepare(out), placement)
-    found.module.run(lab, settings)
-    lab.tables.append(settings_table(found.origins(settings)))
-    remove_views(lab.folder)
-    paths = [path for plot in lab.figures for path in save(plot, lab.folder / "figures")]
-    paths += [path for table in lab.tables for path in save_table(table, lab.folder / "figures")]
-    record_figures(lab.folder, paths)
-    write_json(lab.folder / "findings.json", list(map(asdict, lab.findings)))
-    report = render_report(
-        lab.results,
-        title=found.summary,
-        findings=lab.findings,
-        figures=lab.figures,
-        tables=lab.tables,
-    )
-    write_text(lab.folder / "report.html", report)
-    return lab.results
+    return run_in(out, found, settings, Placement(device, lanes))

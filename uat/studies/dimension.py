@@ -12,7 +12,6 @@ from typing import Any
 import pandas as pd
 
 from uat.analysis.charts import Chart, Line
-from uat.analysis.findings import Finding
 from uat.analysis.wording import count, number
 from uat.core.checks import choice, positive, whole
 from uat.core.grid import MAX_WIDTH
@@ -20,12 +19,11 @@ from uat.core.presets import presets
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem
 from uat.problems.settings import MAX_COLUMNS, MAX_POINTS
-from uat.results.answers import verdict
-from uat.results.summaries import neurons_to_tolerance
-from uat.studies.config import each
+from uat.results.answers import verdict_on
 from uat.studies.lab import Lab
+from uat.studies.study import each
 from uat.theory.baselines import chebyshev
-from uat.views.charts import DASHED, MARKED, chart_plot, ink
+from uat.views.charts import DASHED, MARKED, ink
 
 _TARGETS = ("ridge", "radial", "product")
 _ONE, _TWO, _POLYNOMIAL = "one layer", "two layers", "polynomial"
@@ -63,7 +61,7 @@ def run(lab: Lab, config: Config) -> None:
                     found = _network(lab, problem, _DEPTHS[fit], config)
                 rows.append([target, fit, inputs, *(found or ["not reached"])])
                 if not found:
-                    break  # more inputs are no easier, and a miss is the dearest search
+                    break  # more inputs are no easier, and a search that fails costs most
     table = pd.DataFrame([dict(zip(_COLUMNS, row, strict=False)) for row in rows], columns=_COLUMNS)
     table = table.astype({"Neurons": "Int64", "Parameters": "Int64"})
     met = table[table["Verdict"] != "not reached"]
@@ -86,10 +84,10 @@ def _network(lab: Lab, problem: Problem, depth: int, config: Config) -> list[Any
         tolerance=config.tolerance,
         effort=config.effort,
     )
-    if not (best := neurons_to_tolerance(curve, config.tolerance).best):
+    verdict = verdict_on(curve, config.tolerance)
+    if not (best := verdict.choice):
         return None
-    outcome = verdict(best, config.tolerance)
-    return [outcome, best.neurons, best.parameters, best.hidden, best.test_error]
+    return [verdict.outcome, best.neurons, best.parameters, best.hidden, best.test_error]
 
 
 def _polynomial(problem: Problem, tolerance: float) -> list[Any] | None:
@@ -138,7 +136,7 @@ def _judge_depth(lab: Lab, target: str, neurons: dict[str, dict[int, int]], conf
     claim = f"With many inputs, the smallest network found for {_formula(target)} has two layers."
     measured = _measured(neurons, list(_DEPTHS), config)
     if not (inputs := max([*neurons[_ONE], *neurons[_TWO]], default=0)):
-        lab.findings.append(Finding(claim, measured, "not measured"))
+        lab.judge(claim, measured, "not measured")
         return
     one, two = (neurons[fit].get(inputs, config.most_neurons + 1) for fit in _DEPTHS)
     lab.test(claim, f"{measured} Judged at {count(inputs, 'input')}.", two < one)
@@ -177,16 +175,13 @@ def _draw(lab: Lab, met: pd.DataFrame, config: Config) -> None:
                 Line(fit, [*it], [*it.values()], styles[fit]) for fit, it in sizes.items() if it
             ]
             title = f"{target}: {_formula(target)}"
-            charts.append(Chart(title, lines, "Inputs, d", unit, log if lines else ""))
+            # Whole axes, so that a line that ends early is seen to.
+            x, y = config.inputs, None if log else (0, config.most_neurons)
+            axes = "Inputs, d", unit, log if lines else ""
+            charts.append(Chart(title, lines, *axes, x_span=x, y_span=y))
     caption = (
         f"The smallest tanh networks and polynomials found for max error "
         f"{number(config.tolerance, 12)} on [-1, 1] in each input. A line ends where none was "
         f"found with up to {config.most_neurons} neurons, or {config.points // 2} terms."
     )
-    plot = chart_plot("dimension", caption, charts, columns=len(config.targets))
-    for ax in plot.figure.axes:  # so that a line that ends early is seen to
-        ax.set_xlim(config.inputs[0] - 0.5, config.inputs[-1] + 0.5)
-    for ax in plot.figure.axes[: len(config.targets)]:
-        ax.set_ylim(0, config.most_neurons + 1)
-        ax.locator_params("y", integer=True)
-    lab.figures.append(plot)
+    lab.chart("dimension", caption, charts, columns=len(config.targets))

@@ -14,8 +14,8 @@ from uat.analysis.charts import Chart, Line
 from uat.analysis.wording import number
 from uat.core.checks import choice, positive, whole
 from uat.problems.build import problem_from_python
-from uat.studies.config import each
 from uat.studies.lab import Lab
+from uat.studies.study import each
 from uat.views.charts import MARKED
 
 _PUBLISHED = "KAN, published"
@@ -48,7 +48,7 @@ class Config:
     effort: float = 1.0
 
     def __post_init__(self) -> None:
-        each("examples", self.examples, lambda key, name: choice(key, name, _EXAMPLES))
+        each("examples", self.examples, choice, _EXAMPLES)
         whole("intervals", self.intervals, 1, 1000)
         fewest = max(min(_EXAMPLES[name].published) for name in self.examples)
         whole("most_parameters", self.most_parameters, fewest, 12_000)
@@ -59,7 +59,7 @@ ASSUMED = ("most_parameters", "intervals", "effort")
 
 
 def run(lab: Lab, config: Config) -> None:
-    frames, rows = [], []
+    charts, rows = [], []
     for example in (_EXAMPLES[name] for name in config.examples):
         published = pd.Series(example.published).loc[: config.most_parameters]
         curves = _curves(lab, example, published, config)
@@ -67,7 +67,7 @@ def run(lab: Lab, config: Config) -> None:
             Line(name, it["parameters"], it["test_rmse"], MARKED) for name, it in curves.items()
         ]
         lines.append(Line(_PUBLISHED, published.index, published, _STARS))
-        frames.append(Chart(f"{example.inputs} inputs", lines, "Parameters", "Test RMSE", "xy"))
+        charts.append(Chart(f"{example.inputs} inputs", lines, "Parameters", "Test RMSE", "xy"))
         rows += [
             {"Target": example.expr, "Parameters": budget, _PUBLISHED: error}
             | {name: _within(it, budget) for name, it in curves.items()}
@@ -90,7 +90,7 @@ def run(lab: Lab, config: Config) -> None:
         "count spline coefficients alone. An MLP has one hidden layer more than a KAN, whose "
         "output edges bend too."
     )
-    lab.chart("kan", caption, frames)
+    lab.chart("kan", caption, charts)
     lab.table("equal_parameters", "Test RMSE with at most so many parameters.", table)
 
 

@@ -11,23 +11,16 @@ from typing import Any
 import pandas as pd
 
 from uat.analysis.charts import Chart, Line
-from uat.analysis.findings import HOLDS, Finding
+from uat.analysis.findings import HOLDS
 from uat.analysis.wording import count, number
 from uat.core.checks import whole
+from uat.models.activations import KERAS
 from uat.problems.problem import Problem
-from uat.results.results import Curve
+from uat.results.curves import Curve
 from uat.solvers.settings import MAX_STEPS
-from uat.studies.config import check_axes
 from uat.studies.lab import Lab, mse
-from uat.studies.regression import (
-    AS_RMSE,
-    KERAS_RECIPE,
-    Dataset,
-    Stopped,
-    activations,
-    choosing_on_test,
-    split,
-)
+from uat.studies.regression import AS_RMSE, ASSUMED_SPLIT, KERAS_RECIPE, Dataset, Stopped, split
+from uat.studies.study import check_axes
 from uat.theory.baselines import least_squares
 from uat.views.charts import MARKED, level, shades
 from uat.views.fit_figures import fits_by_activation, fits_by_width
@@ -52,19 +45,12 @@ class Config:
     def __post_init__(self) -> None:
         split("weather", self.dataset)
         check_axes(width=self.width, seed=self.seed)
-        check_axes(width=self.activation_width, activation=activations(self.activation))
+        check_axes(width=self.activation_width, activation=self.activation or KERAS)
         for key in ("epochs", "long_steps"):
             whole(key, getattr(self, key), 1, MAX_STEPS)
 
 
-ASSUMED = (
-    "dataset.path",
-    "dataset.val_fraction",
-    "dataset.seed",
-    "seed",
-    "activation_width",
-    "long_steps",
-)
+ASSUMED = (*ASSUMED_SPLIT, "dataset.path", "seed", "activation_width", "long_steps")
 
 
 def run(lab: Lab, config: Config) -> None:
@@ -75,15 +61,11 @@ def run(lab: Lab, config: Config) -> None:
     linear = lab.curve(whole_split, activation="linear", **recipe)
     long = recipe | {"width": 1, "epochs": None, "steps": config.long_steps}
     _width_and_speed(lab, linear, lab.curve(whole_split, activation="linear", **long))
-    compared = recipe | {
-        "activation": activations(config.activation),
-        "width": config.activation_width,
-    }
-    _activations(lab, lab.curves(validated, **compared))
+    compared = {"activation": config.activation or KERAS, "width": config.activation_width}
+    _activations(lab, lab.curves(validated, **recipe | compared))
+    leaky = split("weather", config.dataset, leaks=True)
     recipes = {
-        "The tutorial's recipe: stopped on the test rows": choosing_on_test(
-            "weather", config.dataset
-        ),
+        "The tutorial's recipe: stopped on the test rows": leaky,
         "Corrected: stopped on validation rows": validated,
     }
     _early_stopping(lab, recipes, recipe | asdict(config.stopped))
@@ -115,7 +97,7 @@ def _width_and_speed(lab: Lab, linear: Curve, single: Curve) -> None:
         f"the line's {number(line.train_rmse**2, 5)}. Within {_THERE:.0%} counts as there."
     )
     claim = "One neuron gets there too, if given long enough."
-    lab.findings.append(Finding(claim, measured, HOLDS if reached <= floor else "not yet"))
+    lab.judge(claim, measured, HOLDS if reached <= floor else "not yet")
 
     def learning(curve: Curve, width: int) -> tuple[pd.Index, pd.Series]:
         history = lab.mse_history(curve, width)["train"]
@@ -127,33 +109,17 @@ def _width_and_speed(lab: Lab, linear: Curve, single: Curve) -> None:
     ]
     alone = Line("_width 1", *learning(single, 1), shades(2)[0])
     best = "least-squares line"
-    frames = [
-        Chart(
-            f"After {count(epochs, 'epoch')}",
-            [Line("_median", test.index, test, MARKED), level(best, test.index, line.test_rmse**2)],
-            "Width",
-            "Test MSE",
-            "xy",
-        ),
-        Chart(
-            "While training",
-            [*histories, level(best, [0, epochs], line.train_rmse**2)],
-            "Epoch",
-            "Training MSE",
-            "y",
-        ),
-        Chart(
-            "One neuron, for longer",
-            [alone, level(best, [0, long], line.train_rmse**2)],
-            "Epoch",
-            "Training MSE",
-            "y",
-        ),
+    final = [Line("_median", test.index, test, MARKED), level(best, test.index, line.test_rmse**2)]
+    goal, axes = line.train_rmse**2, ("Epoch", "Training MSE", "y")
+    charts = [
+        Chart(f"After {count(epochs, 'epoch')}", final, "Width", "Test MSE", "xy"),
+        Chart("While training", [*histories, level(best, [0, epochs], goal)], *axes),
+        Chart("One neuron, for longer", [alone, level(best, [0, long], goal)], *axes),
     ]
     caption = (
         "Linear neurons can only make a line, so width changes the speed alone. Medians over seeds."
     )
-    lab.chart("width_and_speed", caption, frames)
+    lab.chart("width_and_speed", caption, charts)
     caption = f"Linear neurons after {count(epochs, 'epoch')}. {AS_RMSE}"
     lab.figures.append(replace(fits_by_width(lab.results, linear), caption=caption))
 
@@ -192,15 +158,10 @@ def _early_stopping(lab: Lab, problems: dict[str, Problem], recipe: dict[str, An
     for name, problem in problems.items():
         curve = lab.curve(problem, activation="linear", **recipe)
         network, line = mse(curve, "test").median(), least_squares(problem).errors.test_rmse ** 2
+        epochs = curve.table["steps"].median() / _batches(problem)
         rows.append(
-            {
-                "Recipe": name,
-                "Training rows": len(problem.train.x),
-                "Epochs": curve.table["steps"].median() / _batches(problem),
-                "Network's test MSE": network,
-                "Line's test MSE": line,
-                "Gap": network - line,
-            }
+            {"Recipe": name, "Training rows": len(problem.train.x), "Epochs": epochs}
+            | {"Network's test MSE": network, "Line's test MSE": line, "Gap": network - line}
         )
         lab.test(
             f"With early stopping, width {recipe['width']} is at most {_CLAIMED_GAP} above the "
@@ -211,8 +172,5 @@ def _early_stopping(lab: Lab, problems: dict[str, Problem], recipe: dict[str, An
             "so a gap below 0 is the luck of the split.",
             network - line <= _CLAIMED_GAP,
         )
-    lab.table(
-        "early_stopping",
-        "The tutorial's recipe beside the corrected one: medians over seeds.",
-        rows,
-    )
+    caption = "The tutorial's recipe beside the corrected one: medians over seeds."
+    lab.table("early_stopping", caption, rows)

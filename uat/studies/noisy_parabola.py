@@ -16,10 +16,10 @@ from uat.core.checks import positive, whole
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem
 from uat.problems.settings import Sampled
-from uat.results.results import Curve
+from uat.results.curves import Curve
 from uat.solvers.settings import MAX_STEPS
-from uat.studies.config import check_axes
 from uat.studies.lab import TEXTBOOK, Lab, function_of, mse
+from uat.studies.study import check_axes
 from uat.views.charts import DOTS, TARGET, level
 
 _AT_THE_NOISE = 0.15  # a training MSE within this share of the noise's mean square
@@ -61,14 +61,8 @@ def run(lab: Lab, config: Config) -> None:
 
     def train(hidden: str, output: str, **changes: Any) -> Curve:
         recipe = {key: getattr(config, key) for key in ("width", "seed", "lr", "steps")} | changes
-        return lab.curve(
-            problem,
-            activation=hidden,
-            output_activation=output,
-            optimizer="sgd",
-            **TEXTBOOK,
-            **recipe,
-        )
+        recipe |= TEXTBOOK | {"activation": hidden, "output_activation": output}
+        return lab.curve(problem, optimizer="sgd", **recipe)
 
     lesson, slow_name = train("tanh", "tanh"), f"tanh at rate {config.slow_lr}"
     variants = {
@@ -142,28 +136,22 @@ def _steps(race: Curve) -> str:
 
 
 def _show_fits(lab: Lab, problem: Problem, variants: dict[str, Curve], width: int) -> None:
-    x, frames = line_points(problem, 200), []
+    x, charts = line_points(problem, 200), []
     data = [Line("samples", *problem.train, DOTS), Line("x²", x, x**2, TARGET)]
     for name, curve in variants.items():
-        fits = [
-            Line(
-                "one seed's fit",
-                x,
-                lab.results.network(curve=curve.id, width=width, seed=seed)(x),
-                {"linewidth": 0.8},
-            )
-            for seed in curve.table.loc[curve.table["status"] != "diverged", "seed"]
-        ]
-        frames.append(Chart(name, [*data, *fits]))
-    lab.chart("fits", "The samples, and the fit from every seed.", frames)
+        seeds = curve.table.loc[curve.table["status"] != "diverged", "seed"]
+        networks = (lab.results.network(curve=curve.id, width=width, seed=seed) for seed in seeds)
+        fits = [Line("one seed's fit", x, it(x), {"linewidth": 0.8}) for it in networks]
+        charts.append(Chart(name, [*data, *fits]))
+    lab.chart("fits", "The samples, and the fit from every seed.", charts)
 
 
 def _show_training(lab: Lab, variants: dict[str, Curve], width: int, noise: float) -> None:
     costs = {name: lab.mse_history(curve, width)["train"] for name, curve in variants.items()}
     lines = [Line(name, cost.index, cost) for name, cost in costs.items()]
     lines.append(level("the noise's mean square", costs["tanh"].index, noise))
-    frame = Chart("", lines, "Step", "Training MSE", "y")
-    lab.chart("training", "The cost as it trains: medians over seeds.", [frame])
+    chart = Chart("", lines, "Step", "Training MSE", "y")
+    lab.chart("training", "The cost as it trains: medians over seeds.", [chart])
     table = pd.DataFrame(costs).rename_axis("Step")
     caption = f"The cost (training MSE) every {_REPORT_EVERY} steps: medians over seeds."
     lab.table("cost", caption, table[table.index % _REPORT_EVERY == 0].reset_index())

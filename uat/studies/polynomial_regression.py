@@ -14,26 +14,16 @@ from uat.analysis.charts import Chart, Line
 from uat.analysis.samples import line_points
 from uat.analysis.wording import count, number
 from uat.core.checks import whole
-from uat.problems.problem import Problem
-from uat.results.results import Curve
-from uat.studies.config import check_axes
+from uat.models.activations import KERAS
+from uat.problems.problem import Problem, Samples
+from uat.results.curves import Curve
 from uat.studies.lab import Lab, mse
-from uat.studies.regression import (
-    AS_RMSE,
-    KERAS_RECIPE,
-    Dataset,
-    Stopped,
-    activations,
-    choosing_on_test,
-    joined,
-    split,
-)
+from uat.studies.regression import AS_RMSE, ASSUMED_SPLIT, KERAS_RECIPE, Dataset, Stopped, split
+from uat.studies.study import check_axes
 from uat.theory.baselines import chebyshev
-from uat.views.charts import DOTS, REFERENCE, colour
-from uat.views.figures import Plot, label, new_figure
+from uat.views.charts import DOTS, REFERENCE, chart_plot, colour, level
+from uat.views.figures import Plot
 from uat.views.fit_figures import fits_by_activation
-from uat.views.legends import place_legend
-from uat.views.log_axes import log_y
 
 _DEGREES = (1, 2, 3, 4)
 _CLAIMED_BEST, _CLAIMED_SHARE = "exponential", 0.982
@@ -50,30 +40,24 @@ class Config:
 
     def __post_init__(self) -> None:
         split("boston", self.dataset)
-        check_axes(activation=activations(self.activation))
+        check_axes(activation=self.activation or KERAS)
         for key in ("polynomial_splits", "network_splits"):
             whole(key, getattr(self, key), 1, _MOST_SPLITS)
 
 
-ASSUMED = ("dataset.val_fraction", "dataset.seed", "polynomial_splits", "network_splits", "stopped")
+ASSUMED = (*ASSUMED_SPLIT, "polynomial_splits", "network_splits", "stopped")
 
 
 def run(lab: Lab, config: Config) -> None:
-    dataset = config.dataset
+    tutorial = split("boston", config.dataset, leaks=True)
 
-    def splits(how_many: int, **changes: float) -> list[Problem]:
-        return [
-            split("boston", dataset, seed=tutorial.settings["dataset.seed"] + n, **changes)
-            for n in range(how_many)
-        ]
+    def splits(how_many: int, **changes: Any) -> list[Problem]:
+        seeds = (tutorial.settings["dataset.seed"] + n for n in range(how_many))
+        return [split("boston", config.dataset, seed=seed, **changes) for seed in seeds]
 
-    tutorial = choosing_on_test("boston", dataset)
-    unvalidated, validated = (
-        splits(config.polynomial_splits, val_fraction=0),
-        splits(config.network_splits),
-    )
-    leaky = _degrees(lab, tutorial, unvalidated)
-    recipe = KERAS_RECIPE | asdict(config.stopped) | {"activation": activations(config.activation)}
+    validated = splits(config.network_splits)
+    leaky = _degrees(lab, tutorial, splits(config.polynomial_splits, val_fraction=0))
+    recipe = KERAS_RECIPE | asdict(config.stopped) | {"activation": config.activation or KERAS}
     _tutorials_networks(lab, lab.curves(tutorial, **recipe), leaky[2])
     _networks(lab, [lab.curves(problem, **recipe) for problem in validated])
 
@@ -84,16 +68,15 @@ def _test_mse(problem: Problem, degree: int) -> float:
 
 def _degrees(lab: Lab, tutorial: Problem, splits: list[Problem]) -> pd.Series:
     """Returns, by degree, the test MSE that the tutorial's recipe gives."""
-    everything = replace(tutorial, train=joined(tutorial.train, tutorial.test))
+    rows = Samples(*map(np.concatenate, zip(tutorial.train, tutorial.test, strict=True)))
+    everything = replace(tutorial, train=rows)
     fits = {degree: chebyshev(everything, degree) for degree in _DEGREES}
     full = pd.Series({degree: fit.errors.train_rmse**2 for degree, fit in fits.items()})
     leaky = pd.Series({degree: fit.errors.test_rmse**2 for degree, fit in fits.items()})
     errors = pd.DataFrame([{degree: _test_mse(p, degree) for degree in _DEGREES} for p in splits])
     wins = errors.lt(errors[2], axis=0).mean()
-    of_splits, both_worse = (
-        f"of {count(len(splits), 'split')}",
-        errors[[3, 4]].min(axis=1) > errors[2],
-    )
+    of_splits = f"of {count(len(splits), 'split')}"
+    both_worse = errors[[3, 4]].min(axis=1) > errors[2]
     lab.test(
         "A quadratic fits better than a line.",
         f"On all {len(everything.train.x):,} rows the line's MSE is {full[1]:.4f} and the "
@@ -124,17 +107,13 @@ def _degrees(lab: Lab, tutorial: Problem, splits: list[Problem]) -> pd.Series:
     curves = [Line(f"degree {degree}", x, fit(x)) for degree, fit in fits.items()]
     shares = np.linspace(0, 100, len(splits))
     gaps = [Line(f"degree {d}", np.sort(errors[d] - errors[2]), shares) for d in _DEGREES if d != 2]
-    frames = [
-        Chart("Fitted to all rows", [Line("rows", *everything.train, DOTS), *curves], *names[:2]),
-        Chart(
-            f"Over {count(len(splits), 'split')}",
-            gaps,
-            "Test MSE less degree 2's",
-            "Splits below this (%)",
-        ),
+    axes = "Test MSE less degree 2's", "Splits below this (%)"
+    charts = [
+        Chart("Fitted to all rows", [Line("rows", *rows, DOTS), *curves], *names[:2]),
+        Chart(f"Over {count(len(splits), 'split')}", gaps, *axes),
     ]
     caption = "The polynomials, and how each compares with the quadratic: left of 0 it is better."
-    lab.chart("polynomials", caption, frames, shows_rows=True)
+    lab.chart("polynomials", caption, charts)
     return leaky
 
 
@@ -151,9 +130,7 @@ def _tutorials_networks(lab: Lab, curves: dict[str, Curve], quadratic: float) ->
 
 def _networks(lab: Lab, splits: list[dict[str, Curve]]) -> None:
     val, test = (
-        pd.DataFrame(
-            [{name: mse(c, part).item() for name, c in curves.items()} for curves in splits]
-        )
+        pd.DataFrame([{name: mse(c, part).item() for name, c in it.items()} for it in splits])
         for part in ("val", "test")
     )
     problems = [next(iter(curves.values())).problem for curves in splits]
@@ -202,18 +179,18 @@ def _ranking(networks: pd.DataFrame, polynomials: pd.DataFrame) -> Plot:
     errors = pd.concat([networks, polynomials], axis=1)
     ratios = errors.div(polynomials["degree 2"], axis=0)
     ratios = ratios[ratios.median().sort_values().index]
-    figure, [ax] = new_figure(size=(7.5, 4))
-    log_y(ax, ratios)
-    legend = {}
+    lines = [Line("_quadratic", [], [1], REFERENCE | {"kind": "rule"})]
     for place, (name, values) in enumerate(ratios.items()):
-        style = colour(name in polynomials)
-        ax.plot(np.full(len(values), place), values, "o", alpha=0.35, ms=4, mew=0, **style)
-        [median] = ax.plot([place - 0.3, place + 0.3], [values.median()] * 2, linewidth=2, **style)
-        legend["polynomial" if name in polynomials else "network"] = median
-    ax.axhline(1, **REFERENCE)
-    ax.set_xticks(range(ratios.shape[1]), ratios.columns, rotation=40, ha="right")
-    label(ax, "", "Test MSE over the quadratic's")
-    place_legend(figure, [ax], legend)
+        kind, style = (
+            "polynomial" if name in polynomials else "network",
+            colour(name in polynomials),
+        )
+        dots = style | {"kind": "dots", "alpha": 0.35, "markersize": 4}
+        lines.append(Line("_splits", np.full(len(values), place), values, dots))
+        lines.append(
+            level(kind, [place - 0.3, place + 0.3], values.median(), style | {"linewidth": 2})
+        )
+    chart = Chart("", lines, "", "Test MSE over the quadratic's", "y", x_labels=list(ratios))
     caption = "Networks and polynomials: a dot for each split, and the median."
     numbers = errors.rename_axis("split").reset_index()
-    return Plot("ranking", caption, figure, numbers, shows_rows=False)
+    return chart_plot("ranking", caption, [chart], shows_rows=False, numbers=numbers, size=(7.5, 4))

@@ -17,10 +17,10 @@ from uat.jobs.recipe import MAX_DEPTH
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem
 from uat.problems.settings import MAX_POINTS, Sampled
-from uat.results.results import Curve
+from uat.results.curves import Curve
 from uat.solvers.settings import MAX_STEPS
-from uat.studies.config import check_axes, each
 from uat.studies.lab import TEXTBOOK, Lab, function_of, mse
+from uat.studies.study import check_axes, each
 from uat.theory.baselines import chebyshev, least_squares
 from uat.views.charts import DASHED, DOTS, MARKED, TARGET, colour, level
 
@@ -109,7 +109,7 @@ def _descent_against_lm(lab: Lab, problem: Problem, config: Config) -> None:
         Line("0.1/x", x, function_of(problem)(x), TARGET),
         Line("held-out points", *problem.val, DOTS),
     ]
-    frames = []
+    charts = []
     for index, (name, curve) in enumerate(curves.items()):
         history = lab.mse_history(curve, width)
         lines = [
@@ -117,13 +117,13 @@ def _descent_against_lm(lab: Lab, problem: Problem, config: Config) -> None:
             Line(f"{name}, held out", history.index, history["val"], colour(index) | DASHED),
             level("goal", history.index, goal),
         ]
-        frames.append(Chart(name, lines, "Step", "MSE", "y"))
+        charts.append(Chart(name, lines, "Step", "MSE", "y"))
         fits.append(Line(name, x, lab.network(curve, width)(x), colour(index)))
     caption = (
         "The source's recipe beside the corrected one: median errors on the training and the "
         "held-out points (the source's test set), and the fit of each one's best seed."
     )
-    lab.chart("training_and_fit", caption, [*frames, Chart("Fits", fits)])
+    lab.chart("training_and_fit", caption, [*charts, Chart("Fits", fits)])
 
 
 def _linear_neurons(lab: Lab, problem: Problem, config: Linear) -> None:
@@ -157,11 +157,11 @@ def _linear_neurons(lab: Lab, problem: Problem, config: Linear) -> None:
         Line([*curves][-1], x, fits[-1]),
         Line("polynomial", x, polynomials[3](x)),
     ]
-    frames = [
+    charts = [
         Chart("Error", sizes, "Width, or degree", "Test MSE", "xy"),
         Chart(f"The largest linear network, and degree {polynomials[3].size}", shown),
     ]
     caption = (
         "Linear neurons give a line at any width and depth, so their curves are one flat line."
     )
-    lab.chart("linear_neurons", caption, frames)
+    lab.chart("linear_neurons", caption, charts)

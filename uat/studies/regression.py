@@ -3,24 +3,17 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from uat.core.checks import UatError, whole
 from uat.core.grid import MAX_WIDTH
-from uat.models.activations import KERAS
 from uat.problems.build import problem_from_python
-from uat.problems.problem import Problem, Samples
+from uat.problems.problem import Problem
 from uat.solvers.settings import MAX_STEPS
 from uat.studies.lab import TEXTBOOK
 
 # Keras's defaults, on min-max scaled inputs and unscaled outputs.
-KERAS_RECIPE: dict[str, Any] = TEXTBOOK | {
-    "scale_x": "minmax",
-    "optimizer": "adam",
-    "lr": 1e-3,
-    "eps": 1e-7,
-    "batch_size": 32,
-}
+KERAS_RECIPE: dict[str, Any] = TEXTBOOK | {"scale_x": "minmax", "optimizer": "adam"}
+KERAS_RECIPE |= {"lr": 1e-3, "eps": 1e-7, "batch_size": 32}
+ASSUMED_SPLIT = ("dataset.val_fraction", "dataset.seed")
 AS_RMSE = "Each panel has one network's test RMSE, where the text has medians of the MSE."
 
 
@@ -48,28 +41,18 @@ class Stopped:
         whole("stopped.patience", self.patience, 1, MAX_STEPS)
 
 
-def activations(given: Any) -> Any:
-    return given or KERAS
-
-
-def split(bundled: str, dataset: Dataset, **changes: Any) -> Problem:
-    """The bundled table, or the one at `dataset.path`."""
+def split(bundled: str, dataset: Dataset, leaks: bool = False, **changes: Any) -> Problem:
+    """The bundled table, or the one at `dataset.path`. If it `leaks`, the test rows stop and
+    choose networks: the tutorial's mistake, to show what it does."""
     options = asdict(dataset) | {"folds": 0} | changes  # the tutorials have one split
+    options |= {"val_fraction": 0} if leaks else {}
     problem = problem_from_python(dataset=bundled, data_seed=options.pop("seed"), **options)
     if (problem.inputs, problem.outputs) != (1, 1):
         raise UatError(
             "This study fits one column to one: name one each in dataset.x and dataset.y."
         )
-    return problem
-
-
-def joined(*parts: Samples) -> Samples:
-    return Samples(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def choosing_on_test(bundled: str, dataset: Dataset) -> Problem:
-    """The tutorial's mistake, to show what it does: the test rows stop and choose networks."""
-    problem = split(bundled, dataset, val_fraction=0)
+    if not leaks:
+        return problem
     name = f"{problem.settings['dataset']} (stopped on the test rows)"
     note = "Curves that were stopped on the test rows, as in the tutorial, flatter their networks."
     notes = (*problem.notes[:-1], note)  # in place of the note on having no validation rows

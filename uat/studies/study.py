@@ -2,21 +2,24 @@
 
 import ast
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, is_dataclass
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar, get_origin
 
 from hydra.errors import HydraException
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, ListConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from uat.core.checks import UatError, choice
-from uat.core.presets import composed, flattened, literal, plain
-from uat.studies.config import change_setting
+from uat.core.grid import DEFAULT_AXES, INCLUSIVE_RANGE, MAX_NETWORKS, Grid
+from uat.core.presets import change, composed, flattened, holder_of, literal, plain
+from uat.models.activations import register
+
+T = TypeVar("T")
 
 
 def summaries() -> dict[str, str]:
@@ -72,8 +75,8 @@ class Study:
         except OmegaConfBaseException as error:
             raise UatError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
 
-    def origins(self, config: Any) -> dict[str, tuple[Any, str]]:
-        """Each setting's value, and whose it is. A study with a source lists what is `ASSUMED`."""
+    def settings_table(self, config: Any) -> tuple[str, dict[str, list[str]]]:
+        """A caption and columns: each setting's value, and whose it is."""
         defaults, assumed = flattened(plain(self.defaults())), getattr(self.module, "ASSUMED", None)
 
         def origin(key: str, value: Any) -> str:
@@ -83,9 +86,12 @@ class Study:
                 return "default"
             return "assumed" if {key, key.partition(".")[0]} & {*assumed} else "the source"
 
-        return {
-            key: (value, origin(key, value)) for key, value in flattened(asdict(config)).items()
-        }
+        given = flattened(asdict(config))
+        origins = [origin(key, value) for key, value in given.items()]
+        values = ["default" if value is None else str(value) for value in given.values()]
+        remark = " Where its source is silent, a value is assumed." * ("assumed" in origins)
+        columns = {"Setting": list(given), "Value": values, "From": origins}
+        return f"The study's settings.{remark}", columns
 
 
 def _first_line(text: str | None) -> str:
@@ -99,3 +105,41 @@ def _imported(path: Path) -> ModuleType:
     module = sys.modules[spec.name] = module_from_spec(spec)  # where a dataclass looks for it
     spec.loader.exec_module(module)
     return module
+
+
+def change_setting(config: DictConfig, key: str, value: Any) -> None:
+    """As OmegaConf would, but a list may also be given as one value, a range or "a..b"."""
+    if isinstance(value, Mapping) and value:
+        for inner, item in flattened(value).items():
+            change_setting(config, f"{key}.{inner}", item)
+        return
+    value = value.tolist() if hasattr(value, "tolist") else value
+    holder = holder_of(config, key)
+    node: Any = holder and holder._get_node(key.rpartition(".")[2], validate_access=False)
+    if isinstance(node, ListConfig) and get_origin(node._metadata.ref_type) in (list, tuple):
+        value = _as_list(key, value)
+    change(config, key, value)
+
+
+def _as_list(key: str, value: Any) -> Any:
+    if isinstance(value, str) and (ends := INCLUSIVE_RANGE.fullmatch(value)):
+        value = range(int(ends[1]), int(ends[2]) + 1)
+    if isinstance(value, range) and len(value) > MAX_NETWORKS:
+        raise UatError(f"{key} has too many values: the limit is {MAX_NETWORKS:,}. Give fewer.")
+    if value is None or "${" in str(value):
+        return value
+    return list(value) if isinstance(value, list | tuple | range) else [value]
+
+
+def each(key: str, given: Any, check: Callable[..., T], *limits: Any) -> list[T]:
+    """One value or a list, each through a check of uat.core.checks."""
+    values = given if isinstance(given, list | tuple) else [given]
+    if not values:
+        raise UatError(f"{key}=[] is empty: give at least one value.")
+    return list(dict.fromkeys(check(key, value, *limits) for value in values))
+
+
+def check_axes(**axes: Any) -> None:
+    """Refuse what a sweep would refuse as its `width`, `activation`, `seed` or `lr`."""
+    axes = DEFAULT_AXES | axes
+    Grid.parse(axes.pop("width"), **axes, register=register)

@@ -14,20 +14,24 @@ from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from uat.core.checks import choice
-from uat.models.errors import Errors, measure, rms_and_max_error
+from uat.models.datasheet import Datasheet, Errors
 from uat.models.network import Predictor
-from uat.problems.functions.axes import on_columns
-from uat.problems.problem import Problem, Samples, stacked
-from uat.proofs.suspects import suspects_of
-from uat.theory.minimax import minimax
+from uat.problems.domain import on_columns
+from uat.problems.formulas.trees import Points
+from uat.problems.problem import Problem, stacked
+from uat.verify.errors import measure, rms_and_max_error
 
-Points = Float[np.ndarray, "points inputs"]
 # From inputs in [-1, 1] to the values of the functions that a fit combines.
 Basis = Callable[[Points], Float[np.ndarray, "points terms"]]
 
 _RUNGS = 12
 _MOST_WORK = 3e8  # rows × terms² for one fit of a ladder: a fraction of a second
 _MOST_VALUES = 1e7  # rows × terms for any one matrix of a ladder
+
+# Of Lawson's algorithm, which finds a minimax fit by reweighting.
+_STEPS = 200
+_CLOSE = 1.005  # of the least possible error
+_NEGLIGIBLE = 1e-9  # of the heaviest row's weight
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,7 +43,6 @@ class Baseline(Predictor):
     problem: Problem
     design: Callable[[ArrayLike], Float[np.ndarray, "points terms"]]
     weights: Float[np.ndarray, "terms outputs"]
-    suspects: Samples | None = None
 
     @property
     def parameters(self) -> int:
@@ -52,32 +55,52 @@ class Baseline(Predictor):
 
     @cached_property
     def errors(self) -> Errors:
-        return measure(self, self.problem, suspects=self.suspects)[0]
+        return measure(self, self.problem)[0]
 
     @property
     def inputs(self) -> int:
         return self.problem.inputs
 
+    @cached_property
+    def datasheet(self) -> Datasheet:  # type: ignore[override]
+        return Datasheet(input_names=self.problem.input_names, time_inputs=self.problem.time_inputs)
+
     def predict(self, x: ArrayLike, dtype: Any = float) -> Float[np.ndarray, "points outputs"]:
-        y = self.design(x).astype(dtype, copy=False) @ self.weights.astype(dtype)
-        return on_columns(np.exp, y, self.problem.log_outputs)
+        y = self.design(self.as_points(x)).astype(dtype, copy=False) @ self.weights.astype(dtype)
+        return on_columns("exp", y, self.problem.log_outputs)
 
     def __repr__(self) -> str:
         return f"Baseline({self.name}, {self.size})"
 
 
 def least_squares(problem: Problem) -> Baseline:
+    """The line or plane of least squared error.
+
+    Args:
+        problem: Whose training samples are fitted.
+    """
     return line(problem, "mse")
 
 
 def line(problem: Problem, objective: str = "mse") -> Baseline:
-    """The best line, or plane."""
+    """The best line, or plane.
+
+    Args:
+        problem: Whose training samples are fitted.
+        objective: mse or max.
+    """
     name = "minimax line" if objective == "max" else "least squares"
     return _fit(problem, objective, name, 1, lambda u: np.column_stack([np.ones(len(u)), u]))
 
 
 def chebyshev(problem: Problem, degree: int, objective: str = "mse") -> Baseline:
-    """The best polynomial of a total degree, found in the well-conditioned Chebyshev basis."""
+    """The best polynomial of a total degree, found in the well-conditioned Chebyshev basis.
+
+    Args:
+        problem: Whose training samples are fitted.
+        degree: That degree.
+        objective: mse or max.
+    """
     # A term is a choice of `degree` factors, each one of the inputs or the number 1.
     terms = combinations_with_replacement(range(problem.inputs + 1), degree)
     powers = np.array([[term.count(i) for i in range(problem.inputs)] for term in terms])
@@ -90,7 +113,13 @@ def chebyshev(problem: Problem, degree: int, objective: str = "mse") -> Baseline
 
 
 def spline(problem: Problem, intervals: int, objective: str = "mse") -> Baseline:
-    """The best cubic spline on even knots (a tensor product), constant beyond the data."""
+    """The best cubic spline on even knots (a tensor product), constant beyond the data.
+
+    Args:
+        problem: Whose training samples are fitted.
+        intervals: Between knots, for each input.
+        objective: mse or max.
+    """
 
     def bells(column: np.ndarray) -> np.ndarray:
         near = np.minimum(column, intervals - 1).astype(int)[:, None] + np.arange(4)[None]
@@ -112,6 +141,11 @@ def ladders(
     """Polynomials and splines of rising size, by name, to set against error by parameters.
 
     A size is left out if a smaller one is better on validation data, or if it would be slow.
+
+    Args:
+        problem: Whose training samples are fitted.
+        most_parameters: Of the largest fit.
+        objective: mse or max.
     """
     rows = len(problem.train.x)
     most_rows = max(rows, len(problem.val.x), len(problem.test.x))
@@ -145,23 +179,50 @@ def _rungs(terms: Callable[[int], int], most_terms: float) -> Iterator[int]:
 def _fit(problem: Problem, objective: str, name: str, size: int, basis: Basis) -> Baseline:
     x, y = problem.train
     if choice("objective", objective, ("mse", "max")) == "max" and not problem.is_noisy:
-        x, y = stacked(problem.train, problem.some_landmarks)
-    ends = np.array(problem.domain).T if problem.domain else np.array([x.min(0), x.max(0)])
-    low, high = problem.axes.places(ends)
+        x, y = stacked(problem.train, problem.some_extremes)
+    ends = problem.domain.ends if problem.domain else np.array([x.min(0), x.max(0)])
+    low, high = on_columns("log", ends, problem.log_inputs)
     span = np.where(high > low, high - low, 1.0)
 
     def design(points: ArrayLike) -> np.ndarray:
-        places = problem.axes.places(np.reshape(points, (-1, problem.inputs)))
+        places = on_columns("log", np.reshape(points, (-1, problem.inputs)), problem.log_inputs)
         return basis(2 * (places - low) / span - 1)
 
     def solve(terms: np.ndarray, values: np.ndarray) -> np.ndarray:
         return minimax(terms, values) if objective == "max" else np.linalg.lstsq(terms, values)[0]
 
-    terms, values = design(x), on_columns(np.log, y, problem.log_outputs)
+    terms, values = design(x), on_columns("log", y, problem.log_outputs)
     if problem.is_weighted:
         columns = zip(problem.sensitivity(y).T[..., None], values.T[..., None], strict=True)
         weights = np.hstack([solve(terms * rows, column * rows) for rows, column in columns])
     else:
         weights = solve(terms, values)
-    suspects = suspects_of(problem) if objective == "max" else None  # as for the networks
-    return Baseline(name, size, problem, design, weights, suspects)
+    return Baseline(name, size, problem, design, weights)
+
+
+def minimax(
+    design: Float[np.ndarray, "rows terms"], y: Float[np.ndarray, "rows outputs"]
+) -> Float[np.ndarray, "terms outputs"]:
+    # On orthonormal columns, and from the least-squares residual, normal equations lose nothing.
+    u, s, vt = np.linalg.svd(design, full_matrices=False)
+    rank = int((s > s[0] * len(s) * np.finfo(float).eps).sum())
+    u, inside = u[:, :rank], u[:, :rank].T @ y
+    corrections = np.column_stack([_lawson(u, rest) for rest in (y - u @ inside).T])
+    return vt[:rank].T @ ((inside + corrections) / s[:rank, None])
+
+
+def _lawson(basis: np.ndarray, y: np.ndarray) -> np.ndarray:
+    unit = np.abs(y).max() or 1.0
+    y, best, least = y / unit, np.zeros(basis.shape[1]), 1.0
+    weights, errors = np.ones(len(y)), np.abs(y)
+    for _ in range(_STEPS):
+        # The error of any weighted least-squares fit is a lower bound on the minimax error.
+        if least <= _CLOSE * np.sqrt(np.average(errors**2, weights=weights)) or not errors.any():
+            break
+        weights = np.maximum(weights * errors / (weights * errors).max(), _NEGLIGIBLE)
+        weighted = basis.T * weights
+        fit = np.linalg.solve(weighted @ basis, weighted @ y)
+        errors = np.abs(y - basis @ fit)
+        if errors.max() < least:
+            best, least = fit, errors.max()
+    return best * unit

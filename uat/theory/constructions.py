@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from uat.core.checks import UatError, choice
-from uat.models.network import Network
+from uat.exports.network import Network
 from uat.models.scaling import Scaling
 
 Function = Callable[..., np.ndarray]  # one array for each input
@@ -23,14 +23,27 @@ SHARPNESS = 50.0
 
 
 def step(at: float, steepness: float, activation: str = "sigmoid") -> Network:
-    """From 0 to 1 at `at`, which is -b/w for the neuron's weight w and bias b."""
+    """A step from 0 to 1.
+
+    Args:
+        at: Its position, which is -b/w for the neuron's weight w and bias b.
+        steepness: That weight.
+        activation: sigmoid, tanh or relu.
+    """
     return _steps([at], [1.0], steepness, activation)
 
 
 def one_bin(
     edges: Interval, height: float, steepness: float, activation: str = "sigmoid"
 ) -> Network:
-    """A step up by `height`, and one down again."""
+    """A step up, and one down again.
+
+    Args:
+        edges: Their positions.
+        height: Of the bin.
+        steepness: Each neuron's weight.
+        activation: sigmoid, tanh or relu.
+    """
     return _steps(edges, [height, -height], steepness, activation)
 
 
@@ -41,9 +54,15 @@ def histogram(
     activation: str = "sigmoid",
     overhang: bool = True,
 ) -> Network:
-    """Even bins, each as high as `function` is at its middle.
+    """Even bins, each as high as the function is at its middle.
 
-    A step is only half way up at its own position, so the outermost two `overhang` the domain.
+    Args:
+        function: Takes an array.
+        domain: The low and the high end.
+        bins: Their number.
+        activation: sigmoid, tanh or relu.
+        overhang: Put the outermost steps outside the domain, as a step is only half way up at its
+            own position.
     """
     edges, middles, width = _cells(domain, bins)
     if overhang:
@@ -55,7 +74,14 @@ def histogram(
 
 
 def tower(x_edges: Interval, y_edges: Interval, height: float, steepness: float) -> Network:
-    """A bin in x plus a bin in y is 2 on their rectangle alone; a second layer cuts at 3/2."""
+    """A bin in x plus a bin in y is 2 on their rectangle alone; a second layer cuts at 3/2.
+
+    Args:
+        x_edges: The rectangle's ends in x.
+        y_edges: Those in y.
+        height: Of the tower.
+        steepness: Each first neuron's weight.
+    """
     first = steepness * np.repeat(np.eye(2), 2, axis=1), -steepness * np.r_[x_edges, y_edges]
     second = SHARPNESS * np.array([[1.0], [-1], [1], [-1]]), np.array([-1.5 * SHARPNESS])
     return Network([first, second, (np.array([[height]]), np.zeros(1))], "sigmoid")
@@ -67,6 +93,11 @@ def towers(function: Function, domain: tuple[Interval, Interval], cells: int) ->
     Towers built one by one would leave a pinhole wherever four meet, since all are cut off there.
     So each is a signed sum of the four quadrants at its corners, which its neighbours share.
     Right at a corner the output may overshoot, to the sum of two heights less a third.
+
+    Args:
+        function: Takes an array for each of two inputs.
+        domain: A pair of ends for each.
+        cells: Their number along each side.
     """
     steepness, starts, middles = [], [], []
     for interval in domain:
@@ -85,7 +116,13 @@ def towers(function: Function, domain: tuple[Interval, Interval], cells: int) ->
 
 
 def relu_interpolation(function: Function, domain: Interval, neurons: int) -> Network:
-    """The broken line through even knots. Each neuron adds the change of slope at one."""
+    """The broken line through even knots. Each neuron adds the change of slope at one.
+
+    Args:
+        function: Takes an array.
+        domain: The low and the high end.
+        neurons: The number of pieces.
+    """
     knots = np.linspace(*domain, neurons + 1)
     values = function(knots)
     bends = np.diff(np.diff(values) / np.diff(knots), prepend=0)
@@ -93,7 +130,12 @@ def relu_interpolation(function: Function, domain: Interval, neurons: int) -> Ne
 
 
 def compose(outer: Network, inner: Network) -> Network:
-    """x -> outer(inner(x)) as one MLP: the two affine maps that meet are multiplied out."""
+    """x -> outer(inner(x)) as one MLP: the two affine maps that meet are multiplied out.
+
+    Args:
+        outer: Applied second.
+        inner: Applied first. It has the same activation, and a linear output.
+    """
     if outer.activation != inner.activation or inner.sizes[-1] != outer.sizes[0]:
         raise UatError(
             f"{inner} cannot feed {outer}: they need one activation, "
@@ -121,6 +163,9 @@ def yarotsky_square(depth: int) -> Network:
 
     With the tooth g(t) = 2 relu(t) - 4 relu(t - 1/2), x - Σ gˢ(x) / 4ˢ interpolates x² at
     2^depth + 1 even knots. Each layer applies g once more, and a third neuron carries the sum.
+
+    Args:
+        depth: The number of hidden layers.
     """
     layers = [(np.ones((1, 2)), np.array([0, -0.5]))]
     tooth, total = np.array([2.0, -4]), np.array([1.0, 0])  # as weights on the latest layer

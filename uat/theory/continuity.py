@@ -24,7 +24,13 @@ def histogram_bound(function: Function, domain: Interval, bins: int) -> float:
 
 
 def bins_for_tolerance(function: Function, domain: Interval, tolerance: float) -> int:
-    """The fewest bins whose bound is within `tolerance`."""
+    """The fewest bins with which a histogram is bound to meet a max error.
+
+    Args:
+        function: Takes an array.
+        domain: The low and the high end.
+        tolerance: That error.
+    """
 
     def enough(bins: int) -> bool:
         return histogram_bound(function, domain, bins) <= tolerance

@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 from uat.jobs.ids import curve_id, fingerprint
-from uat.models.errors import Errors
+from uat.models.datasheet import POOLED
 from uat.problems.problem import even_picks
+from uat.results.curves import Curve
 from uat.results.files import read_json, write_json
-from uat.results.results import Curve, Results
+from uat.results.results import Results
 from uat.results.store import stored_jobs
 
 Row = dict[str, Any]
@@ -22,7 +23,7 @@ Row = dict[str, Any]
 ERRORS, SIZES = ("test_rmse", "max_error"), ("neurons", "parameters")
 TRAINING_STEP, SWEEP = "training/step", "sweep/"
 _SHAPE = ["width", *SIZES, "hidden", "budget"]
-_MEASURED = ["seed", "steps", *(name for name in Errors._fields if name != "max_error_at")]
+_MEASURED = ["seed", "steps", *(name for name, default in POOLED.items() if default != "")]
 _TRAINING_POINTS = 40  # of each training curve, at most
 _TRAINING_SPACING = 2  # times the last budget with a training curve: each curve is a W&B metric
 

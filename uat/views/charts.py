@@ -1,8 +1,19 @@
-"""Charts, drawn by matplotlib."""
+"""Charts, drawn by matplotlib.
+
+Besides the slider's kinds of line, a figure has these:
+
+    band        `y` is two rows, with the area between them shaded
+    error_bars  `y` is a row of values and a row of their errors
+    rule        across the whole panel, at the one value that `x` or `y` holds
+    text        the line's name, beside its one point
+
+A line with no points is a key: it stands in the legend alone, after the others. A `label` in
+its style lists a line whose name, being the user's, may start with _.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,14 +21,22 @@ from matplotlib import colormaps, rcParams
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
 
 from uat.analysis.charts import Cells, Chart, Line, Style, grid_lines
-from uat.views.figures import Plot, label, new_figure
-from uat.views.legends import Legend, place_legend, uncover
-from uat.views.log_axes import MOST_WIDE_TICKS, PLAIN_POWERS, log_x, log_y, tick
-from uat.views.style import GREY, line_style, line_width
+from uat.views.figures import GREY, Plot, label, line_style, line_width, new_figure, plain
+from uat.views.layout import (
+    MOST_WIDE_TICKS,
+    PLAIN_POWERS,
+    Legend,
+    log_x,
+    log_y,
+    place_legend,
+    tick,
+    widen_covered,
+)
 
 MARKED: Style = {"marked": True}
 DASHED: Style = {"linestyle": (0, (4, 1.5))}
@@ -36,7 +55,11 @@ _KINDS: dict[str, Style] = {
     "dots": {"linestyle": "none", "marker": "o", "markersize": 3, "mew": 0, "alpha": 0.7},
     "ring": {"linestyle": "none", "marker": "o", "markersize": 8, "mfc": "none", "clip_on": False}
     | {"path_effects": [withStroke(linewidth=2.5, foreground="white")]},  # shows on a dark map
+    "error_bars": {"linestyle": "none", "marker": "o", "markersize": 2.5, "alpha": 0.55}
+    | {"elinewidth": 0.9},
 }
+_MARGIN = 0.05  # of a linear span, as matplotlib leaves
+_LABEL_LETTERS = 30
 _LIGHTEST = 0.88  # of viridis, whose last yellows vanish on white
 
 
@@ -58,25 +81,51 @@ def ink() -> Style:
 
 
 def chart_plot(
-    name: str, caption: str, charts: Sequence[Chart], columns: int = 3, shows_rows: bool = True
+    name: str,
+    caption: str,
+    charts: Sequence[Chart],
+    columns: int = 3,
+    shows_rows: bool = True,
+    *,
+    numbers: pd.DataFrame | None = None,
+    size: tuple[float, float] | None = None,
+    legend_title: str = "",
+    has_lead: bool = False,
 ) -> Plot:
-    figure, axes = new_figure(len(charts), columns)
+    """A panel for each chart, of `size` inches, and one legend. `numbers` are by default those
+    that are drawn. With `has_lead`, the first chart is large and the rest are stacked beside it."""
+    figure, axes = new_figure(len(charts), columns, size)
+    if has_lead:
+        grid = figure.add_gridspec(len(axes) - 1, 2, width_ratios=(2.3, 1))
+        for row, ax in enumerate(axes, -1):
+            ax.set_subplotspec(grid[:, 0] if row < 0 else grid[row, 1])
     lines = [line for chart in charts for line in chart.lines]
     uncoloured = (line.name for line in lines if not {"color", "role"} & set(line.style or {}))
     order = {text: index for index, text in enumerate(dict.fromkeys(uncoloured))}
     legend: Legend = {}
+    keys: Legend = {}
     for ax, chart in zip(axes, charts, strict=True):
         _set_axes(ax, chart)
         if chart.cells:
             _draw_cells(ax, chart, chart.cells)
-        drawn: Legend = {}
+        curves: Legend = {}
         for line in chart.lines:
-            drawn.setdefault(line.name, _draw_line(ax, line, order.get(line.name, 0)))
-        uncover(ax, [line for name, line in drawn.items() if name in order])
-        legend |= {name: handle for name, handle in drawn.items() if name not in legend}
-    if legend := {text: handle for text, handle in legend.items() if not text.startswith("_")}:
-        place_legend(figure, axes, legend)
-    return Plot(name, caption, figure, numbers_of(charts), shows_rows)
+            style = line.style or {}
+            artists = _draw_line(ax, line, order.get(line.name, 0))
+            is_key = not np.size(line.x) + np.size(line.y)
+            if is_key:
+                for artist in artists:
+                    artist.remove()
+            elif line.name in order or style.get("marked"):
+                curves.setdefault(line.name, artists[0])
+            if "label" in style or not (line.name.startswith("_") or style.get("kind") == "text"):
+                handle = tuple(artists) if style.get("kind") == "band" else artists[0]
+                (keys if is_key else legend).setdefault(line.name, handle)
+        widen_covered(ax, [it for it in curves.values() if isinstance(it, Line2D)])
+    if legend := legend | {text: key for text, key in keys.items() if text not in legend}:
+        place_legend(figure, axes, legend, legend_title)
+    numbers = numbers_of(charts) if numbers is None else numbers
+    return Plot(name, caption, figure, numbers, shows_rows)
 
 
 def numbers_of(charts: Sequence[Chart]) -> pd.DataFrame:
@@ -105,19 +154,39 @@ def _set_axes(ax: Axes, chart: Chart) -> None:
                 ax.set(**{f"{name}scale": "log", f"{name}lim": ends})
                 tick(axis, *ends, MOST_WIDE_TICKS)
         return
-    x = np.concatenate([[], *(_flat(line.x) for line in chart.lines)])
+    x, y = (
+        np.concatenate([[], *(_flat(getattr(line, name)) for line in chart.lines)])
+        if span is None
+        else _flat(span)
+        for name, span in (("x", chart.x_span), ("y", chart.y_span))
+    )
     if "x" in chart.log:
         log_x(ax, x)
     elif chart.x_is_time:
         ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
-    elif (x == x.round()).all():  # steps, widths or neurons
-        ax.locator_params("x", integer=True, min_n_ticks=1)
+    elif chart.x_labels:
+        names = [plain(text, _LABEL_LETTERS) for text in chart.x_labels]
+        ax.set_xticks(range(len(names)), names, rotation=40, ha="right")
+    else:
+        _linear_axis(ax, "x", x, chart.x_span is not None)
     if "y" in chart.log:
-        log_y(ax, np.concatenate([[], *(_flat(line.y) for line in chart.lines)]))
+        log_y(ax, y)
+    elif chart.y_span is not None:
+        _linear_axis(ax, "y", y, True)
 
 
-def _draw_line(ax: Axes, line: Line, index: int) -> Any:
+def _linear_axis(ax: Axes, name: Literal["x", "y"], values: np.ndarray, is_span: bool) -> None:
+    values = values[np.isfinite(values)]
+    if (values == values.round()).all():  # steps, widths or neurons
+        ax.locator_params(name, integer=True, min_n_ticks=1)
+    if is_span:  # one that starts at 0 has no margin there
+        low, high, margin = values.min(), values.max(), _MARGIN * np.ptp(values) or 0.5
+        ax.set(**{f"{name}lim": (low and low - margin, high + margin)})
+
+
+def _draw_line(ax: Axes, line: Line, index: int) -> list[Any]:
+    """Returns the artists."""
     style = dict(line.style or {})
     kind, role, marked = (style.pop(key, "") for key in ("kind", "role", "marked"))
     usual = line_style(index) | ({} if marked else {"marker": ""})
@@ -126,9 +195,32 @@ def _draw_line(ax: Axes, line: Line, index: int) -> Any:
     style = usual | _ROLES.get(role, {}) | _KINDS.get(kind, {}) | style
     if "linewidth" in style:
         style["linewidth"] = line_width(style["linewidth"])
-    if kind == "bars":
-        return ax.bar(line.x, line.y, color=style["color"])[0]
-    return ax.plot(_flat(line.x), _rows(line).T, **style)[0]
+    x, y, color = _flat(line.x), _flat(line.y), style["color"]
+    match kind:
+        case "bars":
+            return list(ax.bar(x, y, color=color))
+        case "band":
+            (low, high), alone = y.reshape(2, -1), isolated(y[: len(x)])
+            if alone.any():
+                ax.vlines(x[alone], low[alone], high[alone], color=color, alpha=0.3, linewidth=7)
+            band = ax.fill_between(x, low, high, color=color, alpha=0.18, linewidth=0)
+            return [band] if len(x) else [band, *ax.plot([], [], color=color)]
+        case "error_bars":
+            return [ax.errorbar(x, *y.reshape(2, -1), **style)]
+        case "rule":
+            return [ax.axvline(*x, **style) if len(x) else ax.axhline(*y, **style)]
+        case "text":
+            side = style.get("ha", "left")
+            where = (x[0], y[0]), (7 if side == "left" else -4, 0), "data", "offset points"
+            look = {"color": color, "ha": side, "va": "center", "annotation_clip": False}
+            return [ax.annotate(plain(line.name), *where, **look)]
+    return ax.plot(x, _rows(line).T, **style)
+
+
+def isolated(y: np.ndarray) -> np.ndarray:
+    """The points that no line reaches: a single width, or one between diverged ones."""
+    finite = np.pad(np.isfinite(y), 1)
+    return finite[1:-1] & ~finite[:-2] & ~finite[2:]
 
 
 def _draw_cells(ax: Axes, chart: Chart, cells: Cells) -> None:

@@ -11,12 +11,12 @@ import pandas as pd
 
 from uat.analysis import samples
 from uat.analysis.charts import Chart, Charts
-from uat.analysis.levels import common_level
-from uat.analysis.panels import MOST_CURVES, panels_of
+from uat.analysis.panels import MOST_CURVES, common_level, panels_of
 from uat.analysis.wording import capital, layers_text, number, size_text
 from uat.core.checks import UatError
-from uat.models.network import Network
-from uat.results.results import Curve, Results
+from uat.models.network import MlpNetwork
+from uat.results.curves import Curve
+from uat.results.results import Results
 from uat.views.charts import chart_plot
 from uat.views.figures import Plot
 
@@ -27,40 +27,58 @@ _COLUMN_WIDTHS = 3  # where each width takes a column
 def fits_by_width(
     results: Results, curve: Curve, widths: Sequence[int] | None = None, output: int = 0
 ) -> Plot:
+    """The fit at each size.
+
+    Args:
+        results: The sweep that holds the networks.
+        curve: One of `results.curves`.
+        widths: The sizes to show; by default, a few across the curve.
+        output: Which of the problem's outputs.
+    """
     charts = Charts(curve.problem, output)
-    shown = _by_width(lambda network, _: charts.fit(network), results, curve, widths)
+    shown = _by_width(lambda network, _: charts.fit(network), results, curve, widths, output)
     return chart_plot("fits_by_width", f"Fits of {curve.label} at rising sizes.", shown)
 
 
 def residuals(
     results: Results, curve: Curve, widths: Sequence[int] | None = None, output: int = 0
 ) -> Plot:
-    shown = _by_width(Charts(curve.problem, output).residual, results, curve, widths)
-    return chart_plot(
-        "residuals",
-        f"Residuals of {curve.label}, each on its own scale. A ring marks the worst point.",
-        shown,
-    )
+    """The network less the target, at each size.
+
+    Args:
+        results: The sweep that holds the networks.
+        curve: One of `results.curves`.
+        widths: The sizes to show; by default, a few across the curve.
+        output: Which of the problem's outputs.
+    """
+    shown = _by_width(Charts(curve.problem, output).residual, results, curve, widths, output)
+    caption = f"Residuals of {curve.label}, each on its own scale. A ring marks the worst point."
+    return chart_plot("residuals", caption, shown)
 
 
 def _by_width(
-    chart: Callable[[Network, Any], Chart],
+    chart: Callable[[MlpNetwork, Any], Chart],
     results: Results,
     curve: Curve,
     widths: Sequence[int] | None,
+    output: int,
 ) -> list[Chart]:
-    return [
-        replace(
-            chart(samples.best_network(results, curve, row.budget), row), title=_title(curve, row)
-        )
-        for row in rows_to_draw(curve, MOST_WIDTHS, widths).itertuples()
-    ]
+    rows = samples.in_output(curve, rows_to_draw(curve, MOST_WIDTHS, widths), output)
+    networks = ((samples.best_network(results, curve, row.budget), row) for row in rows)
+    return [replace(chart(network, row), title=_title(curve, row)) for network, row in networks]
 
 
 def fits_by_activation(
     results: Results, curves: Sequence[Curve], width: int | None = None, output: int = 0
 ) -> Plot:
-    """A panel for each curve, at `width` or else the largest size that they have in common."""
+    """The fit of each curve.
+
+    Args:
+        results: The sweep that holds the networks.
+        curves: Those to compare.
+        width: By default, the largest size that they have in common.
+        output: Which of the problem's outputs.
+    """
     curves = curves[:MOST_CURVES]
     if width is None and (level := common_level(curves)):
         size = f"with {level}"
@@ -73,7 +91,7 @@ def fits_by_activation(
     for panel in panels_of(curves):
         charts = Charts(panel.problem, output)
         for name, curve in panel.labelled():
-            for row in rows[curve].itertuples():
+            for row in samples.in_output(curve, rows[curve], output):
                 fit = charts.fit(samples.best_network(results, curve, row.budget))
                 shown.append(replace(fit, title=_title(curve, row, f"{name}, ")))
     if not shown:
@@ -94,10 +112,17 @@ def _commonest_budget(curves: Sequence[Curve]) -> int:
 def neuron_contributions(
     results: Results, curve: Curve, widths: Sequence[int] | None = None, output: int = 0
 ) -> Plot:
-    """Each fit, and under it what each of its neurons adds."""
+    """Each fit, and under it what each of its neurons adds.
+
+    Args:
+        results: The sweep that holds the networks.
+        curve: One of `results.curves`.
+        widths: The sizes to show; by default, a few across the curve.
+        output: Which of the problem's outputs.
+    """
     charts, rows = Charts(curve.problem, output), rows_to_draw(curve, _COLUMN_WIDTHS, widths)
     fits, parts = [], []
-    for row in rows.itertuples():
+    for row in samples.in_output(curve, rows, output):
         network = samples.best_network(results, curve, row.budget)
         if not (neurons := charts.neurons(network)):
             raise UatError(
@@ -111,14 +136,20 @@ def neuron_contributions(
 
 
 def surfaces(results: Results, curve: Curve, width: int | None = None, output: int = 0) -> Plot:
-    """Target, fit and residual for a function of two inputs, by default at the last size."""
+    """Target, fit and residual for a function of two inputs.
+
+    Args:
+        results: The sweep that holds the networks.
+        curve: One of `results.curves`.
+        width: By default, the curve's last.
+        output: Which of the problem's outputs.
+    """
     if not samples.is_surface(curve.problem):
         raise UatError(f"{curve.label} is not fitted to a function of two inputs: no surface.")
-    *_, row = rows_to_draw(curve, 2, None if width is None else [width]).itertuples()
-    charts, network = (
-        Charts(curve.problem, output),
-        samples.best_network(results, curve, row.budget),
-    )
+    rows = rows_to_draw(curve, 2, None if width is None else [width])
+    *_, row = samples.in_output(curve, rows, output)
+    charts = Charts(curve.problem, output)
+    network = samples.best_network(results, curve, row.budget)
     fit = replace(charts.fit(network), title=_title(curve, row))
     shown = [charts.target_map(), fit, charts.residual(network, row)]
     return chart_plot("surfaces", f"Target, fit and residual of {curve.label}.", shown)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,8 +11,9 @@ from uat.analysis.panels import Panel, first_panels, panels_of
 from uat.analysis.summary import summarise
 from uat.analysis.summary_tables import settings_tables
 from uat.analysis.tables import Table
+from uat.results.curves import Curve
 from uat.results.files import write_text
-from uat.results.results import Curve, Results
+from uat.results.results import Results
 from uat.results.stale import record_figures, remove_views
 from uat.views import fit_figures
 from uat.views.error_figures import error_vs_parameters, main_figures
@@ -80,15 +81,14 @@ def _network_figures(results: Results, panel: Panel, room: int) -> Iterator[Plot
 
 def _curve_figures(results: Results, curve: Curve) -> Iterator[Plot]:
     yield training_curves(results, curve)
-    draws = [fit_figures.fits_by_width, fit_figures.residuals]
+    draws: list[Callable[..., Plot]] = [fit_figures.fits_by_width, fit_figures.residuals]
     if samples.has_contributions(results, curve):
         draws.append(fit_figures.neuron_contributions)
-    outputs = curve.problem.outputs
-    for output in range(min(outputs, MOST_DRAWN_OUTPUTS)):
-        suffix = f"_output{output + 1}" if outputs > 1 else ""
+    if samples.is_surface(curve.problem):
+        draws.append(fit_figures.surfaces)
+    for output in range(min(curve.problem.outputs, MOST_DRAWN_OUTPUTS)):
+        suffix = f"_output{output + 1}" if curve.problem.outputs > 1 else ""
         yield from (_suffixed(draw(results, curve, output=output), suffix) for draw in draws)
-        if samples.is_surface(curve.problem):
-            yield _suffixed(fit_figures.surfaces(results, curve, output=output), suffix)
 
 
 def _of_panels(panels: list[Panel]) -> list[str]:

@@ -1,7 +1,6 @@
 """Two more views of a whole sweep: its training curves, and a heat map of its errors."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,17 +10,16 @@ from matplotlib.colors import LogNorm
 from matplotlib.ticker import MaxNLocator
 
 from uat.analysis.charts import Chart, Line, Style
-from uat.analysis.levels import sizes_of
-from uat.analysis.panels import Panel, first_panels
+from uat.analysis.panels import Panel, first_panels, sizes_of
 from uat.analysis.samples import inheritance
-from uat.analysis.wording import capital, error_name
-from uat.results.results import Curve, Results
+from uat.analysis.wording import capital, history_name
+from uat.results.curves import Curve
+from uat.results.results import Results
 from uat.views.charts import chart_plot, shades
 from uat.views.error_figures import chosen_panels, panel_bands
-from uat.views.figures import Plot, label, letters_in, new_figure, plain
+from uat.views.figures import GREY, Plot, characters_in, em, label, new_figure, plain
 from uat.views.fit_figures import MOST_WIDTHS, rows_to_draw, size_name
-from uat.views.log_axes import drawable, padded, tick
-from uat.views.style import GREY, em
+from uat.views.layout import drawable, padded, tick
 
 _VALIDATION: Style = {"linewidth": 1, "linestyle": (0, (4, 2))}
 # As many as fit beside and under a heat map of few curves.
@@ -31,7 +29,13 @@ _LEAST_ROWS = 3  # of height, for the colour bar's name
 
 
 def training_curves(results: Results, curve: Curve, widths: Sequence[int] | None = None) -> Plot:
-    """Training and validation error by step, for the best seed at a few sizes."""
+    """Training and validation error by step, for the best seed at a few sizes.
+
+    Args:
+        results: The sweep that holds the networks.
+        curve: One of `results.curves`.
+        widths: The sizes to show; by default, a few across the curve.
+    """
     rows = list(rows_to_draw(curve, MOST_WIDTHS, widths).itertuples())
     histories = {
         row.budget: results.history(curve=curve.id, budget=row.budget).assign(seed=row.seed)
@@ -50,17 +54,21 @@ def training_curves(results: Results, curve: Curve, widths: Sequence[int] | None
     for name, style in kinds.items():
         lines.append(Line(name, [], [], style | {"color": GREY}))  # for the legend alone
     note = f"No training of their own: {', '.join(untrained)}" if untrained else ""
-    chart = Chart(
-        curve.label, lines, "Step", capital(error_name(curve.settings, "test_rmse")), "y", note=note
-    )
-    plot = chart_plot("training_curves", f"Training curves of {curve.label}.", [chart])
-    return replace(plot, numbers=numbers, shows_rows=False)
+    chart = Chart(curve.label, lines, "Step", capital(history_name(curve.settings)), "y", note=note)
+    caption = f"Training curves of {curve.label}."
+    return chart_plot("training_curves", caption, [chart], shows_rows=False, numbers=numbers)
 
 
 def heat_map(
     results: Results, curves: Sequence[Curve] | None = None, *, metric: str | None = None
 ) -> Plot:
-    """The median seed's error for each activation, or other curve, and size."""
+    """The median seed's error for each activation, or other curve, and size.
+
+    Args:
+        results: A sweep's, or those of several.
+        curves: Those to draw; by default, all.
+        metric: "test_rmse" or "max_error"; by default, that of each curve's objective.
+    """
     everything = chosen_panels(results, curves, metric)
     panels, left_out = first_panels(everything)
     tables = list(map(panel_bands, everything))
@@ -69,15 +77,13 @@ def heat_map(
     figure, axes = new_figure(len(panels), 1 if len(panels) <= 3 else 2, inches)
     down, across = axes[0].get_gridspec().get_geometry()  # type: ignore[union-attr]
     figure.set_figheight(max(figure.get_figheight(), down * inches[1]))  # whatever the style says
-    letters = letters_in(figure.get_figwidth() / across)
+    letters = characters_in(figure.get_figwidth() / across)
     for ax, panel, table in zip(axes, panels, tables, strict=False):
         _draw_heat(ax, panel, table, letters)
     caption = "Error of the median seed. Grey: diverged or not trained."
     if any(panel.level for panel in panels):
         caption += " A column holds each curve's largest network within that size."
-    return Plot(
-        "heat_map", f"{caption} {left_out}".strip(), figure, pd.concat(tables), shows_rows=False
-    )
+    return Plot("heat_map", f"{caption} {left_out}".strip(), figure, pd.concat(tables), False)
 
 
 def _medians(panel: Panel, table: pd.DataFrame, unit: str) -> pd.DataFrame:

@@ -6,8 +6,7 @@ from typing import Any
 import pandas as pd
 
 from uat.analysis.tables import Table
-from uat.results.files import write_text
-from uat.results.spreadsheet import write_csv
+from uat.results.files import write_csv, write_text
 
 # What pandas' escape leaves, and pdflatex would refuse or misread.
 _SIGNS = str.maketrans(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from io import StringIO
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich import progress as bars
 from rich.console import Console, JustifyMethod
@@ -11,12 +11,11 @@ from rich.padding import Padding
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from uat.analysis.findings import Finding
+from uat.analysis.summary import summarise
+from uat.analysis.tables import Table
 from uat.analysis.wording import short_path
-
-if TYPE_CHECKING:
-    from uat.analysis.findings import Finding
-    from uat.analysis.tables import Table
-    from uat.results.results import Results
+from uat.results.results import Results
 
 Look = tuple[int, Any]  # the letters across, and the colour system
 
@@ -54,19 +53,17 @@ def _log_lines(console: Console) -> Callable[[int, int], None]:
     return update
 
 
-def print_summary(results: "Results", console: Console) -> None:
-    from uat.analysis.summary import summarise
-
+def print_summary(results: Results, console: Console) -> None:
     summary = summarise(results)
-    print_findings(summary.impossible, console)
+    _print_findings(summary.impossible, console)
     for section in summary.sections:
         console.print(_text(section.title, "bold underline"), soft_wrap=True)
         for answer in section.answers:
-            print_findings([answer.finding], console)
+            _print_findings([answer.finding], console)
             if line := answer.python(results):
                 console.print(_text(f"  {line}", "cyan"), soft_wrap=True)
         for table in section.tables:
-            print_table(table, console)
+            _print_table(table, console)
         for note in section.notes:
             console.print(_text(note), soft_wrap=True)
         console.print()
@@ -78,7 +75,7 @@ def print_summary(results: "Results", console: Console) -> None:
         console.print(_text(where), soft_wrap=True)
 
 
-def print_findings(findings: Iterable["Finding"], console: Console) -> None:
+def _print_findings(findings: Iterable[Finding], console: Console) -> None:
     for finding in findings:
         verdict = _text(finding.verdict, _VERDICT_STYLES.get(finding.verdict, "yellow"))
         tag = (" [", verdict, "]") if finding.verdict else ()
@@ -87,7 +84,7 @@ def print_findings(findings: Iterable["Finding"], console: Console) -> None:
             console.print(_text(f"  {finding.measured}"), soft_wrap=True)
 
 
-def print_table(table: "Table", console: Console) -> None:
+def _print_table(table: Table, console: Console) -> None:
     grid = RichTable(box=None, pad_edge=False, header_style="underline")
     for name, numeric in zip(table.header, table.numeric, strict=True):
         justify: JustifyMethod = "right" if numeric else "left"
@@ -103,14 +100,14 @@ def terminal_look() -> Look:
     return console.width, console.color_system
 
 
-def as_text(results: "Results", findings: Sequence["Finding"] = (), look: Look = _PLAIN) -> str:
+def as_text(results: Results, findings: Sequence[Finding] = (), look: Look = _PLAIN) -> str:
     """What the terminal shows: a study's `findings`, or else the summary."""
     width, colors = look
     console = Console(
         file=(file := StringIO()), width=width, force_jupyter=False, color_system=colors
     )
     if findings:
-        print_findings(findings, console)
+        _print_findings(findings, console)
     else:
         print_summary(results, console)
     return file.getvalue().rstrip()

@@ -10,15 +10,19 @@ import pandas as pd
 
 from uat.core.checks import UatError
 from uat.problems.settings import MAX_BYTES, MAX_COLUMNS, Tabular, check_size
-from uat.problems.tables.cells import Cells, to_columns
-from uat.problems.tables.columns import Columns
+from uat.problems.tables.cells import Cells, Columns, to_columns
 from uat.problems.tables.header import label, locate
 
 
-def frame_columns(frame: pd.DataFrame, table: Tabular) -> Columns:
+def with_index(frame: pd.DataFrame) -> pd.DataFrame:
     """A named index counts as the last column."""
     for name in (name for name in frame.index.names if name and name not in frame):
         frame = frame.assign(**{str(name): frame.index.get_level_values(name)})
+    return frame
+
+
+def frame_columns(frame: pd.DataFrame, table: Tabular) -> Columns:
+    frame = with_index(frame)
     header = list(frame.columns)
     positions = locate(header, table, table.path or "The DataFrame")
     used = frame.iloc[:, positions].set_axis([label(header, i) for i in positions], axis=1)
@@ -89,13 +93,13 @@ def _columns(inputs: pd.DataFrame, outputs: pd.DataFrame, table: Tabular) -> Col
     series = [column for frame in (inputs, outputs) for _, column in frame.items()]
     check_size(len(inputs), len(series))
     names = tuple(str(column.name) for column in series)
-    cells = [_cells(column) for column in series]
+    cells = [cells_of(column) for column in series]
     return to_columns(
         Cells(names, inputs.shape[1], cells, inputs.index, table.path or "The data"), table
     )
 
 
-def _cells(column: pd.Series) -> np.ndarray | list[Any]:
+def cells_of(column: pd.Series) -> np.ndarray | list[Any]:
     if column.dtype.kind in "biuf":
         return column.to_numpy(np.float64, na_value=np.nan)
     return [

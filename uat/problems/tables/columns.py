@@ -1,9 +1,8 @@
 """From columns of numbers to a Problem: drop the incomplete rows, check the rest and split them."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -11,24 +10,78 @@ from jaxtyping import Float
 from uat.core.checks import UatError
 from uat.problems.problem import Problem, Samples
 from uat.problems.settings import FOLDS_KEY, MAX_COLUMNS, MAX_MAGNITUDE, Tabular
-from uat.problems.tables.categories import one_hot
-from uat.problems.tables.placeholders import find_placeholder
-from uat.problems.tables.splits import originals_of, repeat_by_chance, split
+from uat.problems.tables.cells import Columns, one_hot
+from uat.problems.tables.splits import copies_of, originals_of, split
+
+_FEWEST_ROWS = 5  # beside the suspects, to say how the column lies
+_TAIL = 8  # one in so many values, at each end, is left out of the bulk
+_CLEAR_GAP = 3
+_BEYOND_BELIEF = 1e4  # times the range of all the others: no measurement, even if it comes once
+_MOST_LEVELS, _LEVEL_RATIO = 12, 16  # doses may rise tenfold, and 48 hours follow 4
+_OVERFLOWS = {2.0**bits for bits in (7, 8, 15, 16, 31, 32)}  # where an integer's range ends
+_ALL_NINES = re.compile(r"-?99+(\.9+)?")  # no measurement, even if it comes once
 
 _NUMBER = r"-?\d+\.?\d*(e[+-]?\d+)?"
 
 
-class Columns(NamedTuple):
-    """The inputs, then the outputs. NaN marks a missing value."""
+def find_placeholder(
+    column: Float[np.ndarray, " rows"],
+    copies: float,
+    inputs: Float[np.ndarray, "rows inputs"] | None,
+) -> float | None:
+    """A number that stands for "no value", known by how it lies in its column. A measurement may
+    be far from the others, but not twice with the very same digits.
 
-    names: tuple[str, ...]
-    inputs: int
-    values: Float[np.ndarray, "rows columns"]
-    row_labels: Sequence[Any]  # with `source`, for messages
-    source: str
-    notes: tuple[str, ...]
-    times: tuple[int, ...]  # the columns that hold dates, in days since 1970
-    categories: Mapping[int, tuple[str, ...]]  # and those that hold indices, of these labels
+    `copies` is how often the usual row comes: an outlier that comes as often is one outlier.
+    `inputs` are the rows' inputs, or None if the column is one of them."""
+    values, counts = np.unique(column, return_counts=True)
+    # A second placeholder, or an outlier, may lie beyond the first.
+    for index, rest in ((0, np.s_[1:]), (-1, np.s_[:-1]), (1, np.s_[2:]), (-2, np.s_[:-2])):
+        if len(others := values[rest]) < 2 or counts[rest].sum() < _FEWEST_ROWS:
+            continue
+        value, count, usual = float(values[index]), counts[index], np.median(counts[rest])
+        if value == 0 or not _is_far(value, others):
+            continue
+        gap, beyond = np.abs(others - value).min(), values[0 if index >= 0 else -1]
+        ranges = gap / np.ptp(others)
+        # Two near values a little way off are a second group of measurements.
+        is_grouped = 0 < abs(beyond - value) < gap < np.ptp(others) and value * others[0] > 0
+        is_nines = _ALL_NINES.fullmatch(f"{value:.12g}") and (ranges > _CLEAR_GAP or value < 0)
+        is_level = usual > 1 and _is_level(value, others, count / usual, inputs is None)
+        is_level = is_level or (
+            inputs is not None and _is_plateau(column == value, inputs, value, others)
+        )
+        is_honest = is_level or is_grouped
+        if is_nines or (not is_honest and (count > copies or ranges > _BEYOND_BELIEF)):
+            return value
+    return None
+
+
+def _is_far(value: float, others: np.ndarray) -> bool:
+    """Further from them all than the bulk of them spreads. The only negative value need just lie
+    clearly further off than any gap in the bulk is wide."""
+    tail = len(others) // _TAIL
+    bulk, distance = others[tail : len(others) - tail], np.abs(others - value).min()
+    if value < 0 <= others[0]:
+        return bool(distance > min(_CLEAR_GAP * np.diff(bulk).max(), np.ptp(bulk)))
+    return bool(distance > np.ptp(bulk) * len(others) / len(bulk))
+
+
+def _is_plateau(holds: np.ndarray, inputs: np.ndarray, value: float, others: np.ndarray) -> bool:
+    """One side of a step: the output `holds` this value on all rows past some point of an input.
+    A sensor that dies gives that too, but with a value that no measurement is like."""
+    is_alien = value < -_LEVEL_RATIO * np.abs(others).max() or abs(value + 0.5) + 0.5 in _OVERFLOWS
+    inside, outside = inputs[holds], inputs[~holds]
+    is_apart = (inside.min(0) > outside.max(0)) | (inside.max(0) < outside.min(0))
+    return bool(is_apart.any() and holds.sum() >= _FEWEST_ROWS and not is_alien)
+
+
+def _is_level(value: float, others: np.ndarray, share: float, is_input: bool) -> bool:
+    """One of a few values that all repeat, as the settings of an experiment do. `share` is how
+    often it comes, over how often the usual one does."""
+    is_balanced = is_input and 2 / 3 < share < 3 / 2
+    is_alike = abs(value) <= _LEVEL_RATIO * np.abs(others).max() and not value < 0 <= others[0]
+    return (is_balanced and is_alike) or (len(others) <= _MOST_LEVELS and (is_balanced or is_alike))
 
 
 def table_problem(columns: Columns, table: Tabular) -> Problem:
@@ -45,16 +98,12 @@ def table_problem(columns: Columns, table: Tabular) -> Problem:
     if dropped := int((~complete).sum()):
         notes += (f"Dropped {dropped:,} of {len(values):,} rows for an empty or NA cell.",)
     values = values[complete] + 0.0  # -0.0 becomes 0.0, for one hash
-    originals = originals_of(values)
-    counts = np.unique(originals, return_counts=True)[1]
+    counts = np.unique(originals_of(values), return_counts=True)[1]
     for index in measured:
         rows = np.flatnonzero(complete & ~np.isin(columns.values[:, index], _numbers(table.keep)))
         _check_placeholders(columns, index, rows, np.median(counts))
-    if copies := len(values) - len(counts):
-        fate = "stay with it on one side of the split"
-        if repeat_by_chance(values, inputs, originals):
-            originals, fate = np.arange(len(values)), "count as chance, since the values are coarse"
-        notes += (f"{copies:,} of {len(values):,} rows repeat an earlier row, and {fate}.",)
+    originals, repeats = copies_of(values, inputs)
+    notes += repeats
     input_names, points = zip(*_inputs(columns, values), strict=True)
     parts = split(originals, table)
     train, val, test = (
@@ -63,7 +112,11 @@ def table_problem(columns: Columns, table: Tabular) -> Problem:
     for index, labels in categories.items():
         notes += (f"{names[index]} is an input of 0 or 1 for each of: {', '.join(labels):.200}.",)
     for index in times:
-        notes += (f"{names[index]} is a time: the network takes it in days since 1970-01-01.",)
+        first, last = np.floor(np.sort(values[:, index])[[0, -1]]).astype(int).astype("M8[D]")
+        notes += (
+            f"{names[index]} is a time, from {first} to {last}: the network takes it in days "
+            "since 1970-01-01.",
+        )
         if table.split == "last" and values[parts[2], index].max() < values[:, index].max():
             notes += (
                 f"The last rows are held out, but they are not the latest by {names[index]}.",

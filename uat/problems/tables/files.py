@@ -15,10 +15,9 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 from uat.core.checks import UatError, choice
 from uat.problems.settings import MAX_BYTES, Tabular, check_size
 from uat.problems.tables.arrays import numpy_columns, parquet_columns
-from uat.problems.tables.cells import to_columns
-from uat.problems.tables.columns import Columns
+from uat.problems.tables.cells import Columns
 from uat.problems.tables.header import MissingColumnError
-from uat.problems.tables.rows import Row, table_cells
+from uat.problems.tables.rows import Row, table_columns
 
 BUNDLED = "bundled:"
 MAX_WORKBOOK_BYTES = 50_000_000  # a workbook is compressed, and slow to read
@@ -38,6 +37,10 @@ def file_columns(table: Tabular) -> Columns:
     read_arrays = _ARRAYS.get(Path(table.path).suffix.lower())
     content, failures = _read(table.path), []
     is_workbook = content.startswith(_WORKBOOKS) and not read_arrays
+    if table.sheet is not None and not is_workbook:
+        raise UatError(
+            f"dataset.sheet has no effect, as {table.path} is no workbook: leave it out."
+        )
     if len(content) > (limit := MAX_WORKBOOK_BYTES if is_workbook else MAX_BYTES):
         raise UatError(f"{table.path} is over {limit // 10**6} MB, the limit: save less of it.")
     try:
@@ -45,7 +48,7 @@ def file_columns(table: Tabular) -> Columns:
             return read_arrays(io.BytesIO(content), table)
         for layout in _sheets(content, table) if is_workbook else _delimited(content, table):
             try:
-                return to_columns(table_cells(table, *layout), table)
+                return table_columns(table, *layout)
             except MissingColumnError as failure:
                 failures.append(failure)
     except UatError:

@@ -26,7 +26,7 @@ def _without_unit(name: str) -> str:
     return re.sub(r"(?<=.)[(\[][^(\[]*[)\]]$", "", _plain(name))
 
 
-def _matches(name: str, header: Sequence[Any]) -> list[int]:
+def matches(name: str, header: Sequence[Any]) -> list[int]:
     """The exact name wins. Failing that, case and spacing are ignored, and then a (unit)."""
     for wanted, form in ((_text(name), str), (_plain(name), _plain), (_plain(name), _without_unit)):
         if found := [i for i, cell in enumerate(header) if wanted and form(_text(cell)) == wanted]:
@@ -46,21 +46,21 @@ def label(header: Sequence[Any], index: int) -> str:
 def count_names(row: Sequence[Any], table: Tabular) -> int:
     names = [name for name in table.x + table.y if not name.isdecimal()] or table.x + table.y
     joined = _plain(" ".join(map(str, row)))  # rules out most rows, and quickly
-    return sum(_plain(name) in joined and bool(_matches(name, row)) for name in names)
+    return sum(_plain(name) in joined and bool(matches(name, row)) for name in names)
 
 
 def locate(header: Sequence[Any], table: Tabular, source: str) -> list[int]:
     """The indices of the inputs, then of the outputs. Numbers are names only if all of them are."""
     wanted, found = table.x + table.y, list[Any]()
-    are_positions = not all(_matches(name, header) for name in wanted if name.isdecimal())
+    are_positions = not all(matches(name, header) for name in wanted if name.isdecimal())
     for name in wanted:
         index = index_of(name, len(header)) if are_positions else None
-        matches = _matches(name, header) if index is None else [index]
-        if len(matches) > 1:
-            raise UatError(f"{source} has {len(matches)} columns named {name}: give a position.")
-        if matches and matches[0] in found:
-            raise UatError(f"dataset.x and dataset.y name {label(header, matches[0])} twice.")
-        found.append(matches[0] if matches else None)
+        places = matches(name, header) if index is None else [index]
+        if len(places) > 1:
+            raise UatError(f"{source} has {len(places)} columns named {name}: give a position.")
+        if places and places[0] in found:
+            raise UatError(f"dataset.x and dataset.y name {label(header, places[0])} twice.")
+        found.append(places[0] if places else None)
     if table.x and table.y and None not in found:
         return found
     names = [label(header, index)[:60] for index in range(len(header))]

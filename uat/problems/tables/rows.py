@@ -1,18 +1,99 @@
 """A file's data begins below its header, and ends with the file or at another table's heading."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice, pairwise
 from statistics import mode
 from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
+
 from uat.core.checks import UatError
 from uat.problems.settings import Tabular, check_size
-from uat.problems.tables.cells import Cells, is_numeric, is_words
-from uat.problems.tables.header import MissingColumnError, count_names, index_of, label, locate
+from uat.problems.tables.cells import Cells, Columns, is_numeric, is_words, to_columns
+from uat.problems.tables.header import (
+    MissingColumnError,
+    count_names,
+    index_of,
+    label,
+    locate,
+    matches,
+)
+
+_FEWEST = 3  # values that can show an order, as any two have one
+_JUMP = 3  # times the largest step between the other rows
+_NET_SHARE = 0.75  # of all that a swept input moves: a measured one jitters
+ROWS_COMPARED = 50
 
 MAX_ROWS_ABOVE_DATA = 10_000
 _TOTAL = re.compile(r"\s*((?P<of>grand |sub-?)?total|sum|mean|average|avg|median)s?\W*$", re.I)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def check_blocks(columns: Columns) -> None:
+    """Blank or skipped rows cut a file into blocks. Two that each sweep the inputs over the same
+    range are two curves. An input that is constant in each may tell them apart."""
+    is_data = ~np.isnan(columns.values).all(axis=1)
+    values, rows = columns.values[is_data], np.array(columns.row_labels)[is_data]
+    edges = [0, *np.flatnonzero(np.diff(rows) > 1) + 1, len(rows)]
+    sweeps, seen, swept = [], set(), 0
+    for start, end in (it for it in pairwise(edges) if it[1] - it[0] >= _FEWEST):
+        x = values[start:end, : columns.inputs]
+        x = x[~np.isnan(x).any(axis=1)]
+        if len(x) < _FEWEST or not _is_sweep(x).all():
+            continue
+        low, high, block = x.min(axis=0), x.max(axis=0), values[start:end].tobytes()
+        swept += end - start
+        if (varies := low < high).any() and block not in seen:  # a copy is the same curve
+            seen.add(block)
+            fixed = np.where(varies, np.inf, low).tolist()
+            sweeps.append((fixed, low[varies].tolist(), high[varies].tolist(), start, end - 1))
+    if 2 * swept <= len(rows):  # a few blocks of an unsorted table are in order by chance
+        return
+    for (fixed, low, high, *one), (same, above, top, *other) in pairwise(sorted(sweeps)):
+        if fixed == same and (np.maximum(low, above) < np.minimum(high, top)).all():
+            spans = (f"rows {rows[a]:,} to {rows[b]:,}" for a, b in sorted([one, other]))
+            raise UatError(
+                f"{columns.source} has blocks in which {', '.join(columns.names[: columns.inputs])}"
+                f" starts again: {' and '.join(spans)}. They may be different curves. Keep one, or "
+                "add a column that tells them apart to dataset.x. If they are repeated "
+                "measurements of one curve, delete the rows between them."
+            )
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def check_first_row(head: Sequence[Any], count: int, has_header: bool, source: str) -> None:
+    """`head` has the first of the `count` rows of data. A line of counts, or a matrix's axis, is
+    known by its form together with a break from the rows below it."""
+    if len(head) <= _FEWEST:
+        return
+    places = [i for i, cell in enumerate(head[0].cells) if str(cell).strip() or not i]
+    cells = [str(cell).replace(",", ".") for row in head for cell in row.at(places)]
+    table = pd.to_numeric(np.array(cells, object), errors="coerce").reshape(len(head), -1) * 1.0
+    first, axis, steps = table[0], table[0, 1:], np.abs(np.diff(table, axis=0))
+    jumps = steps[0] > _JUMP * np.fmax.reduce(steps[1:])
+    is_whole, gaps = (table % 1 == 0).all(axis=1), np.diff([row.number for row in head])
+    is_count = count - 1 in (*first, first.sum(), first[:2].prod())
+    is_alone = first.min() > 0 and not is_whole[1:].any()
+    is_apart = gaps[0] > gaps[1:].max()
+    is_axis = len(np.unique(axis)) == len(axis) >= _FEWEST and _is_sweep(axis, 1)
+    if is_whole[0] and ((is_count or is_apart) if jumps.any() else (is_count and is_alone)):
+        kind, remedy = "a line of counts", "move it further down"
+    elif is_axis and not has_header and 2 * jumps[1:].sum() >= len(axis):
+        kind, remedy = "the axis of a matrix", "put a row of names above it"
+    else:
+        return
+    raise UatError(
+        f"{source}, row {head[0].number} is unlike the rows below it, and looks like {kind}. "
+        f"If it is no point, delete it or begin it with #. If it is one, {remedy}."
+    )
+
+
+def _is_sweep(values: np.ndarray, share: float = _NET_SHARE) -> Any:
+    """For each column, whether so much of its movement is in one direction."""
+    steps = np.diff(values, axis=0)
+    return np.abs(steps.sum(axis=0)) >= share * np.abs(steps).sum(axis=0)
 
 
 class Row(NamedTuple):
@@ -28,9 +109,9 @@ class Row(NamedTuple):
         return next(filter(str.strip, map(str, self.cells)), "")
 
 
-def table_cells(
+def table_columns(
     table: Tabular, rows: Iterator[Row], source: str, delimiter: str, notes: tuple[str, ...]
-) -> Cells:
+) -> Columns:
     head = list(islice(rows := (row for row in rows if row.first), MAX_ROWS_ABOVE_DATA))
     start, header = _beginning(head, table, source)
     positions, width = locate(header, table, source), len(header)
@@ -38,16 +119,29 @@ def table_cells(
     headings = [header, *(row.cells for row in head[:start][-2:])]
     skipped = [row.number for row in head[:start] if row.cells != header]
     kept: list[tuple[Any, ...]] = []  # each row's number, and its used cells
-    totals, has_ended = set[int](), False
+    names = tuple(label(header, position) for position in positions)
+    totals, has_ended, other_header = set[int](), False, None
     for row in chain(head[start:], rows):
         used, total = row.at(positions), _TOTAL.match(row.first)
         has_ended &= row.cells != header
         is_aside = (row.is_comment and has_comments) or (total and total["of"])
+        is_aside = is_aside or (len(row.cells) == 1 and is_numeric(row.first))  # as a block's count
+        if row.cells == header:
+            other_header = None
+        elif kept and row.cells not in headings and _is_header(row, used, names, width):
+            other_header = other_header or row
         if has_ended or is_aside or row.cells in headings:
             skipped.append(row.number)
         elif not any(map(is_numeric, used)) and _is_remark(row, used, width):
             skipped.append(row.number)
             has_ended = bool(kept) and kept[-1][0] + 1 < row.number and all(map(is_words, used))
+        elif other_header:
+            raise UatError(
+                f"{source}, row {other_header.number} looks like another header: "
+                f"{', '.join(other_header.at(positions)):.80}. Rows {kept[0][0]:,} to "
+                f"{kept[-1][0]:,} and those from {row.number:,} may be different curves. Keep one "
+                "block, or delete that row if it is a remark."
+            )
         elif len(row.cells) != width and (delimiter == " " or "".join(row.cells[width:]).strip()):
             raise UatError(  # its cells may have shifted
                 f"{source}, row {row.number} has {len(row.cells)} cells and the header has "
@@ -71,8 +165,11 @@ def table_cells(
         f"Read rows {numbers[0]:,} to {numbers[-1]:,}. Skipped {len(skipped):,} row(s) of titles, "
         f"units, comments, totals or other tables: {shown}.",
     ) * bool(skipped)
-    names = tuple(label(header, position) for position in positions)
-    return Cells(names, len(table.x), columns, numbers, source, delimiter, notes)
+    read = to_columns(Cells(names, len(table.x), columns, numbers, source, delimiter, notes), table)
+    if first := [row for row in head[start:] if row.number in numbers[:ROWS_COMPARED]]:
+        check_first_row(first, len(kept), any(header), source)
+    check_blocks(read)
+    return read
 
 
 def _beginning(head: list[Row], table: Tabular, source: str) -> tuple[int, list[Any]]:
@@ -117,6 +214,15 @@ def _has_comments(rows: list[Row], output: int, source: str) -> bool:
             "Delete them if they are comments, or their first sign if they are data."
         )
     return len(comments) < len(data)
+
+
+def _is_header(row: Row, used: list[Any], names: tuple[str, ...], width: int) -> bool:
+    """Other words in place of the names: with one of those among them, or filling the row."""
+    if not all(map(is_words, used)) or any(map(is_numeric, row.cells)):
+        return False
+    found = [matches(name, used) for name in names]
+    is_full = len(row.cells) == width and len(set(used)) == len(used) and not row.is_comment
+    return found != [[i] for i in range(len(names))] and (any(found) or is_full)
 
 
 def _is_remark(row: Row, used: list[Any], width: int) -> bool:

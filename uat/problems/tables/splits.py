@@ -1,17 +1,26 @@
 """A table's rows, shared out among training, validation and testing."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
 from uat.core.checks import UatError
-from uat.problems.settings import Tabular
+from uat.problems.problem import Problem, Samples, stacked
+from uat.problems.settings import FOLDS_KEY, Tabular
 
 Rows = Float[np.ndarray, "rows columns"]
 Numbers = Int[np.ndarray, " rows"]
 
 _CHANCE_SHARE = 0.2  # at most this much of what training knows at an input could be a copy
 _LONE_SHARE = 0.1
+_MOST_STATES = 8  # more rows that all come often are an oversampled class
+_STATE_RATIO = 10  # to how often the usual row comes
+
+_USUAL_FOLDS = 10  # with fewer, a fold lacks so many rows that large networks are undersold
+_SMALL_TABLE = 2000  # rows: beyond them, one split's validation error is good to a few percent
 
 
 def originals_of(values: Rows) -> Numbers:
@@ -19,7 +28,38 @@ def originals_of(values: Rows) -> Numbers:
     return pd.Series(np.arange(len(values))).groupby(list(values.T)).transform("first").to_numpy()
 
 
-def repeat_by_chance(values: Rows, inputs: int, originals: Numbers) -> bool:
+def copies_of(values: Rows, inputs: int) -> tuple[Numbers, tuple[str, ...]]:
+    """For each row, the number of the first that it is a copy of, or its own; and what to tell."""
+    groups, originals = np.arange(len(values)), originals_of(values)
+    is_state = np.isin(originals, _states(originals))
+    rest = groups[~is_state]
+    notes = (
+        f"{is_state.sum():,} of {len(values):,} rows are states that recur, and are split like "
+        "any others.",
+    ) * bool(is_state.any())
+    if repeats := int((originals[rest] != rest).sum()):
+        fate = "count as chance, since the values are coarse"
+        if not _repeat_by_chance(values[rest], inputs, originals[rest]):
+            groups[rest], fate = originals[rest], "stay with it on one side of the split"
+        notes += (f"{repeats:,} of {len(values):,} rows repeat an earlier row, and {fate}.",)
+    return groups, notes
+
+
+def _states(originals: Numbers) -> Numbers:
+    """The few rows that come far more often than the others, as a plant's zeros do at night.
+
+    Moved as a block, a row adds the square of its count to the variance of a side's size. A state
+    would add more than all the rarer rows together, and its side would decide the errors.
+    """
+    rows, counts = np.unique(originals, return_counts=True)
+    order = np.argsort(-counts)[:_MOST_STATES]
+    squares = counts[order] ** 2
+    outweighs = squares > np.sum(counts**2) - np.cumsum(squares)
+    is_state = outweighs & (counts[order] >= _STATE_RATIO * np.median(counts))
+    return rows[order[: np.flatnonzero(is_state).max(initial=-1) + 1]]
+
+
+def _repeat_by_chance(values: Rows, inputs: int, originals: Numbers) -> bool:
     """Whether the values are so coarse that separate measurements must often agree.
 
     Such rows are no copies: how often each occurs is what the table has to say.
@@ -53,3 +93,42 @@ def split(originals: Numbers, table: Tabular) -> tuple[Numbers, Numbers, Numbers
             "rows, or lower dataset.val_fraction and dataset.test_fraction."
         )
     return train, val if vals else train, test if tests else train
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    rows: Samples
+    of_row: Numbers
+    count: int
+
+    def held_out(self, fold: int) -> Samples:
+        return Samples(*(part[self.of_row == fold] for part in self.rows))
+
+    @cached_property
+    def training(self) -> list[Numbers]:
+        """Each fold's row numbers. The shorter repeat their first, so that all share a program."""
+        others = [np.flatnonzero(self.of_row != fold) for fold in range(self.count)]
+        return [np.resize(rows, max(map(len, others))) for rows in others]
+
+
+def folds_of(problem: Problem, is_welcome: bool) -> Folds | None:
+    """None without cross-validation. `auto` has it only where it `is_welcome`."""
+    settings, train, val = problem.settings, problem.train, problem.val
+    if not (asked := settings.get(FOLDS_KEY)):
+        return None
+    has_val, is_random = settings["dataset.val_fraction"], settings["dataset.split"] == "random"
+    is_small = len(train.x) + len(val.x) <= _SMALL_TABLE
+    if asked == "auto" and not (is_welcome and has_val and is_random and is_small):
+        return None
+    rows = stacked(train, val) if has_val else train
+    groups = np.unique(copies_of(np.hstack(rows), problem.inputs)[0], return_inverse=True)[1]
+    distinct = int(groups.max()) + 1
+    count = min(_USUAL_FOLDS, distinct) if asked == "auto" else asked
+    if count > distinct:
+        raise UatError(
+            f"{FOLDS_KEY}={count} is more than the {distinct:,} distinct rows that are not test "
+            "rows. Ask for fewer folds."
+        )
+    if is_random:
+        groups = np.random.default_rng(settings["dataset.seed"]).permutation(distinct)[groups]
+    return Folds(rows, groups * count // distinct, count)

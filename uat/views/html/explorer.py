@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 
 from uat.analysis import samples
 from uat.analysis.charts import Cells, Chart, Charts, Line, training_chart
-from uat.analysis.levels import common_level, sizes_of
-from uat.analysis.panels import first_panels, panels_of
-from uat.analysis.wording import capital, count, number
-from uat.results.results import Curve, Results
+from uat.analysis.panels import common_level, first_panels, panels_of, sizes_of
+from uat.analysis.wording import capital, count, error_number, history_name
+from uat.results.curves import Curve
+from uat.results.results import Results
 from uat.results.summaries import lowest, neurons_to_tolerance
 
 Explore = Callable[[Results, bool], tuple[dict[str, Any], list[str]]]
@@ -82,7 +82,8 @@ def explorer_data(results: Results, table_rows: bool = True) -> tuple[dict[str, 
             left_out.append("Not every size is shown here; results.csv has all.")
         charts = Charts(curve.problem, output, MOST_POINTS)
         rows = rows.assign(place=sizes_of(curve, rows, level.unit if level else curve.axis))
-        frames = [_frame(results, curve, row, charts, pool) for row in rows.itertuples()]
+        own = samples.in_output(curve, rows, output)
+        frames = [_frame(results, curve, row, charts, pool) for row in own]
         is_answered = curve.tolerances and len(named)
         before = sum(rows["budget"] < named["budget"].min())
         first = before if is_answered else (len(frames) - 1) // 4  # early, where fits still differ
@@ -137,13 +138,13 @@ def _frame(results: Results, curve: Curve, row: Any, charts: Charts, pool: _Pool
     shown += [charts.fit(network), charts.residual(network, row)]
     if neurons := charts.neurons(network):
         shown.append(neurons)
-    shown.append(training_chart(results.history(**where), row))
+    shown.append(training_chart(results.history(**where), row, history_name(curve.settings)))
     layers = f" ({row.hidden})" if "-" in row.hidden else ""
     kind = "relative " * curve.problem.is_relative
     caption = (
         f"{count(row.neurons, 'neuron')}{layers}, {count(row.parameters, 'parameter')}, "
-        f"seed {row.seed}: test {kind}RMSE {number(row.test_rmse)}, "
-        f"max {kind}error {number(row.max_error)}."
+        f"seed {row.seed}: test {kind}RMSE {error_number(row.test_rmse)}, "
+        f"max {kind}error {error_number(row.max_error)}."
     )
     if inherited := samples.inheritance(row):
         caption += f" This network is {inherited}."

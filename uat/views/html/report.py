@@ -1,30 +1,34 @@
 """report.html: one file that needs no network."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import groupby
 from typing import Any
 
 import jinja2
+import pandas as pd
 
 from uat.analysis.findings import Finding
 from uat.analysis.summary import summarise
 from uat.analysis.summary_tables import settings_tables
 from uat.analysis.tables import Table
+from uat.analysis.wording import number
+from uat.models.activations import display_name
 from uat.results.results import Results
+from uat.results.store import stored_jobs
 from uat.views.error_figures import main_figures
 from uat.views.figures import Plot
 from uat.views.html.explorer import Explore, explorer_data
-from uat.views.html.paper import LONG_CELL, paper_blocks
-from uat.views.requests import requests_table, unequal_requests
 
-DEFAULT_TITLE = "How many neurons?"
+# Paper does not scroll, so a wide table is printed in blocks of columns. In characters:
+LONG_CELL = 24  # a longer one may wrap
+_WRAPPED, _PADDING, _PAGE = 15, 3, 96  # the last fit across A4, even if all are digits
 
 
 def render_report(
     results: Results,
-    *,
-    title: str = DEFAULT_TITLE,
+    title: str = "How many neurons?",
     findings: Sequence[Finding] = (),
     figures: Sequence[Plot] = (),
     tables: Sequence[Table] = (),
@@ -39,21 +43,19 @@ def render_report(
     """
     if not table_rows and any(not curve.job.description["domain"] for curve in results.curves):
         figures = [plot for plot in figures if not plot.shows_rows]
-    figures = figures or main_figures(results)
-    summary = summarise(results)
-    explorer, left_out = explore(results, table_rows)
+    summary, (explorer, left_out) = summarise(results), explore(results, table_rows)
     return render(
         "report.html",
         results=results,
         title=title,
         summary=summary,
-        remarks=[*unequal_requests(results), *summary.remarks],
+        remarks=[*_unequal_requests(results), *summary.remarks],
         findings=findings,
-        figures=figures,
+        figures=figures or main_figures(results),
         tables=tables,
         explorer=explorer,
         left_out=left_out,
-        settings=[*settings_tables(results), requests_table(results)],
+        settings=[*settings_tables(results), _requests_table(results)],
         provenance=_provenance(results),
     )
 
@@ -83,3 +85,67 @@ def _provenance(results: Results) -> str:
     latest = results.curves[-1].job.requests()[-1].provenance
     versions = ", ".join(f"{name} {version}" for name, version in latest["versions"].items())
     return f"Trained {latest['time'][:10]} with {versions}."
+
+
+def paper_blocks(table: Table) -> list[list[int]]:
+    """The columns of each block. All begin with the one or two that name the rows."""
+    cells = table.cells
+    widths = [
+        _PADDING + max([0, *map(len, name.split()), *(_letters(row[i]) for row in cells)])
+        for i, name in enumerate(table.header)
+    ]
+    names = [0] if len({row[0] for row in cells}) == len(cells) else [0, 1]
+    blocks = [names[: len(widths)]]
+    for column in range(len(names), len(widths)):
+        if blocks[-1] != names and sum(widths[i] for i in (*blocks[-1], column)) > _PAGE:
+            blocks.append([*names])
+        blocks[-1].append(column)
+    return blocks
+
+
+def _letters(cell: str) -> int:
+    return _WRAPPED if len(cell) > LONG_CELL else len(cell)
+
+
+def _requests_table(results: Results) -> Table:
+    """What each sweep was asked for. These are no settings of a curve, which may span sweeps."""
+    names = [folder.name for folder in results.folders]
+    rows = [
+        {
+            "sweep": folder.name if names.count(folder.name) == 1 else str(folder),
+            "activation": ", ".join(map(display_name, grid.activations)),
+            "sizes": f"{job.settings['axis']}={_runs(grid.budgets)}",
+            "seeds": _runs(grid.seeds),
+            "tolerance": grid.tolerance and number(grid.tolerance, 12),
+        }
+        for folder in results.folders
+        for job in stored_jobs(folder)
+        for grid in job.grids()
+    ]
+    table = pd.DataFrame(rows).drop_duplicates().dropna(axis=1, how="all")
+    return Table("requests", "The sizes and seeds that were asked for.", table)
+
+
+def _unequal_requests(results: Results) -> list[str]:
+    """A remark, if there are several sweeps and one had more chances than another."""
+    if len(results.folders) < 2 or (table := _requests_table(results).numbers).empty:
+        return []
+    asked = table.groupby("sweep", sort=False)[["sizes", "seeds"]].agg(_listed)
+    return [
+        f"The sweeps differ in their {key}: "
+        + "; ".join(f"{sweep} has {text}" for sweep, text in values.items())
+        + "."
+        for key, values in asked.items()
+        if values.nunique() > 1
+    ]
+
+
+def _listed(texts: Iterable[str]) -> str:
+    return " and ".join(sorted(set(texts)))
+
+
+def _runs(values: Iterable[int]) -> str:
+    """Such as 1..5, 8."""
+    groups = groupby(enumerate(sorted(values)), lambda pair: pair[1] - pair[0])
+    runs = ([value for _, value in group] for _, group in groups)
+    return ", ".join(f"{run[0]}..{run[-1]}" if run[1:] else str(run[0]) for run in runs)

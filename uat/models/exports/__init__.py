@@ -1,1 +1,0 @@
-"""A network in forms that need no uat."""

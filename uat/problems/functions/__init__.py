@@ -1,1 +1,0 @@
-"""Formulas and callables: their samples, poles, rough places and worst points."""

@@ -1,0 +1,134 @@
+"""One hidden layer's neurons: add those that help most, drop the weakest, or respace them all.
+
+A layer is its kernel with the bias as a last row.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from jaxtyping import Float
+from numpy.random import Generator
+from scipy.linalg import qr, solve_triangular
+
+from uat.models.activations import traits
+from uat.models.initialisers import Extent
+from uat.models.network import forward
+from uat.models.params import Layers
+from uat.problems.problem import Samples
+from uat.search.tuning import TUNING
+
+Layer = Float[np.ndarray, "inputs+1 width"]
+
+
+class SolvedLayer:
+    """A hidden layer under its least-squares output layer."""
+
+    def __init__(self, hidden: Layer, activation: str, samples: Samples) -> None:
+        self.hidden, self._activation, self._samples = hidden, activation, samples
+        self._traits = traits(activation)
+        columns = np.c_[self._values(hidden), np.ones(len(samples.x))]
+        self._q = qr(_with_ridge(columns), mode="economic", check_finite=False)[0][: len(columns)]
+        self.residual = samples.y - self._q @ (self._q.T @ samples.y)
+
+    @np.errstate(all="ignore")
+    def _values(self, hidden: Layer) -> Float[np.ndarray, "points width"]:
+        """0 for a neuron whose square could be infinite."""
+        values = forward([(hidden[:-1], hidden[-1])], self._activation, self._samples.x)
+        return np.where(np.abs(values).max(axis=0) < 1e100, values, 0.0)
+
+    def grown(self, width: int, extent: Extent, rng: Generator, alike: bool = False) -> Layer:
+        """Add neurons up to `width`, each the one that most lowers the squared error.
+
+        With `alike` they resemble the present ones: that gains less at once, but often more in
+        the end than a steep neuron that patches one spot.
+        """
+        missing = width - self.hidden.shape[1]
+        size = TUNING.dictionary + TUNING.dictionary_per_neuron * missing
+        if alike and self.hidden.size:
+            dictionary = self._alike(size // 2, rng)
+        else:
+            dictionary = self._dictionary(size, width, extent, rng)
+        values = self._values(dictionary)
+        slack = 1e-20 * np.einsum("pn,pn->n", values, values) + 1e-30
+        values = values - self._q @ (self._q.T @ values)
+        residual = self.residual
+        chosen: list[int] = []
+        for _ in range(missing):
+            if chosen:
+                last = values[:, chosen[-1]]
+                last = last / np.sqrt(last @ last + slack[chosen[-1]])
+                values = values - np.outer(last, last @ values)
+                residual = residual - np.outer(last, last @ residual)
+            lengths = np.einsum("pn,pn->n", values, values) + slack
+            gains = ((residual.T @ values) ** 2).sum(axis=0) / lengths
+            gains[chosen] = -1
+            chosen.append(int(gains.argmax()))
+        return np.c_[self.hidden, dictionary[:, chosen]]
+
+    def _alike(self, size: int, rng: Generator) -> Layer:
+        like = self.hidden[:, rng.integers(self.hidden.shape[1], size=size)]
+        like = like * rng.lognormal(0, TUNING.alike_scaling, size)
+        like[-1] += rng.normal(0, TUNING.alike_shift * self._traits.scale, size)
+        return like
+
+    def _dictionary(self, size: int, width: int, extent: Extent, rng: Generator) -> Layer:
+        """Neurons of all slopes, centred where the error is, and some like the present ones."""
+        x, present = self._samples.x, self.hidden.shape[1]
+        error = (self.residual**2).sum(axis=1)
+        chance = error + TUNING.even_chance * error.mean() + 1e-300
+        centres = x[rng.choice(len(x), size, p=chance / chance.sum())].T
+        outer = centres[:, : size // TUNING.outside]
+        outer += (outer - extent.middle[:, None]) / 2
+        directions = rng.normal(size=centres.shape)
+        directions /= np.linalg.norm(directions, axis=0)
+        steepest = TUNING.steepest * width ** (1 / x.shape[1])
+        slopes = np.exp(rng.uniform(np.log(TUNING.flattest), np.log(steepest), size))
+        kernel = self._traits.scale * directions * slopes / extent.radius[:, None]
+        if present:
+            like = rng.integers(present, size=size // TUNING.borrowed)
+            scalings = rng.lognormal(0, TUNING.borrowed_scaling, len(like))
+            kernel[:, -len(like) :] = self.hidden[:-1, like] * scalings
+        return np.r_[kernel, self._traits.centre - (kernel * centres).sum(axis=0, keepdims=True)]
+
+
+def _with_ridge(columns: np.ndarray, ridge: float = 0) -> np.ndarray:
+    """With at least as much as keeps a repeated neuron solvable."""
+    return np.r_[columns, np.diag(ridge + 1e-13 * (np.linalg.norm(columns, axis=0) + 1))]
+
+
+def respaced(hidden: Layer, activation: str, width: int, rng: Generator) -> Layer:
+    """For one input: `width` neurons whose centres and slopes follow those of `hidden`.
+
+    A good fit has found how densely each stretch of the domain needs neurons. Growth cannot pass
+    that on, as a new neuron would have to push all the others aside.
+    """
+    hidden, bend = hidden[:, hidden[0] != 0], traits(activation).centre
+    slopes, centres = hidden[0], (bend - hidden[1]) / hidden[0]
+    order = np.argsort(centres)
+    ranks, old = np.linspace(0, len(order) - 1, width), np.arange(len(order))
+    steepness = np.exp(np.interp(ranks, old, np.log(np.abs(slopes[order]))))
+    scaling, power = rng.uniform(*TUNING.respaced_scaling), rng.uniform(0, TUNING.respaced_power)
+    steepness *= scaling * (width / len(order)) ** power
+    new = steepness * np.sign(slopes[order][ranks.round().astype(int)])
+    return np.stack([new, bend - new * np.interp(ranks, old, centres[order])])
+
+
+def without_weakest(
+    layers: Layers, layer: int, values: np.ndarray, ridge: float, count: int
+) -> Iterator[Layers]:
+    """For each of the `count` neurons without which the next layer's input changes least.
+    `values` are the layer's, and `ridge` is the error that a unit of weight is worth."""
+    columns = np.c_[values, np.ones(len(values))] / np.sqrt(len(values))
+    r = np.linalg.qr(_with_ridge(columns, ridge), mode="r")
+    inverse = solve_triangular(r, np.eye(len(r)), check_finite=False)
+    (kernel, bias), outgoing = layers[layer], np.vstack(layers[layer + 1])
+    lengths = (inverse**2).sum(axis=1)
+    for neuron in np.argsort(((outgoing**2).sum(axis=1) / lengths)[:-1])[:count]:
+        imitation = np.outer(inverse @ inverse[neuron] / lengths[neuron], outgoing[neuron])
+        rest = np.delete(outgoing - imitation, neuron, axis=0)
+        smaller = np.delete(kernel, neuron, axis=1), np.delete(bias, neuron)
+        yield [*layers[:layer], smaller, (rest[:-1], rest[-1]), *layers[layer + 2 :]]
+
+
+def layer_values(layers: Layers, activation: str, x: np.ndarray) -> Iterator[np.ndarray]:
+    return (x := forward([layer], activation, x) for layer in layers)

@@ -1,0 +1,144 @@
+"""The numbers that steer `best`. A change to one changes its results: see `settings.SEARCH`."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Errors that are called shares are shares of the best constant's."""
+
+    # The ladder
+    every_width_up_to: int = 100  # above that, one neuron more changes little
+    rung_ratio: float = 1.25  # of the widths above that
+    least_block: int = 4  # widths in a block, so that a descent serves several
+    block_ratio: float = 1.5  # of a block's top to the last one's
+    stalled: float = 20  # times the rounding floor: within it, a rung that gains nothing ends all
+    peak: float = 10  # times the RMSE, that rounding alone may reach at one point
+    near: float = 3  # times the least error: a network within that is a parent too
+    underfitted: float = 0.03  # a fit that leaves this share has not found the target's shape
+    pruned_lead: float = (
+        2  # underfitted pruned networks are poor warm starts, unless this far ahead
+    )
+
+    # Pruning descents
+    headroom: float = 1.5  # one starts wider than its top by 1, and this times the top's root
+    stride: int = 40  # for each so many neurons, one more is dropped at a time
+    roomy_stride: int = 14  # the same above the top, where no network is wanted for itself
+    room_per_descent: float = 2  # of the race's, as a descent costs about so many starts a rung
+    most_descents: int = 2  # in a block, at effort 1
+    structured: float = 1e-4  # until a deep network leaves less, a descent is worth twice the price
+    precise: float = 1e-6  # above this share it may be stuck, so each block has a cold start
+    heads: int = 2  # cold starts that race to begin a descent
+    ridge_spread: float = 0.7  # of its logarithm over descents, as no one ridge suits all targets
+    more_fits: int = 4  # an underfit may creep for hundreds of steps, and then fall by decades
+    hopeless: float = 10  # times the error of the network below the block: there a descent ends
+    drop_steps: float = 0.5  # of `optimizer.steps`, as the next drop's fit carries the work on
+    cliff: float = 4  # a drop that costs this factor for each neuron may have been the wrong one
+    drop_rivals: int = 3  # so then this many ways to drop are tried
+    drop_trials: int = 3  # neurons of each layer whose loss is measured at the output
+    imitation_ridge: float = 1e-4  # of the error, so that the others take on no wild weights
+
+    # The race. Its breadth is about its number of starts.
+    spare_starts: int = 4  # more than the parameters, as the smallest networks have few minima
+    most_starts: int = 24
+    fewest_starts: int = 2  # so that a second core has work
+    work: float = 540  # starts times parameters, as the largest networks are expensive
+    work_residuals: int = 1024  # for which that holds. It falls with their root
+    fewest_residuals: int = 512  # below that, a step costs about the same
+    breadth_per_start: int = 4  # for each warm one, and each cold one
+    breadth_per_variation: int = 6  # for each race of the leader's variations
+    breadth_per_failure: int = 10  # for each such race that may gain nothing
+    new_minimum: float = 0.999  # of the leader's error: above this, a rival has found the same
+    first_round: int = 15  # steps that every start gets
+    later_round: int = 30  # steps between later cuts
+    cut: int = 3  # one in so many goes on after a round
+    gain: float = 0.8  # over the breadth, the part of its error that more work should take off
+    horizon: int = 5  # times the breadth squared, the steps in which a fit must be set to catch up
+
+    # Fits
+    explored_rows: int = 4096  # a race runs on a sample of so many, to bound its time
+    rows_per_parameter: int = 4  # or on the next power of two with these, so as not to overfit it
+    last_steps: int = 10  # on all rows, once a sample has brought a fit close
+    jacobian_values: int = 1 << 24  # a larger Jacobian is left to plain LM, which builds blocks
+    lm_patience: int = 15  # steps: LM rejects several in a row while it finds its damping
+    uphill_patience: int = 150  # steps, as the validation error rises while a fit goes uphill
+    least_order: int = 56  # weights that a step is compiled for, as each order is a compilation
+    order_ratio: float = 2**0.5  # of one to the last, as padding costs its square
+    least_chords: int = 8  # uses of a factorisation
+    order_per_chord: int = 14  # the more weights, the cheaper a chord is beside a factorisation
+    rising_chords: int = 3  # so many, or the first quarter, may rise before they fall
+    ridge: float = 0.035  # much more holds a fit to a constant, much less leaves it in a poor basin
+    first_damping: float = 1  # long first steps would flatten neurons
+    later_damping: float = 0.03  # for a fit that goes on
+    table_ridge: float = 3  # over the root of the rows: large weights can swing unseen in gaps
+    float32_ridge: float = 4 * 2**-23  # about the error that it adds for each unit of weights' norm
+    exchanges: int = 4  # times that worst points may join a minimax fit
+    joining: int = 16  # points each time, for each input squared
+    most_joining: int = 128
+    joining_error: float = 1.01  # times the largest on the rows, above which a point joins
+
+    # Starts
+    start_rows: int = 2048  # that they are made from, as that is done on the host
+    fewest_trial_rows: int = 256  # to try neurons out on
+    trial_rows_per_weight: int = 10  # of the first layer
+    shake: float = 0.1  # of each parameter: enough to leave a minimum, and to keep the fit's shape
+    most_moved: int = 3  # neurons in one relocation
+    steepness: tuple[float, float] = (0.25, 0.6)  # first neurons do best when they overlap widely
+    most_overhang: float = 0.5  # and reach past the data
+    jitter: float = 0.7  # of their spacing, in half of the starts
+    slope_spread: float = 0.7  # of the logarithm of a deep network's new neuron's slope
+    knot_sites: int = 512  # places at which a straight piece may end; the cost is their square
+    beam: int = 2048  # partial sums that are kept, of the ways to turn ReLUs round
+
+    # Growth of one layer, from a dictionary of neurons
+    dictionary: int = 256  # neurons to choose from
+    dictionary_per_neuron: int = 4  # and so many more for each that is missing
+    flattest: float = 0.3  # slope on the box [-1, 1]: nearly straight
+    steepest: float = 8  # times the neurons along one input
+    even_chance: float = 0.5  # of the mean error: a centre may also fall where the error is small
+    outside: int = 8  # one in so many is pushed outwards, to serve the ends
+    borrowed: int = 4  # one in so many takes a present neuron's slope
+    borrowed_scaling: float = 0.5  # with this spread of its logarithm
+    alike: float = 0.5  # the chance that all resemble present neurons, unless those underfit
+    alike_scaling: float = 0.1  # the deviation of such a neuron's log slope
+    alike_shift: float = 0.7  # and of its bias
+    respaced_scaling: tuple[float, float] = (0.9, 1.05)  # respaced neurons are this much steeper
+    respaced_power: float = 0.6  # and follow the change in spacing to up to this power
+
+    # A layer that passes values on
+    passing_neurons: int = 4  # for each value, at most: more cancel no more digits
+    passing_probes: int = 256  # points beside the samples, which could lie in a plane
+    passing_rows: int = 4096  # on which the two networks are compared
+    passing_margin: float = 2  # the values may be so much larger between those
+    passing_slack: float = 16  # times the root of epsilon, which one curved neuron loses of a value
+    # Where activations are straight, or turn from convex to concave.
+    passing_centres: tuple[float, ...] = (0, 1, -1, 0.5**0.5, 4, 32)
+
+    # Cross-validation
+    shared_tops: tuple[int, ...] = (8, 32)  # one descent's networks are alike, so small gaps tell
+    few_parameters: int = 512  # above that, a descent's top is the next power of two, to save time
+    promising: float = 0.5  # of the best pooled error: a race that gains less is fitting the noise
+    least_freedom: float = 0.1  # the part of the rows that is taken to be left after fitting
+    head_steps: int = 30  # for the widest network
+    fold_drop_steps: int = 8  # after each drop, as the next one's fit carries the work on
+    lone_steps: int = 70  # for a model that cannot drop neurons
+    settling_steps: int = 40  # for the network that is saved
+    planned_steps: int = 320  # which only sets how often errors are recorded
+    table_slope: float = 1.5  # of a start: under a ridge, flatter neurons become alike
+    synthetic_per_row: int = 4
+    most_synthetic: int = 1500  # as each costs as much as a real row
+    settling_synthetic: int = 4  # times those for the saved network, which can swing between few
+
+    # The Gaussian process that makes synthetic rows
+    most_teacher_rows: int = 2000  # as its cost is their cube
+    likelihood_rows: int = 500  # to tune its kernel on, for the same reason
+    likelihood_steps: int = 20
+    first_noise: float = 0.05  # of the signal's variance
+    log_noises: tuple[float, float] = (-18, 2)  # bounds that keep the kernel matrix solvable
+    log_rates: tuple[float, float] = (-8, 3)  # the same
+    alike_rates: float = 0.5  # the penalty on each log rate's squared distance from their mean
+    neighbours: int = 10  # whose distances set how far a row is moved
+    reaches: tuple[float, float] = (0.25, 1.75)  # of the reach: new rows come both near and far
+
+
+TUNING = Tuning()

@@ -1,0 +1,1 @@
+"""A network's errors: at samples, at its worst point, and proved."""
