@@ -182,11 +182,12 @@ def _crowding(curves: list[Curve]) -> Iterator[str]:
     firsts = []
     for curve in curves:
         about, rows = curve.job.description, curve.table
-        rows = rows[rows["parameters"] > about["training_points"] * len(about["output_names"])]
+        rows = rows.assign(points=rows["points"].fillna(about["training_points"]))
+        rows = rows[rows["parameters"] > rows["points"] * len(about["output_names"])]
         firsts += [(rows.iloc[0], about)] if len(rows) else []
     if firsts:
         row, about = min(firsts, key=lambda first: first[0]["width"])
-        points = count(about["training_points"], "training point")
+        points = count(int(row["points"]), "training point")
         remedy = "Raise dataset.points." if about["domain"] else "More rows would help."
         yield (
             f"From {layers_text(row['hidden'])}, parameters outnumber the {points}, "

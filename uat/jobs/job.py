@@ -14,7 +14,7 @@ from uat.jobs.shapes import Shapes
 from uat.models.network import Predictor
 from uat.models.params import Hidden, Params
 from uat.problems.problem import Problem
-from uat.problems.settings import FOLDS_KEY
+from uat.problems.settings import FOLDS_KEY, SAMPLING_KEY
 from uat.problems.tables.splits import folds_of
 from uat.verify.errors import measure_settings
 
@@ -53,7 +53,10 @@ class Job:
         own: dict[str, Any] = self.own_code.fingerprints | measure_settings(problem)
         if FOLDS_KEY in problem.settings:
             own[FOLDS_KEY] = folds.count if folds else 0
-        return {**problem.settings, **self.recipe.settings(), **own, "data_hash": problem.hash}
+        settings = {**problem.settings, **self.recipe.settings(), **own, "data_hash": problem.hash}
+        if not self.recipe.optimizer.is_search:
+            settings.pop(SAMPLING_KEY, None)
+        return settings
 
     @cached_property
     def id(self) -> str:

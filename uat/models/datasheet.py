@@ -40,6 +40,7 @@ class Errors(NamedTuple):
     val_residual: float = np.nan  # its RMS, if a fit minimises anything but the errors of values
     largest_weight: float = np.nan
     path_norm: float = np.nan
+    points: float = np.nan  # that it trained on, where those follow its size
     why_unproved: str = ""  # of a function's network that meets a tolerance
     outputs: tuple[OutputErrors, ...] = ()  # if there are several
 

@@ -16,6 +16,7 @@ from uat.problems.settings import (
     MAX_MAGNITUDE,
     POINTS_FOR_ONE_INPUT,
     POINTS_FOR_SEVERAL_INPUTS,
+    SAMPLING_KEY,
     Sampled,
     check_size,
 )
@@ -83,6 +84,8 @@ def sampled_problem(
         "dataset.noise": dataset.noise,
         "dataset.seed": dataset.seed,
     }
+    if not (dataset.points or dataset.noise):
+        settings[SAMPLING_KEY] = "by size"
     output_names = _output_names(input_names, outputs)
     names = input_names, output_names
     return Problem(train, val, test, *names, settings, domain, notes, function, boundary=boundary)

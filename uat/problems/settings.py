@@ -15,6 +15,7 @@ POINTS_FOR_ONE_INPUT = 1024
 POINTS_FOR_SEVERAL_INPUTS = 2048
 FOLDS_KEY, REGION_KEY = "dataset.folds", "target.region"
 ROWS_KEY, GRID_KEY = "max_error_rows", "test_grid"  # they follow from the problem
+SAMPLING_KEY = "sampling"  # present where `best` may choose the training points for each size
 ERRORS = ("absolute", "relative")
 
 MAX_POINTS = 1_000_000

@@ -34,7 +34,7 @@ from uat.problems.domain import Domain
 from uat.problems.formulas.formula import Formula
 from uat.problems.landmarks import Landmarks
 from uat.problems.problem import Problem, Samples
-from uat.problems.settings import ERROR_KEYS
+from uat.problems.settings import ERROR_KEYS, SAMPLING_KEY
 from uat.results import format_1
 from uat.results.batch_files import read_network, write_batch
 from uat.results.files import read_arrays, read_json, unique_name, write_arrays, write_json
@@ -43,6 +43,7 @@ from uat.theory.obstacles import Obstacle, obstacle_to
 
 FORMAT = 3
 _MARKER = "uat.json"
+_OF_PROBLEM = ("target", "dataset", SAMPLING_KEY, *ERROR_KEYS)  # the prefixes of its settings
 _SPLITS = ("train", "val", "test")
 
 _PACKAGES = ("uat-sweep", "jax", "jaxlib", "flax", "optax", "numpy", "scipy")
@@ -189,7 +190,7 @@ class StoredJob:
             test,
             input_names,
             tuple(about["output_names"]),
-            {k: v for k, v in settings.items() if k.startswith(("target", "dataset", *ERROR_KEYS))},
+            {k: v for k, v in settings.items() if k.startswith(_OF_PROBLEM)},
             about["domain"] and Domain.from_settings(about["domain"], settings, input_names),
             tuple(about["notes"]),
             Formula.from_settings(settings) if "target.expr" in settings else None,
