@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -14,12 +14,11 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import PyTree
 
 from uat.core.objectives import Objective
-from uat.engine.programs import arithmetic, run_lanes
+from uat.engine.programs import arithmetic, executable_for, run_lanes
 from uat.jobs.job import Job
 from uat.models.base import Model
 from uat.models.params import Params, Sizes, corner, flat, nested
 from uat.models.traced import Function
-from uat.problems.problem import Samples
 from uat.search.base import FitRequest, Method
 from uat.solvers.base import Data, Fit, Task
 from uat.solvers.loop import choose, repeat
@@ -70,7 +69,7 @@ class Program:
             train, val = (jax.tree.map(lambda *a: jnp.vstack(a), it, more) for it in (train, val))
         if lane.weights is not None:
             roots = jnp.sqrt(lane.weights)[:, None]
-            train, val = (it._replace(weights=it.weighted(roots)) for it in (train, val))
+            train, val = (it.reweighted(roots) for it in (train, val))
         function = self.model.function(self.sizes, self.activations, lane.activation, lane.widths)
         settings = lane.lr, lane.seed, lane.steps, lane.goal, lane.extras
         return Task(self.residual(function), Data(train, val, real), self.objective, *settings)
@@ -102,12 +101,6 @@ def padded(networks: Sequence[Params], model: Model, sizes: Sizes, dtype: Any) -
     return params
 
 
-def _real_among(most: int | None, rows: Samples, count: int) -> np.int32:
-    """How many of the first `count` rows are in `rows.some(most)`, which keeps their order."""
-    numbers = np.arange(len(rows.x))[:, None]
-    return np.int32((Samples(numbers, numbers).some(most).x < count).sum())
-
-
 class Caller:
     def __init__(self, job: Job) -> None:
         self._job, self._dtype = job, job.recipe.working_dtype
@@ -118,16 +111,17 @@ class Caller:
         fits = run_lanes(call.program, *self.arguments(call, requests))
         return [self.unpadded(fits, lane, request) for lane, request in enumerate(requests)]
 
+    def compile(self, call: Call, requests: Sequence[FitRequest]) -> None:
+        executable_for(call.program, *self.arguments(call, requests))
+
     def arguments(self, call: Call, requests: Sequence[FitRequest]) -> tuple[Lane, Data]:
         return self._lanes(call.program, filled(requests, call.lanes)), self._data(call.most_rows)
 
     def _rows(self, most: int | None) -> Data:
-        job = self._job
-        points = [job.loss.points(part.some(most)) for part in job.data.rows]
+        rows, real = zip(*self._job.data.some_rows(most), strict=True)
+        points = [self._job.loss.points(samples).reweighted(weights) for samples, weights in rows]
         train, val = jax.tree.map(lambda array: array.astype(self._dtype), points)
-        real = job.data.training, job.data.training if job.data.folds else job.problem.val
-        counts = (len(it.x) for it in real)
-        return Data(train, val, tuple(map(partial(_real_among, most), job.data.rows, counts)))
+        return Data(train, val, tuple(map(np.int32, real)))
 
     def _lanes(self, program: Program, requests: list[FitRequest]) -> Lane:
         job, dtype, keys = self._job, self._dtype, [request.key for request in requests]

@@ -20,7 +20,7 @@ _FITS_A_RUNG, _SECONDS_A_RUNG = 3, 1.5  # of `best`: its few long fits, and at e
 def operations(job: Job, hidden: tuple[int, ...]) -> float:
     """Floating-point operations for one fit."""
     sizes, parameters = job.shapes.sizes(hidden), job.shapes.parameters(hidden)
-    points, total = len(job.problem.train.x), 0.0
+    points, total = job.sampling.count(parameters), 0.0
     for stage in job.recipe.optimizer.stages():
         per_point = _PER_PARAMETER * parameters + _ACTIVATION * sum(sizes[1:])
         per_point += stage.is_second_order * 2 * parameters**2 * job.loss.values
@@ -39,7 +39,7 @@ def step_values(job: Job, hidden: tuple[int, ...]) -> int:
 def memory(job: Job, hidden: tuple[int, ...], jacobian_points: int = 0) -> int:
     """Bytes that one network holds while it trains. Unless its points are given, a Jacobian is
     built in blocks."""
-    parameters, points = job.shapes.parameters(hidden), len(job.problem.train.x)
+    points = job.sampling.count(parameters := job.shapes.parameters(hidden))
     per_point = _values_per_point(job, hidden)
     values = (_LAYER_ARRAYS * points + len(job.problem.val.x)) * per_point
     values += _PARAMETER_ARRAYS * parameters

@@ -140,8 +140,8 @@ class Layout:
         return costs.memory(self._job, hidden, self._is_search * self._points(call))
 
     def _points(self, call: Call) -> int:
-        all_rows = len(self._job.data.rows[0].x)
-        return (call.named_rows or min(call.most_rows or all_rows, all_rows)) + call.more_rows
+        rows = call.named_rows or call.most_rows or len(self._job.data.rows[0].x)
+        return rows + call.more_rows
 
     def _room(self, lane_bytes: int) -> int:
         """For lanes in one call."""

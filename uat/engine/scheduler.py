@@ -1,5 +1,6 @@
 """Runs searches side by side, and hands their fit requests to a dispatcher."""
 
+import heapq
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -7,18 +8,15 @@ from concurrent.futures import Executor, Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, count, islice
 from operator import le
 from typing import Any, NamedTuple
 
 from uat.engine.calls import Call, Caller, ChunkCaller, Progress
 from uat.engine.plan import Layout
 from uat.jobs.job import Job
-from uat.search.base import FitRequest, Fork, Search
+from uat.search.base import FitRequest, Fork, Search, Shared
 from uat.solvers.base import Fit
-
-Work = Callable[[], None]  # a call, which replies to the tickets that it finishes
-Rank = tuple[int, ...]  # a place in the tree of searches, which does not depend on timing
 
 _LEAST_FILL = 3 / 4  # of a call's lanes; else it takes fewer, and some fits wait
 # A family keeps its bucket while that holds this share of its fits, and moves to one that holds so
@@ -26,9 +24,22 @@ _LEAST_FILL = 3 / 4  # of a call's lanes; else it takes fewer, and some fits wai
 _LEAST_HELD, _HELD = 1 / 4, 5 / 8
 
 
+class Place(NamedTuple):
+    """In the tree of searches. It does not depend on timing."""
+
+    rank: tuple[int, ...] = ()  # the lowest goes first
+    root: int = 0  # the number of the search that it serves
+    is_wanted: Callable[[], bool] = lambda: True
+
+
+class Work(NamedTuple):
+    place: Place
+    run: Callable[[], Iterable["Work"] | None]  # it may give calls that can start after it
+
+
 class Ticket(NamedTuple):
     request: FitRequest
-    rank: Rank
+    place: Place
     reply: Callable[[Fit], None]
 
 
@@ -37,32 +48,46 @@ class _Wait:
     """A search that waits for its fits, or for the searches that it has forked."""
 
     search: Search[Any]
-    rank: Rank
+    place: Place
     end: Callable[[Any], None]  # takes its result
     replies: list[Any] = field(default_factory=list)
     missing: int = 1  # its replies, and one more until the last has been asked for
 
 
 class Scheduler:
-    """Searches run on the `hosts`, and calls on the `workers`. The dispatcher's `add` gives the
-    calls that can start at once, and `when_idle` those for when every search waits."""
+    """Searches run on the `hosts`, and calls on the `workers`, which may be one pool. A free thread
+    takes the work of lowest rank, so work that runs ahead gets only idle ones.
+
+    The dispatcher's `add` gives the calls that can start at once, and `when_idle` those for when
+    every search waits.
+    """
 
     def __init__(self, dispatcher: "Whole | InChunks", workers: Executor, hosts: Executor) -> None:
         self._dispatcher, self._workers, self._hosts = dispatcher, workers, hosts
         self._lock = threading.RLock()
+        self._queues: dict[Executor, list[Any]] = {workers: [], hosts: []}
+        self._arrivals = count()
         self._busy = 0  # calls and searches that run, or are about to
+        self._open = 1  # searches that have been admitted and not ended, and one for the first
         self._done: Future[None] = Future()
 
     def start(self, searches: Iterable[Search[None]], at_once: int) -> Future[None]:
         self._searches = enumerate(searches)
-        self._submit(self._hosts, self._admit, at_once)
+        self._submit(self._hosts, Work(Place(), partial(self._admit, at_once)))
         return self._done
 
-    def _admit(self, count: int) -> None:
+    def _admit(self, most: int) -> None:
+        """In place of one that has ended."""
         with self._lock:
-            for index, search in islice(self._searches, count):
-                wait = _Wait(search, (index,), lambda _: self._admit(1))
-                self._submit(self._hosts, self._advance, wait, None)
+            for index, search in islice(self._searches, most):
+                self._open += 1
+                self._resume(_Wait(search, Place((0, index), index), lambda _: self._admit(1)))
+            self._open -= 1
+            if not self._open:
+                self._done.set_result(None)
+
+    def _resume(self, wait: _Wait, replies: Any = None) -> None:
+        self._submit(self._hosts, Work(wait.place, partial(self._advance, wait, replies)))
 
     def _advance(self, wait: _Wait, replies: Any) -> None:
         try:
@@ -71,53 +96,72 @@ class Scheduler:
             wait.end(stop.value)
             return
         if isinstance(asked, Fork):
+            for shared in asked.ahead:
+                self._begin(shared, wait.place.root)
             for branch in asked.searches:
-                self._submit(self._hosts, self._advance, _Wait(branch, *self._expect(wait)), None)
+                place, reply = self._expect(wait)
+                if isinstance(branch, Shared):
+                    self._begin(branch, place.root)
+                    branch.result.add_done_callback(lambda it, reply=reply: reply(it.result()))  # type: ignore[misc]
+                else:
+                    self._resume(_Wait(branch, place, reply))
         else:
             tickets = (Ticket(request, *self._expect(wait)) for request in asked)
             self._start_calls(self._dispatcher.add(tickets))
         self._arrive(wait)
 
+    def _begin(self, shared: Shared[Any], root: int) -> None:
+        with self._lock:
+            if not (shared.result.running() or shared.result.done()):
+                shared.result.set_running_or_notify_cancel()
+                place = Place((*shared.rank, root), root, shared.is_wanted)
+                self._resume(_Wait(shared.search, place, shared.result.set_result))
+
     def _start_calls(self, calls: Iterable[Work]) -> None:
         for call in calls:
             self._submit(self._workers, call)
 
-    def _expect(self, wait: _Wait) -> tuple[Rank, Callable[[Any], None]]:
-        """The rank of one more thing to wait for, and what takes its reply."""
+    def _expect(self, wait: _Wait) -> tuple[Place, Callable[[Any], None]]:
+        """The place of one more thing to wait for, and what takes its reply."""
         with self._lock:
-            place = len(wait.replies)
+            index = len(wait.replies)
             wait.replies.append(None)
             wait.missing += 1
-        return (*wait.rank, place), partial(self._reply, wait, place)
+        return wait.place._replace(rank=(*wait.place.rank, index)), partial(
+            self._reply, wait, index
+        )
 
-    def _reply(self, wait: _Wait, place: int, value: Any) -> None:
-        wait.replies[place] = value
+    def _reply(self, wait: _Wait, index: int, value: Any) -> None:
+        wait.replies[index] = value
         self._arrive(wait)
 
     def _arrive(self, wait: _Wait) -> None:
         with self._lock:
             wait.missing -= 1
             if not wait.missing:
-                later = _Wait(wait.search, wait.rank, wait.end)
-                self._submit(self._hosts, self._advance, later, wait.replies)
+                self._resume(_Wait(wait.search, wait.place, wait.end), wait.replies)
 
-    def _submit(self, pool: Executor, work: Callable[..., Any], *arguments: Any) -> None:
-        def run() -> None:
-            try:
-                work(*arguments)
-                with self._lock:
-                    self._busy -= 1
-                    if not self._busy:
-                        self._start_calls(self._dispatcher.when_idle())
-                    if not self._busy:
-                        self._done.set_result(None)
-            except BaseException as error:
-                with suppress(InvalidStateError):  # an earlier error has ended the run
-                    self._done.set_exception(error)
-
+    def _submit(self, pool: Executor, work: Work) -> None:
         with self._lock:
-            self._busy += 1
-            pool.submit(run)
+            if not self._done.done():
+                self._busy += 1
+                heapq.heappush(self._queues[pool], (work.place.rank, next(self._arrivals), work))
+                pool.submit(self._run_first, self._queues[pool])
+
+    def _run_first(self, queue: list[Any]) -> None:
+        try:
+            with self._lock:
+                *_, (place, run) = heapq.heappop(queue)
+            if place.is_wanted():
+                self._start_calls(run() or ())
+            with self._lock:
+                self._busy -= 1
+                if not self._busy:
+                    self._start_calls(self._dispatcher.when_idle())
+                assert self._busy or self._done.done(), "a search waits for work that was dropped"
+        except BaseException as error:
+            with suppress(InvalidStateError):  # the run has ended
+                self._done.set_exception(error)
 
 
 class Whole:
@@ -125,23 +169,40 @@ class Whole:
 
     def __init__(self, job: Job, layout: Layout) -> None:
         self._caller, self._layout = Caller(job), layout
+        self._lock = threading.Lock()
+        self._compiled: set[Call] = set()
+        self._held: dict[Call, list[Work]] = defaultdict(list)
 
     def add(self, tickets: Iterable[Ticket]) -> Iterator[Work]:
         queues: dict[Call, list[Ticket]] = defaultdict(list)
         for ticket in tickets:
             queues[call := self._layout.call_for(ticket.request)].append(ticket)
             if len(queues[call]) == call.lanes:
-                yield partial(self._run, call, queues.pop(call))
+                yield self._work(call, queues.pop(call))
         while queues:
-            yield partial(self._run, *queues.popitem())
+            yield self._work(*queues.popitem())
 
     def when_idle(self) -> Iterable[Work]:
         return ()
 
-    def _run(self, call: Call, tickets: list[Ticket]) -> None:
-        fits = self._caller(call, [ticket.request for ticket in tickets])
-        for ticket, fit in zip(tickets, fits, strict=True):
-            ticket.reply(fit)
+    def _work(self, call: Call, tickets: list[Ticket]) -> Work:
+        return Work(tickets[0].place, partial(self._run, call, tickets))
+
+    def _run(self, call: Call, tickets: list[Ticket]) -> list[Work]:
+        """While one thread compiles a program, its calls are held, and other threads work on."""
+        requests = [ticket.request for ticket in tickets]
+        if call in self._compiled:
+            for ticket, fit in zip(tickets, self._caller(call, requests), strict=True):
+                ticket.reply(fit)
+            return []
+        with self._lock:
+            self._held[call].append(self._work(call, tickets))
+            if len(self._held[call]) > 1:
+                return []
+        self._caller.compile(call, requests)
+        with self._lock:
+            self._compiled.add(call)
+            return self._held.pop(call)
 
 
 @dataclass(eq=False)
@@ -195,11 +256,12 @@ class InChunks:
         return ()
 
     def when_idle(self) -> Iterable[Work]:
-        for entry in sorted(self._new, key=lambda it: it.ticket.rank):
+        for entry in sorted(self._new, key=lambda it: it.ticket.place.rank):
             self._families[self._layout.family(entry.needs)].entries.append(entry)
         self._new.clear()
         for family in self._families.values():
-            family.entries = [it for it in family.entries if it.progress.fit is None]
+            running = (it for it in family.entries if it.progress.fit is None)
+            family.entries = [it for it in running if it.ticket.place.is_wanted()]
         fullest = sorted(self._families.values(), key=lambda it: -len(it.entries))
         chunks = chain.from_iterable(self._chunks(it) for it in fullest if it.entries)
         return list(islice(chunks, self._workers))
@@ -210,7 +272,7 @@ class InChunks:
             while entries:
                 full = (count for count in counts if _LEAST_FILL * count <= len(entries))
                 lanes = max(full, default=counts[0])
-                yield partial(self._run, call, lanes, entries[:lanes])
+                yield Work(Place(), partial(self._run, call, lanes, entries[:lanes]))
                 entries = entries[lanes:]
 
     def _run(self, call: Call, lanes: int, entries: list[_Entry]) -> None:

@@ -91,5 +91,6 @@ def scheduled(
         if hardware.is_gpu:
             finish = Measurer(job, layout, hardware.memory, pool, measurers)
         calls = InChunks(job, layout, count) if layout.has_chunks else Whole(job, layout)
-        end = Scheduler(calls, pool, hosts).start(searches(layout, finish), layout.searches_at_once)
+        scheduler = Scheduler(calls, pool, hosts if hardware.is_gpu else pool)
+        end = scheduler.start(searches(layout, finish), layout.searches_at_once)
         yield end, devices[0].device_kind

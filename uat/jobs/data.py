@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from uat.jobs.sampling import Rows
 from uat.jobs.scorer import Scorer
 from uat.models.initialisers import Extent
 from uat.problems.problem import Samples, stacked
@@ -30,11 +31,24 @@ class TrainingData:
     @cached_property
     def rows(self) -> tuple[Samples, Samples]:
         """The scaled training and validation rows. With folds, a fit sees only the former."""
-        scorer, scaled = self.scorer, self.scorer.loss.scaled
         if self.folds:
-            return (scaled(self.training),) * 2
-        extremes = [scorer.problem.some_extremes] if scorer.seeks_worst else []
-        return scaled(stacked(self.training, *extremes)), scaled(stacked(scorer.samples, *extremes))
+            return (self.scorer.loss.scaled(self.training),) * 2
+        return self._scaled(self.training), self._scaled(self.scorer.samples)
+
+    def _scaled(self, samples: Samples) -> Samples:
+        extremes = [self.scorer.problem.some_extremes] if self.scorer.seeks_worst else []
+        return self.scorer.loss.scaled(stacked(samples, *extremes))
+
+    def some_rows(self, most: int | None) -> list[tuple[Rows, int]]:
+        """Those for a fit on so many, each with the number of its first rows that are samples."""
+        scorer = self.scorer
+        if most and scorer.sampling.is_by_size:
+            parts = scorer.sampling.rows(most)
+            return [(Rows(self._scaled(it), weights), len(it.x)) for it, weights in parts]
+        real = self.training, self.training if self.folds else scorer.problem.val
+        places = (Samples(*[np.arange(len(it.x))[:, None]] * 2).some(most).x for it in self.rows)
+        triples = zip(self.rows, places, real, strict=True)
+        return [(Rows(rows.some(most)), int((at < len(it.x)).sum())) for rows, at, it in triples]
 
     @cached_property
     def extent(self) -> Extent:

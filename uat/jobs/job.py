@@ -9,6 +9,7 @@ from uat.jobs.data import TrainingData
 from uat.jobs.ids import OwnCode, job_id
 from uat.jobs.losses import ValueLoss, loss_for
 from uat.jobs.recipe import Recipe
+from uat.jobs.sampling import Sampling
 from uat.jobs.scorer import Scorer
 from uat.jobs.shapes import Shapes
 from uat.models.network import Predictor
@@ -24,6 +25,7 @@ class Job:
     problem: Problem
     recipe: Recipe
     fold: int | None = None  # that it holds out, as one of another job's `parts`
+    has_skip: bool = False  # its fits add a linear term to one hidden layer: see search/sides.py
 
     @cached_property
     def shapes(self) -> Shapes:
@@ -34,8 +36,12 @@ class Job:
         return loss_for(self.problem, self.recipe)
 
     @cached_property
+    def sampling(self) -> Sampling:
+        return Sampling(self.problem, self.recipe)
+
+    @cached_property
     def scorer(self) -> Scorer:
-        return Scorer(self.problem, self.recipe, self.loss)
+        return Scorer(self.problem, self.recipe, self.loss, self.sampling)
 
     @cached_property
     def data(self) -> TrainingData:
@@ -54,7 +60,7 @@ class Job:
         if FOLDS_KEY in problem.settings:
             own[FOLDS_KEY] = folds.count if folds else 0
         settings = {**problem.settings, **self.recipe.settings(), **own, "data_hash": problem.hash}
-        if not self.recipe.optimizer.is_search:
+        if not self.sampling.is_by_size:
             settings.pop(SAMPLING_KEY, None)
         return settings
 
@@ -67,6 +73,12 @@ class Job:
         """What one network is fitted for: each of the folds, if there are any, and then all."""
         folds = range(self.data.folds.count if self.data.folds else 0)
         return [*(replace(self, fold=fold) for fold in folds), self]
+
+    def points(self, activation: str, hidden: Hidden) -> int:
+        """That such a network trains on."""
+        if self.sampling.is_by_size:
+            return self.sampling.count(self.shapes.parameters(hidden), activation)
+        return len(self.data.rows[0].x)
 
     def network(self, activation: str, hidden: Hidden, params: Params) -> Predictor:
         scalings = self.loss.x_scaling, self.loss.y_scaling

@@ -8,10 +8,11 @@ import numpy as np
 
 from uat.jobs.losses import EquationLoss, Residuals, ValueLoss
 from uat.jobs.recipe import Recipe
+from uat.jobs.sampling import Sampling
 from uat.models.datasheet import Errors
 from uat.models.network import Predictor
 from uat.problems.problem import Problem, Samples, stacked
-from uat.verify.errors import AtSamples, measure, root_mean_square
+from uat.verify.errors import AtSamples, measure, residuals_at, root_mean_square
 from uat.verify.worst import Peaks
 
 
@@ -20,6 +21,7 @@ class Scorer:
     problem: Problem
     recipe: Recipe
     loss: ValueLoss
+    sampling: Sampling
 
     @property
     def is_of_values(self) -> bool:
@@ -45,9 +47,18 @@ class Scorer:
     ) -> Errors:
         """A verdict rests on the max error where that is the objective, so it is sought harder."""
         thorough, dtype = self.recipe.objective.is_minimax, self.recipe.measured_dtype
+        own = None
+        if self.sampling.is_by_size:
+            parameters = self.recipe.model.count_parameters(network.sizes)
+            own = self.sampling.rows(self.sampling.count(parameters, network.activation))[0]
+            suspects = stacked(own.samples, *filter(None, [suspects]))
         errors = measure(network, self.problem, thorough, suspects, dtype, known)[0]
         if np.isnan(errors.max_error):
             return errors
+        if own:
+            train = residuals_at(network, self.problem, own.samples, dtype)
+            train = train if own.weights is None else train * own.weights
+            errors = errors._replace(train_rmse=root_mean_square(train), points=len(train))
         if isinstance(self.loss, EquationLoss):
             own = self.rms_residual(network), self.loss.gradient_rmse(network)
             errors = errors._replace(val_residual=own[0], gradient_rmse=own[1])

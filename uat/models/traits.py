@@ -86,6 +86,18 @@ class Activation:
         left, middle, right = self._at(-self.gain, 0, self.gain)
         return float((middle - left) / (right - middle))
 
+    @cached_property
+    @np.errstate(all="ignore")
+    def turning_slope(self) -> float:
+        """c if f(z) - f(-z) = cz, as for relu, softplus and gelu, and else 0."""
+        odd, [slope] = self._values - self._values[::-1], self._at(1) - self._at(-1)
+        is_linear = np.allclose(odd, slope * PROBES, _TINY, _TINY * abs(slope))
+        return (
+            _rounded(slope, 6)
+            if is_linear and abs(slope) > _TINY and np.ptp(self._values + self._values[::-1])
+            else 0.0
+        )
+
     @property
     def layout(self) -> str:
         return self._shape.layout

@@ -1,7 +1,9 @@
 """A search is a generator: it yields fit requests, is sent their fits, and knows no device."""
 
-from collections.abc import Generator, Iterable, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -42,8 +44,19 @@ class FitRequest(NamedTuple):
     weights: np.ndarray | None = None  # of each row's squared error, with the `more_rows`
 
 
+@dataclass(eq=False)
+class Shared(Generic[T]):
+    """A search that runs once, however many wait for it. It is dropped when it is not wanted."""
+
+    search: "Search[T]"
+    rank: tuple[int, ...]  # the lowest goes first
+    is_wanted: Callable[[], bool]
+    result: Future[T] = field(default_factory=Future)
+
+
 class Fork(NamedTuple):
-    searches: Sequence["Search[Any]"]
+    searches: Sequence["Search[Any] | Shared[Any]"]
+    ahead: Sequence[Shared[Any]] = ()  # these begin too, but are not waited for
 
 
 # It is sent a fit for each request, or a result for each search of a fork. The requests may be
@@ -57,6 +70,7 @@ class Candidate(NamedTuple):
     method: str
     hidden: Hidden
     fit: Fit
+    ridge: float = 0  # in standard deviations from the usual strength, as none suits all targets
 
     @classmethod
     def start(cls, method: str, hidden: Hidden, params: Params) -> "Candidate":
@@ -74,7 +88,7 @@ class Candidate(NamedTuple):
         return self._replace(fit=self.fit.then(later))
 
 
-def together(searches: Sequence[Search[T]]) -> Search[list[T]]:
+def together(searches: Sequence[Search[T] | Shared[T]]) -> Search[list[T]]:
     """Side by side, so that their fits fill more cores or lanes."""
     return (yield Fork(searches))
 
@@ -98,7 +112,7 @@ class Ledger(Protocol):
 
 def finished(job: Job, key: Key, candidate: Candidate, known: AtSamples | None = None) -> Trained:
     """Measure the network as it will be saved."""
-    method, hidden, fit = candidate
+    method, hidden, fit, _ = candidate
     network = job.network(key.activation, hidden, fit.params)
     errors = Errors() if fit.status == DIVERGED else job.scorer.errors(network, known)
     status = STATUSES[DIVERGED if np.isnan(errors.max_error) else fit.status]
@@ -121,7 +135,7 @@ def out_of_fold(job: Job, key: Key, candidates: Sequence[Candidate]) -> Residual
     folds = job.data.folds
     assert folds
     residuals = np.full_like(folds.rows.y, np.nan)
-    for fold, (_, hidden, fit) in enumerate(candidates[:-1]):
+    for fold, (_, hidden, fit, _) in enumerate(candidates[:-1]):
         if fit.status != DIVERGED:
             network, rows = job.network(key.activation, hidden, fit.params), folds.held_out(fold)
             residuals[folds.of_row == fold] = job.loss.residuals(network, rows)

@@ -103,8 +103,8 @@ def _chosen(job: Job, key: Key, plans: Sequence[Sequence["FoldDescent"]]) -> Sea
 def _raced(job: Job, key: Key) -> Search[Candidate]:
     """The winner on the rows that it trains on."""
     rng, race = np.random.default_rng([key.seed, key.budget]), Race.at(job, key, key.budget)
-    found = yield from race.finalists(starts_for(job, key), key.budget, [], rng)
-    return best_fitting(job, key, found)
+    found = (yield from race.finalists(starts_for(job, key), key.budget, None, None, rng))[:2]
+    return best_fitting(job, key, found + (yield from race.fitter.finish(found, race.steps)))
 
 
 def _gcv_error(job: Job, key: Key, candidate: Candidate) -> float:
@@ -158,7 +158,7 @@ class FoldDescent:
             next(it for it in found if job.shapes.budget_of(it.hidden) <= key.budget)
             for found in self._tries
         ]
-        method, hidden, fit = best_fitting(job, key, each)
+        method, hidden, fit, _ = best_fitting(job, key, each)
         if job.recipe.axis == "width" and hidden != (full := job.shapes.hidden(key.budget)):
             params = self._starts.widened(fit.params, hidden, full)
             return Candidate(method, full, fit._replace(params=params))

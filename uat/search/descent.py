@@ -10,7 +10,6 @@ import numpy as np
 from numpy.random import Generator
 
 from uat.core.grid import Key
-from uat.jobs.job import Job
 from uat.models.params import Hidden
 from uat.search.base import Candidate, Search, together
 from uat.search.race import Race
@@ -40,28 +39,35 @@ def prune(
 
 
 def descend(
-    job: Job, key: Key, starts: Starts, block: range, guide: Candidate | None
+    key: Key, starts: Starts, block: range, below: Search[Candidate | None]
 ) -> Search[list[Candidate]]:
-    """The networks of a few descents through a block of the ladder. `guide` is the network below
-    the block. Where a descent is too expensive, one cold start may be fitted at length."""
+    """The networks of a few descents through a block of the ladder. Cheap ones wait for nothing.
+    An expensive one runs only if the network `below` the block has not found the target's
+    structure, and in its place one cold start may be fitted at length."""
     if not starts.can_drop:
         return []
+    job = starts.job
     recipe, budget_of, spread = job.recipe, job.shapes.budget_of, job.loss.spread
     widths = block[0], block[-1], roomy(block[-1])
     lowest, top, widest = (budget_of(recipe.equal_layers(width)) for width in widths)
-    usual, most = Race.at(job, key, top), math.ceil(TUNING.most_descents * recipe.effort)
-    left = guide.error / spread if guide and recipe.depth > 1 and spread else 0
-    is_lost = left > TUNING.structured and usual.room >= 1
-    count = max(int(min(usual.room / TUNING.room_per_descent, most)), int(is_lost))
-    rng = np.random.default_rng([key.seed, block[0], block[-1]])
-    if not count and left > TUNING.precise:
-        heads = (starts.fresh(job.shapes.hidden(lowest), rng) for _ in range(round(recipe.effort)))
-        return (yield from together([_patiently(usual, it, lambda it: True) for it in heads]))
+    race, most = Race.at(job, key, top), math.ceil(TUNING.most_descents * recipe.effort)
+    count = int(min(race.room / TUNING.room_per_descent, most))
+    rng, guide = np.random.default_rng([key.seed, block[0], block[-1]]), None
+    if not count and recipe.depth > 1 and spread and (guide := (yield from below)):
+        left = guide.error / spread
+        count = int(left > TUNING.structured and race.room >= 1)
+        if not count and left > TUNING.precise:
+            hidden = job.shapes.hidden(lowest)
+            heads = (starts.fresh(hidden, rng) for _ in range(round(recipe.effort)))
+            return (yield from together([_patiently(race, it, lambda it: True) for it in heads]))
     hopeless = TUNING.hopeless * guide.error if guide else math.inf
 
     def descent(index: int, rng: Generator) -> Search[list[Candidate]]:
-        race = Race.at(job, key, top, ridge=rng.lognormal(0, TUNING.ridge_spread))
-        heads = starts.cold_starts(widest, None if index % 2 else guide, TUNING.heads, rng)
+        # A strong ridge finds the plainest structure, and a weak one the most digits.
+        ridge = abs(rng.normal(1, 0.5)) * (-1) ** index
+        heads = (
+            it._replace(ridge=ridge) for it in starts.cold_starts(widest, None, TUNING.heads, rng)
+        )
         head = yield from _patiently(race, (yield from race.run(heads))[0], starts.underfits)
         refit = partial(_refit, race, starts, 1 + (count == 1))  # a lone one has a core to spare
         is_roomy, goes_on = lambda it: budget_of(it) > top, lambda it: it.error < hopeless
@@ -88,11 +94,15 @@ def _refit(
     race: Race, starts: Starts, ways: int, last: Candidate, smaller: Candidate, extra: int
 ) -> Search[Candidate]:
     """The best of some ways to drop a neuron, and of more if the error leaps."""
+
+    def dropped(parent: Candidate, ranks: range) -> list[Candidate]:
+        return [starts.dropped(parent, rank)._replace(ridge=last.ridge) for rank in ranks]
+
     short = replace(race, steps=math.ceil(race.steps * TUNING.drop_steps))
-    field = yield from short.run([starts.dropped(smaller, rank) for rank in range(ways)])
+    field = yield from short.run(dropped(smaller, range(ways)))
     if field[0].error > TUNING.cliff * (1 + extra) * last.error:
         ranks = range(0 if extra else ways, TUNING.drop_rivals)
-        field += yield from short.run([starts.dropped(last, it) for it in ranks], field[0].error)
+        field += yield from short.run(dropped(last, ranks), field[0].error)
     best = min(field, key=lambda it: it.error)
     if best.error > TUNING.cliff * last.error:
         return (yield from _patiently(race, best, starts.underfits))

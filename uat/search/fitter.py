@@ -10,6 +10,7 @@ import numpy as np
 from uat.core.grid import Key
 from uat.core.objectives import MSE, Objective
 from uat.jobs.job import Job
+from uat.models.activations import traits
 from uat.models.network import MlpNetwork, Predictor
 from uat.models.params import Hidden
 from uat.problems.problem import Samples, even_picks, stacked
@@ -26,9 +27,9 @@ from uat.verify.errors import rms_and_max_error
 class Fitter:
     """For one curve. Each fit stops on validation error, and returns its best step."""
 
-    def __init__(self, job: Job, key: Key, ridge: float = 1) -> None:
-        self._job, self._key, self._ridge, problem = job, key, ridge * TUNING.ridge, job.problem
-        self._all_rows = len(job.data.rows[0].x)
+    def __init__(self, job: Job, key: Key) -> None:
+        self._job, self._key, problem = job, key, job.problem
+        self._points = partial(job.points, key.activation)
         # A ridge holds weights back from a limit, so such fits are finished without one.
         self._is_limited = job.recipe.weight_limit is not None
         has_val = not np.array_equal(problem.train.x, problem.val.x)
@@ -39,7 +40,7 @@ class Fitter:
     def explored_rows(self, hidden: Hidden) -> int:
         needed = TUNING.rows_per_parameter * self._job.shapes.parameters(hidden)
         needed = 1 << (needed - 1).bit_length()
-        return min(max(TUNING.explored_rows, needed), self._all_rows)
+        return min(max(TUNING.explored_rows, needed), self._points(hidden))
 
     def explore(self, candidates: Iterable[Candidate], steps: int) -> Search[list[Fit]]:
         """Least squares, on a sample of the rows if they are many."""
@@ -50,7 +51,9 @@ class Fitter:
         """The objective itself, on all rows. Empty if exploring has done just that."""
         objective = self._job.recipe.objective
         if objective.is_least_squares and not self._is_limited:
-            candidates = [it for it in candidates if self.explored_rows(it.hidden) < self._all_rows]
+            candidates = [
+                it for it in candidates if self.explored_rows(it.hidden) < self._points(it.hidden)
+            ]
             steps = min(steps, TUNING.last_steps)
         fits = yield [self._request(it, steps, objective) for it in candidates]
         done = list(map(Candidate.continued, candidates, fits))
@@ -64,25 +67,36 @@ class Fitter:
     ) -> FitRequest:
         job, key, hidden = self._job, self._key, candidate.hidden
         most_steps, size = job.recipe.optimizer.steps, job.shapes.parameters(hidden)
-        residuals = (rows or self._all_rows) * job.loss.values
+        residuals = (rows or self._points(hidden)) * job.loss.values
         fits_memory = residuals * size <= TUNING.jacobian_values
         has_ridge = objective.is_least_squares and (rows or not self._is_limited)
         method: Any = Lm(most_steps, patience=TUNING.lm_patience)
         extras: Any = ()
         if job.loss.is_projected(key.activation):
             if (objective == MSE or objective.is_minimax) and (rows or fits_memory):
-                extras = Extras(np.bool_(objective.is_minimax), *self._ridges)
-                method, objective = Projection(), MSE
+                extras = Extras(
+                    np.bool_(objective.is_minimax),
+                    _strength(TUNING.output_ridge, candidate),
+                    *self._ridges,
+                    np.bool_(job.has_skip),
+                )
+                has_sides = job.problem.inputs > 1 and traits(key.activation).turning_slope
+                method, objective = Projection(bool(has_sides)), MSE
                 steps = min(steps, Projection.max_steps)
         elif has_ridge and fits_memory and size <= max(2 * residuals, TUNING.least_order):
             method = SearchFit(most_steps, None, TUNING.uphill_patience, _annealed(size))
             damping = TUNING.later_damping if candidate.fit.steps else TUNING.first_damping
-            extras = Annealing(float(self._ridge), *self._ridges, float(damping))
-        most_rows = rows if rows != self._all_rows else None
+            extras = Annealing(_strength(TUNING.ridge, candidate), *self._ridges, float(damping))
+        most_rows = rows or self._points(hidden)
         request = FitRequest(key, hidden, candidate.params, method, objective, steps, extras=extras)
         if (numbers := job.data.row_numbers) is None:
             return request._replace(most_rows=most_rows)
         return request._replace(rows=numbers[even_picks(len(numbers), rows or len(numbers))])
+
+
+def _strength(ridge: tuple[float, float], candidate: Candidate) -> float:
+    usual, spread = ridge
+    return min(usual * math.exp(spread * candidate.ridge), TUNING.most_ridge)
 
 
 def _annealed(weights: int) -> LevenbergMarquardt:

@@ -1,10 +1,16 @@
-"""`best` walks a fixed ladder of sizes, block by block: down from a roomy network, then up from
-the winner below. Nothing here sees a target's name, or the test data."""
+"""`best` searches a fixed ladder of sizes side by side. Nothing here sees a target's name, or the
+test data.
 
-import sys
-from collections.abc import Iterator, Sequence
+A size builds on pruning descents and on a size some way below it, so its neighbours need not wait
+for each other. What builds on what is fixed, and so a result does not depend on timing.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from itertools import takewhile
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,11 +18,12 @@ from uat.core.grid import Key
 from uat.jobs.job import Job
 from uat.jobs.trained import Parent, Trained
 from uat.models.network import Predictor
-from uat.search.base import Candidate, Ledger, Search, finished, together
+from uat.search.base import Candidate, Fork, Ledger, Search, Shared, finished, together
 from uat.search.deeper import deepened
 from uat.search.descent import descend
 from uat.search.race import Race
-from uat.search.shapes import blocks_through, rungs, shallower
+from uat.search.shapes import blocks_through, lagging, rungs, shallower
+from uat.search.sides import SkipStarts
 from uat.search.starts import starts_for
 from uat.search.tuning import TUNING
 from uat.solvers.base import Fit
@@ -26,106 +33,136 @@ def climbs(job: Job, first: Key, budgets: Sequence[int], ledger: Ledger) -> Iter
     """One for each curve and seed. Only in a masked model is a network a part of a wider one, so
     any other model's widths are searched each by itself."""
     if job.recipe.model.is_masked:
-        yield Climb(job, first, ledger, rungs(job)).through(budgets)
+        yield Climb(job, first, ledger, budgets[-1]).through(budgets)
     else:
-        yield from (Climb(job, first, ledger, iter(())).through([budget]) for budget in budgets)
+        yield from (Climb(job, first, ledger, 0).through([budget]) for budget in budgets)
+
+
+class _Fitted(NamedTuple):
+    """By least squares. Until a fit has the target's shape, a constant has about as low a maximum
+    error, and nothing grows from that. So under any objective these are the parents."""
+
+    field: list[Candidate]  # of this size, best first
+    best: Candidate | None  # of those, and of all smaller sizes
 
 
 class Climb:
-    def __init__(self, job: Job, first: Key, ledger: Ledger, rungs: Iterator[int]) -> None:
-        self._job, self._first, self._ledger = job, first, ledger
+    """Through the rungs up to `top`."""
+
+    def __init__(self, job: Job, first: Key, ledger: Ledger, top: int) -> None:
+        self._job, self._first, self._ledger, self._top = job, first, ledger, top
         self._starts = starts_for(job, first)
-        self._rungs, self._next = rungs, next(rungs, sys.maxsize)
-        self._passed: list[int] = []
+        self._skip_starts = SkipStarts.of(job, first)
+        self._rungs = list(takewhile(lambda rung: rung <= top, rungs(job)))
+        self._passed = 0  # of them
         self._made: dict[int, Trained] = {}
-        self._descents: dict[range, list[Candidate]] = {}
+        self._shared: dict[Any, Shared[Any]] = {}
+        self._last = np.inf  # no larger budget needs a search
 
     def through(self, budgets: Sequence[int]) -> Search[None]:
         """Train what is missing. Budgets between two rungs build on the lower, and feed nothing."""
-        job, ledger = self._job, self._ledger
-        for key in filter(ledger.wants, (self._first._replace(budget=it) for it in budgets)):
+        ledger = self._ledger
+        keys = list(filter(ledger.wants, map(self._key, budgets)))
+        yield Fork([], self._ahead([key.budget for key in keys]))
+        for key in filter(ledger.wants, keys):
             below = yield from self._up_to(key.budget)
             if key.budget in self._made or not ledger.wants(key):
                 continue
-            if below and job.shapes.hidden(below.key.budget) == job.shapes.hidden(key.budget):
+            if below and not self._is_new(key.budget):
                 ledger.add([(yield from self._held(key.budget)) or below._replace(key=key)])
             else:
                 yield from self._train(key)
+        self._end()
+
+    def _key(self, budget: int) -> Key:
+        return self._first._replace(budget=budget)
+
+    def _rung_within(self, budget: int) -> int:
+        """0 if there is none."""
+        return [0, *self._rungs][bisect_right(self._rungs, budget)]
+
+    def _is_new(self, budget: int) -> bool:
+        """Whether it holds larger layers than the rung below it."""
+        rung, hidden = self._rung_within(budget), self._job.shapes.hidden
+        return rung in (0, budget) or hidden(rung) != hidden(budget)
+
+    def _ahead(self, budgets: Sequence[int]) -> list[Shared[Any]]:
+        """The searches that these budgets may need. Idle cores begin them, though a tolerance or
+        rounding may end the curve first."""
+        top = max(budgets, default=0)
+        sizes = {*(rung for rung in self._rungs if rung <= top), *filter(self._is_new, budgets)}
+        missing = [it for it in sorted(sizes) if not self._ledger.has(self._key(it))]
+        ahead = [self._once(self._finished, it) for it in missing]
+        if missing and self._shallower:
+            climb, price = self._shallower
+            ahead += climb._ahead([*filter(None, [climb._rung_within(top - price)])])
+        return ahead
+
+    def _end(self) -> None:
+        self._last = 0
+        if self._shallower:
+            self._shallower[0]._end()
+
+    def _once(self, stage: Callable[..., Search[Any]], budget: int, *more: Any) -> Shared[Any]:
+        order = [self._descended, self._raced, self._fitted, self._finished].index(stage)
+        rank = budget, self._job.recipe.depth, order
+        new = Shared(stage(budget, *more), rank, lambda: budget <= self._last)
+        return self._shared.setdefault(rank, new)
+
+    # The winners are chosen and stored in order.
 
     def _up_to(self, budget: int) -> Search[Trained | None]:
-        while self._next <= budget:
-            if not self._ledger.has(key := self._first._replace(budget=self._next)):
+        for rung in self._rungs[self._passed : bisect_right(self._rungs, budget)]:
+            if not self._ledger.has(key := self._key(rung)):
                 if not self._ledger.wants(key):
                     return None
                 yield from self._train(key)
-            self._passed.append(key.budget)
-            self._next = next(self._rungs)
-        return self._within(budget)
+            self._passed += 1
+        return self._winner_within(budget)
+
+    def _winner_within(self, budget: int) -> Trained | None:
+        if not (rung := self._rung_within(budget)):
+            return None
+        network = self._made.get(rung) or self._ledger.load(self._key(rung))
+        return None if network.status == "diverged" else network
 
     def _held(self, budget: int) -> Search[Trained | None]:
         """The best network that a budget holds without a search of its own. Between two rungs
         that may be a deepened one, whose layers are far from equal."""
-        key, below = self._first._replace(budget=budget), (yield from self._up_to(budget))
+        key, below = self._key(budget), (yield from self._up_to(budget))
         if below is None or below.key == key:
             return below
         deeper = yield from self._deepened(key, self._score(below))
         return min([below._replace(key=key), *deeper], key=self._score)
 
-    def _within(self, budget: int) -> Trained | None:
-        """The winner of the highest rung that has been passed and that the budget holds."""
-        rung = max((rung for rung in self._passed if rung <= budget), default=None)
-        if rung is None:
-            return None
-        network = self._made.get(rung) or self._ledger.load(self._first._replace(budget=rung))
-        return None if network.status == "diverged" else network
-
     def _train(self, key: Key) -> Search[None]:
-        job, below = self._job, self._within(key.budget)
-        rivals = [it for it in [below and self._filling(key, below, "carried")] if it]
-        pool = [self._parent(below)] if below else []
+        job, below = self._job, self._winner_within(key.budget - 1)
         floor = job.loss.floor * (TUNING.stalled if below and below.method == "carried" else 1)
 
         def is_exact(network: Trained) -> bool:
             peak = network.errors.max_error / TUNING.peak if job.scorer.seeks_worst else 0
             return max(network.errors.val_rms_residual, peak) <= floor
 
-        if not any(map(is_exact, rivals)):
-            searches: list[Any] = [self._deepened(key), self._searched(key, pool)]
-            deeper, (found, pool) = yield from together(searches)
+        rivals = [it for it in [below and self._filling(key, below, "carried")] if it]
+        best: Any = None
+        if below and is_exact(below):
+            self._end()
+            rivals = rivals or [below._replace(key=key, method="carried")]
+        else:
+            stages = [self._once(it, key.budget) for it in (self._fitted, self._finished)]
+            (_, best), found, deeper = yield from together([*stages, self._deepened(key)])
             rivals += [*deeper, found]
         winner = min(rivals, key=self._score)
         status = "converged" if is_exact(winner) else winner.status
-        # Until a fit has the target's shape, a constant has about as low a maximum error, and
-        # nothing grows from that. So the parents stay those of least squares.
-        best = min(pool, key=lambda it: job.scorer.rms_residual(self._network(it)), default=winner)
-        parent = None if best.params is winner.params else Parent(best.hidden, best.params)
-        self._made[key.budget] = winner._replace(status=status, parent=parent)
+        parent = best and best.params is not winner.params and Parent(best.hidden, best.params)
+        self._made[key.budget] = winner._replace(status=status, parent=parent or None)
         self._ledger.add([self._made[key.budget]])
-
-    def _searched(self, key: Key, pool: list[Candidate]) -> Search[tuple[Trained, list[Candidate]]]:
-        """The winner of the race, and all from which the next rung might go on."""
-        job, starts = self._job, self._starts
-        bar = min((it.error / TUNING.pruned_lead for it in pool), default=np.inf)
-        descended = yield from self._descended(key)
-        pool = pool + [it for it in descended if it.error < bar or not starts.underfits(it)]
-        pool.sort(key=lambda it: it.error)
-        parents = [it for it in pool if it.error <= TUNING.near * pool[0].error]
-        race, rng = Race.at(job, key, key.budget), np.random.default_rng([key.seed, key.budget])
-        found = yield from race.finalists(starts, key.budget, parents, rng)
-        best = min(found, key=lambda it: job.scorer.score(self._network(it)))
-        trained = finished(job, key, best)
-        return self._filling(key, trained, best.method) or trained, pool + found
 
     def _network(self, it: Candidate | Parent | Trained) -> Predictor:
         return self._job.network(self._first.activation, it.hidden, it.params)
 
     def _score(self, it: Trained) -> float:
         return self._job.scorer.score(self._network(it), it.errors)
-
-    def _parent(self, below: Trained) -> Candidate:
-        parent = below.parent or below
-        error = self._job.scorer.rms_residual(self._network(parent))
-        return Candidate("carried", parent.hidden, Fit(parent.params, error=error))
 
     def _filling(self, key: Key, network: Trained, method: str) -> Trained | None:
         """The very same function, so it keeps the errors that were measured. A width is filled
@@ -141,25 +178,12 @@ class Climb:
         errors = network.errors.with_weights_of(wider)
         return network._replace(errors=errors) if self._job.scorer.allows(wider) else None
 
-    def _descended(self, key: Key) -> Search[list[Candidate]]:
-        """The best network within the budget that a descent has passed."""
-        job, recipe, descents = self._job, self._job.recipe, self._descents
-        passed: list[Candidate] = []
-        for block in blocks_through(recipe.width_of(job.shapes.hidden(key.budget))):
-            if block not in descents:
-                below = self._within(job.shapes.budget_of(recipe.equal_layers(block[0])) - 1)
-                guide = self._parent(below) if below else None
-                descents[block] = yield from descend(job, key, self._starts, block, guide)
-            passed += descents[block]
-        within = (it for it in passed if job.shapes.budget_of(it.hidden) <= key.budget)
-        return sorted(within, key=lambda it: it.error)[:1]
-
     @cached_property
     def _shallower(self) -> "tuple[Climb, int] | None":
         if (found := shallower(self._job)) is None:
             return None
         job, price = found
-        return Climb(job, self._first, self._ledger.of(job), rungs(job)), price
+        return Climb(job, self._first, self._ledger.of(job), self._top - price), price
 
     def _deepened(self, key: Key, to_beat: float = np.inf) -> Search[list[Trained]]:
         """The winner with a layer less, so that a layer more is never worse."""
@@ -171,8 +195,75 @@ class Climb:
             if deeper := deepened(job, key, network):
                 hidden, params = deeper
                 errors = job.scorer.errors(job.network(key.activation, hidden, params))
+                old = network.errors
+                errors = (
+                    errors._replace(train_rmse=old.train_rmse, points=old.points)
+                    if old.points > 0
+                    else errors
+                )
                 network = network._replace(params=params, hidden=hidden, errors=errors)
                 return [self._filling(key, network, "deepened") or network]
             # A layer that has several values to pass on costs more, and leaves less for the rest.
             budget = climb._job.shapes.budget_of(network.hidden) - 1
         return []
+
+    # The stages of a size's search, from the last to the first. Each runs once.
+
+    def _finished(self, budget: int) -> Search[Trained]:
+        """Under the objective itself, and measured."""
+        job, key = self._job, self._key(budget)
+        [(field, _)] = yield from together([self._once(self._fitted, budget)])
+        found = yield from Race.at(job, key, budget).finished(self._starts, field)
+        trained = finished(job, key, found)
+        return self._filling(key, trained, found.method) or trained
+
+    def _fitted(self, budget: int) -> Search[_Fitted]:
+        """Where the size just below has done better than this one's race, that is grown too."""
+        job, key = self._job, self._key(budget)
+        if self._ledger.has(key):
+            stored = self._ledger.load(key)
+            return _Fitted([], self._parent([stored.parent or stored]))
+        stages: list[Any] = [self._best_within(budget - 1), self._once(self._raced, budget)]
+        below, (parent, field) = yield from together(stages)
+        own = self._parent(field)
+        if below and below.error < min(it.error if it else np.inf for it in (parent, own)):
+            race, rng = Race.at(job, key, budget), np.random.default_rng([key.seed, budget, 1])
+            grown = yield from race.grown(self._starts, budget, below, rng)
+            field = sorted(field + grown, key=lambda it: it.error)
+            own = self._parent(field)
+        return _Fitted(
+            field, min(filter(None, [below, own]), key=lambda it: it.error, default=None)
+        )
+
+    def _best_within(self, budget: int) -> Search[Candidate | None]:
+        if not (rung := self._rung_within(budget)):
+            return None
+        [(_, best)] = yield from together([self._once(self._fitted, rung)])
+        return best
+
+    def _parent(self, field: Sequence[Candidate | Parent | Trained]) -> Candidate | None:
+        """The first, as a resumed sweep would read it back."""
+        error = self._job.scorer.rms_residual(self._network(first := field[0]))
+        parent = Candidate("carried", first.hidden, Fit(first.params, error=error))
+        return parent if error < np.inf else None
+
+    def _raced(self, budget: int) -> Search[tuple[Candidate | None, list[Candidate]]]:
+        """The smaller network that it builds on, and the finalists."""
+        job, key, starts, shapes = self._job, self._key(budget), self._starts, self._job.shapes
+        blocks = blocks_through(job.recipe.width_of(shapes.hidden(budget)))
+        feet = {shapes.budget_of(job.recipe.equal_layers(it[0])): it for it in blocks}
+        stages: list[Any] = [self._once(self._descended, *it) for it in feet.items()]
+        parent, *descents = yield from together([self._best_within(lagging(job, budget)), *stages])
+        within = [it for found in descents for it in found if shapes.budget_of(it.hidden) <= budget]
+        pruned = min(within, key=lambda it: it.error, default=None)
+        race, rng = Race.at(job, key, budget), np.random.default_rng([key.seed, budget])
+        if skip := self._skip_starts:
+            relaxed = Race.at(skip.job, key, budget)
+            leader, *_ = yield from relaxed.finalists(skip, budget, parent, pruned, rng)
+            pruned, *_ = yield from race.run(skip.turned(leader, TUNING.turned_starts, rng))
+            race = replace(race, room=race.room * TUNING.skip_share)
+        return parent, (yield from race.finalists(starts, budget, parent, pruned, rng))
+
+    def _descended(self, foot: int, block: range) -> Search[list[Candidate]]:
+        guide = self._best_within(lagging(self._job, foot))
+        return descend(self._first, self._skip_starts or self._starts, block, guide)

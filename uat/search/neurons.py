@@ -21,14 +21,29 @@ Layer = Float[np.ndarray, "inputs+1 width"]
 
 
 class SolvedLayer:
-    """A hidden layer under its least-squares output layer."""
+    """A hidden layer under its least-squares output layer, and with `has_skip` a linear term."""
 
-    def __init__(self, hidden: Layer, activation: str, samples: Samples) -> None:
+    def __init__(
+        self, hidden: Layer, activation: str, samples: Samples, has_skip: bool = False
+    ) -> None:
         self.hidden, self._activation, self._samples = hidden, activation, samples
         self._traits = traits(activation)
-        columns = np.c_[self._values(hidden), np.ones(len(samples.x))]
-        self._q = qr(_with_ridge(columns), mode="economic", check_finite=False)[0][: len(columns)]
+        skip = samples.x if has_skip else samples.x[:, :0]
+        columns = np.c_[self._values(hidden), skip, np.ones(len(samples.x))]
+        q, self._r = qr(_with_ridge(columns), mode="economic", check_finite=False)
+        self._q = q[: len(columns)]
         self.residual = samples.y - self._q @ (self._q.T @ samples.y)
+
+    def weights(self) -> list[np.ndarray]:
+        """Those of the neurons, and those of the linear term."""
+        weights = solve_triangular(self._r, self._q.T @ self._samples.y, check_finite=False)
+        return np.split(weights[:-1], [self.hidden.shape[1]])
+
+    def weakest(self) -> np.ndarray:
+        """The neurons, from the one that is least missed."""
+        outer, _ = self.weights()
+        inverse = solve_triangular(self._r, np.eye(len(self._r)), check_finite=False)
+        return np.argsort((outer**2).sum(axis=1) / (inverse[: len(outer)] ** 2).sum(axis=1))
 
     @np.errstate(all="ignore")
     def _values(self, hidden: Layer) -> Float[np.ndarray, "points width"]:

@@ -1,7 +1,7 @@
 """A race of starts, which the least validation error wins."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, cycle, islice, tee
 
@@ -25,9 +25,9 @@ class Race:
     floor: float  # an error at which rounding leaves nothing to gain
 
     @classmethod
-    def at(cls, job: Job, key: Key, budget: int, ridge: float = 1) -> "Race":
+    def at(cls, job: Job, key: Key, budget: int) -> "Race":
         hidden = job.shapes.hidden(budget)
-        fitter, size = Fitter(job, key, ridge), job.shapes.parameters(hidden)
+        fitter, size = Fitter(job, key), job.shapes.parameters(hidden)
         residuals = max(fitter.explored_rows(hidden) * job.loss.terms, TUNING.fewest_residuals)
         affordable = TUNING.work / size / math.sqrt(residuals / TUNING.work_residuals)
         starts = min(size + TUNING.spare_starts, TUNING.most_starts, affordable)
@@ -38,29 +38,62 @@ class Race:
         return math.ceil(self.room)
 
     def finalists(
-        self, starts: Starts, budget: int, parents: list[Candidate], rng: Generator
+        self,
+        starts: Starts,
+        budget: int,
+        parent: Candidate | None,
+        pruned: Candidate | None,
+        rng: Generator,
     ) -> Search[list[Candidate]]:
-        """The few networks among which the winner of this budget is."""
+        """The few best fits within a budget, from a smaller network, a descent's and cold starts."""
+        parents = sorted(filter(None, [parent, pruned]), key=lambda it: it.error)
+        leader = next(iter(parents), None)
+        if leader and not starts.underfits(leader):  # an underfit's lead says little
+            parents = [it for it in parents if it.error <= TUNING.near * leader.error]
         each, fewest = self.breadth // TUNING.breadth_per_start, TUNING.fewest_starts
-        count = max(each, 0 if parents else fewest)
-        cold_starts = list(starts.cold_starts(budget, next(iter(parents), None), count, rng))
-        count = max(1, each, fewest - len(cold_starts))
-        warm_starts = (starts.warm_start(it, budget, rng) for it in islice(cycle(parents), count))
-        to_beat = min((it.error for it in parents), default=math.inf)
-        field = yield from self.run(chain(cold_starts, warm_starts), to_beat)
+        full = [it for it in parents if starts.job.shapes.budget_of(it.hidden) == budget]
+        smaller = [it for it in parents if starts.job.shapes.budget_of(it.hidden) < budget]
+        cold_starts = list(
+            starts.cold_starts(budget, leader, max(each, fewest * (not parents)), rng)
+        )
+        count = max(1, each, fewest - len(cold_starts) - len(full))
+        warm_starts = (
+            starts.warm_start(it, budget, rng) for it in [*full, *islice(cycle(smaller), count)]
+        )
+        field = yield from self.run(
+            _ridged(chain(cold_starts, warm_starts), rng), leader.error if leader else math.inf
+        )
         failures = 0
         for _ in range(self.breadth // TUNING.breadth_per_variation):
             leader, count = field[0], max(2, self.breadth // TUNING.cut)
             if not self.floor < leader.error < math.inf:
                 break
             variations = (starts.varied(leader, boldness, rng) for boldness in range(count))
-            rivals = yield from self.run(variations, leader.error)
+            rivals = yield from self.run(_ridged(variations, rng), leader.error)
             field = [it for it in rivals if it.error < TUNING.new_minimum * leader.error] + field
             failures += field[0].error > self.worthwhile * leader.error
             if failures > self.breadth // TUNING.breadth_per_failure:
                 break
-        field = field[: 1 + (self.breadth >= TUNING.breadth_per_variation)]
-        return field + (yield from self.fitter.finish(field, self.steps))
+        return field
+
+    def grown(
+        self, starts: Starts, budget: int, parent: Candidate, rng: Generator
+    ) -> Search[list[Candidate]]:
+        count = max(1, self.breadth // TUNING.breadth_per_start)
+        hinted = starts.cold_starts(budget, parent, 0, rng)
+        warm_starts = (starts.warm_start(parent, budget, rng) for _ in range(count))
+        return self.run(_ridged(chain(hinted, warm_starts), rng), parent.error)
+
+    def finished(self, starts: Starts, field: list[Candidate]) -> Search[Candidate]:
+        """The winner, under the objective itself and on all rows."""
+        job, field = starts.job, field[: 1 + (self.breadth >= TUNING.breadth_per_variation)]
+        field = field + (yield from self.fitter.finish(field, self.steps))
+        if len(field) == 1:
+            return field[0]
+        return min(
+            field,
+            key=lambda it: job.scorer.score(job.network(starts.activation, it.hidden, it.params)),
+        )
 
     @property
     def worthwhile(self) -> float:
@@ -95,6 +128,10 @@ class Race:
                 (running if goes_on else done).append(candidate)
             candidates = running
         return sorted([*done, *candidates], key=lambda candidate: candidate.error)
+
+
+def _ridged(starts: Iterable[Candidate], rng: Generator) -> Iterator[Candidate]:
+    return (it._replace(ridge=rng.normal()) for it in starts)
 
 
 def _pace(fit: Fit, steps: int) -> float:

@@ -34,6 +34,13 @@ def roomy(top: int) -> int:
     return top + 1 + int(TUNING.headroom * math.sqrt(top))
 
 
+def lagging(job: Job, budget: int) -> int:
+    """The budget that this one builds on. The sizes in between are searched side by side."""
+    width = job.recipe.width_of(job.shapes.hidden(budget))
+    lower = job.recipe.equal_layers(max(1, width - int(TUNING.lag * math.sqrt(width))))
+    return min(job.shapes.budget_of(lower), budget - 1)
+
+
 def is_free(job: Job) -> bool:
     """Whether the model's layers can differ in size."""
     return job.recipe.model.is_masked and job.recipe.model.takes("hidden")

@@ -175,14 +175,21 @@ class ShallowStarts(MlpStarts):
         yield from super().cold_starts(budget, guide, count, rng)
         [width], has_one_input = self.job.shapes.hidden(budget), self.samples.x.shape[1] == 1
         if has_one_input and traits(self.activation).is_broken_line:
-            yield from (self._candidate("knots", layer) for layer in self._knots(width))
-        elif has_one_input and guide and np.count_nonzero(_layer(guide)[0]) > 1:
-            yield self._candidate("respacing", respaced(_layer(guide), self.activation, width, rng))
+            yield from (self.of_layer("knots", layer) for layer in self._knots(width))
+        elif has_one_input and guide and np.count_nonzero(layer_of(guide)[0]) > 1:
+            yield self.of_layer(
+                "respacing", respaced(layer_of(guide), self.activation, width, rng), guide
+            )
 
     def grown(self, parent: Candidate, hidden: Hidden, rng: Generator) -> Candidate:
-        solved = SolvedLayer(_layer(parent), self.activation, self.rows_for(hidden))
+        solved = self.solved(layer_of(parent), hidden)
         alike = rng.random() < TUNING.alike and not self.underfits(parent)
-        return self._candidate("growth", solved.grown(hidden[0], self.job.data.extent, rng, alike))
+        return self.of_layer(
+            "growth", solved.grown(hidden[0], self.job.data.extent, rng, alike), parent
+        )
+
+    def solved(self, layer: Layer, hidden: Hidden) -> SolvedLayer:
+        return SolvedLayer(layer, self.activation, self.rows_for(hidden), self.job.has_skip)
 
     @cached_property
     def _segmentation(self) -> broken_lines.Segmentation:
@@ -195,13 +202,14 @@ class ShallowStarts(MlpStarts):
             neuron.gain * broken_lines.with_trend(pieces.knots(width - 1), pieces.low, pieces.high),
         ]
 
-    def _candidate(self, method: str, layer: Layer) -> Candidate:
-        outputs = self.samples.y.shape[1]
-        outer = np.zeros((layer.shape[1], outputs)), np.zeros(outputs)
-        return candidate(method, [(layer[:-1], layer[-1]), outer])
+    def of_layer(self, method: str, layer: Layer, like: Candidate | None = None) -> Candidate:
+        """Of its output weights a fit takes only the norm, which sets the first ridge."""
+        outer = np.ones((layer.shape[1], self.samples.y.shape[1]))
+        outer *= np.linalg.norm(layers_of(like.params)[1][0]) / outer.size**0.5 if like else 0
+        return candidate(method, [(layer[:-1], layer[-1]), (outer, np.zeros(outer.shape[1]))])
 
 
-def _layer(network: Candidate) -> Layer:
+def layer_of(network: Candidate) -> Layer:
     return np.vstack(layers_of(network.params)[0])
 
 

@@ -12,13 +12,11 @@ class Tuning:
     rung_ratio: float = 1.25  # of the widths above that
     least_block: int = 4  # widths in a block, so that a descent serves several
     block_ratio: float = 1.5  # of a block's top to the last one's
+    lag: float = 1  # times its root: a width builds on the one so far below it
     stalled: float = 20  # times the rounding floor: within it, a rung that gains nothing ends all
     peak: float = 10  # times the RMSE, that rounding alone may reach at one point
     near: float = 3  # times the least error: a network within that is a parent too
     underfitted: float = 0.03  # a fit that leaves this share has not found the target's shape
-    pruned_lead: float = (
-        2  # underfitted pruned networks are poor warm starts, unless this far ahead
-    )
 
     # Pruning descents
     headroom: float = 1.5  # one starts wider than its top by 1, and this times the top's root
@@ -29,7 +27,6 @@ class Tuning:
     structured: float = 1e-4  # until a deep network leaves less, a descent is worth twice the price
     precise: float = 1e-6  # above this share it may be stuck, so each block has a cold start
     heads: int = 2  # cold starts that race to begin a descent
-    ridge_spread: float = 0.7  # of its logarithm over descents, as no one ridge suits all targets
     more_fits: int = 4  # an underfit may creep for hundreds of steps, and then fall by decades
     hopeless: float = 10  # times the error of the network below the block: there a descent ends
     drop_steps: float = 0.5  # of `optimizer.steps`, as the next drop's fit carries the work on
@@ -42,7 +39,7 @@ class Tuning:
     spare_starts: int = 4  # more than the parameters, as the smallest networks have few minima
     most_starts: int = 24
     fewest_starts: int = 2  # so that a second core has work
-    work: float = 540  # starts times parameters, as the largest networks are expensive
+    work: float = 450  # starts times parameters, as the largest networks are expensive
     work_residuals: int = 1024  # for which that holds. It falls with their root
     fewest_residuals: int = 512  # below that, a step costs about the same
     breadth_per_start: int = 4  # for each warm one, and each cold one
@@ -67,7 +64,11 @@ class Tuning:
     least_chords: int = 8  # uses of a factorisation
     order_per_chord: int = 14  # the more weights, the cheaper a chord is beside a factorisation
     rising_chords: int = 3  # so many, or the first quarter, may rise before they fall
-    ridge: float = 0.035  # much more holds a fit to a constant, much less leaves it in a poor basin
+    # The usual strength of an annealed ridge, and the spread of its logarithm. Much more holds a fit
+    # to a constant, and much less leaves it in a poor basin.
+    ridge: tuple[float, float] = (0.035, 0.7)
+    output_ridge: tuple[float, float] = (0.03, 2.5)  # the same under variable projection
+    most_ridge: float = 0.4
     first_damping: float = 1  # long first steps would flatten neurons
     later_damping: float = 0.03  # for a fit that goes on
     table_ridge: float = 3  # over the root of the rows: large weights can swing unseen in gaps
@@ -89,6 +90,13 @@ class Tuning:
     slope_spread: float = 0.7  # of the logarithm of a deep network's new neuron's slope
     knot_sites: int = 512  # places at which a straight piece may end; the cost is their square
     beam: int = 2048  # partial sums that are kept, of the ways to turn ReLUs round
+    most_turned: int = (
+        24  # neurons whose sides are all tried at once, which costs their number's root
+    )
+    turning_rounds: int = 6  # of so many, where there are more
+    turnings: int = 12  # the nearest ways, which are then judged by their errors
+    turned_starts: int = 3  # and the best of those, which are fitted
+    skip_share: float = 0.5  # of the race's room: what is left after a race with a skip connection
 
     # Growth of one layer, from a dictionary of neurons
     dictionary: int = 256  # neurons to choose from

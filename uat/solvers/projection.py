@@ -73,15 +73,17 @@ class Extras(NamedTuple):
     """The task's `extras`. They are traced, so that one program serves both objectives."""
 
     minimax: Any
+    ridge: Any  # the cost is log(mse) plus this times log ‖output weights‖²
     extra_ridge: Any  # times the squared error, so it fades as the fit improves
     least_ridge: Any  # for the rounding of the arithmetic that the network will be used in
+    skip: Any = False  # whether a linear term joins the neurons, in a projection that `can_skip`
 
 
 class _Kept(NamedTuple):
     """The step with the least validation error so far."""
 
     hidden: Hidden
-    outer: Float[Array, "width+1 outputs"]
+    outer: Float[Array, "columns outputs"]
     error: Array
     step: Array
 
@@ -93,10 +95,10 @@ class _Progress(NamedTuple):
 
 
 class _Solved(NamedTuple):
-    values: Float[Array, "width points"]
+    values: Float[Array, "columns-1 points"]
     slopes: Float[Array, "width points"]
     factored: Factored
-    outer: Float[Array, "width+1 outputs"]
+    outer: Float[Array, "columns outputs"]
     rest: Float[Array, "outputs points"]  # its squares sum to the loss, ridge and all
 
 
@@ -111,7 +113,7 @@ class _Walk(NamedTuple):
     is_low: Array  # whether `base` is that point
     damping: Array
     share: Float[Array, " points"]  # each point's weight in the loss
-    ridge: Float[Array, " width+1"]
+    ridge: Float[Array, " columns"]
 
 
 # Then the step, the validation error at the last progress, and the steps since.
@@ -122,10 +124,9 @@ _Carry = tuple[_Walk, _Progress, Array, Array, Array]
 class Projection:
     """One pass solves for the output layer and judges a step, so it has a loop of its own."""
 
+    can_skip: bool = False
     max_steps: int = 200  # in one call
-    # The ridge, as a share of the error. It holds output weights to about the inverse of this, so
-    # that rounding them costs nothing.
-    ridge: float = 5e-5
+    least_share_of_error: float = 1e-7  # of the ridge, which holds weights to about its inverse
     least_ridge: float = 2  # epsilons: under this the loss is as rough as its rounding
     least_scale: float = 0.01  # of a neuron's values, so that a silent one still has a ridge
     progress: float = 0.99  # a step is progress if it takes the validation error below this share
@@ -148,12 +149,16 @@ class Projection:
         points, dtype, width = len(data.x), data.x.dtype, start.shape[1]
         (x, y, weights), (val_x, val_y, val_weights) = map(_weighted, (data.train, data.val))
         live = (jnp.arange(width) < task.function.widths[0])[:, None]
+        first_norm = (layers_of(flat(params))[1][0] ** 2).sum()
+        columns = width + self.can_skip * x.shape[1] + 1
         patience = jnp.where(extras.minimax, self.minimax_patience, self.patience)
 
         def features(hidden: Hidden, x: Array, weights: Array) -> tuple[Array, Array]:
             z = preactivation(hidden[:-1], hidden[-1], x)
             value, slope = task.function.module.activation.value_and_slope(z)
-            return jnp.where(live, value * weights.T, 0), jnp.where(live, slope * weights.T, 0)
+            value = jnp.where(live, value, 0)
+            value = jnp.vstack([value, x.T * extras.skip]) if self.can_skip else value
+            return value * weights.T, jnp.where(live, slope * weights.T, 0)
 
         def iterate(carry: _Carry) -> _Carry:
             walk, (kept, _, history), step, mark, age = carry
@@ -171,15 +176,15 @@ class Projection:
             progress = (error < self.progress * mark) | (step < 0)
             mark, age = jnp.where(progress, error, mark), jnp.where(progress, 0, age + 1)
             moving = (step >= 0) & (step < task.steps)
-            walk = self._advance(walk, solved, residual, task, moving)
+            walk = self._advance(walk, solved, residual, task, moving, first_norm)
             result = _Progress(kept, age >= patience, history.at[step].set(record))
             return walk, result, step + 1, mark, age
 
         never, zero = jnp.asarray(jnp.inf, dtype), jnp.int32(0)
         damping, share = jnp.asarray(self.first_damping, dtype), jnp.full(points, 1 / points, dtype)
-        move, ridge = jnp.zeros_like(start), jnp.full(width + 1, jnp.finfo(dtype).eps, dtype)
+        move, ridge = jnp.zeros_like(start), jnp.full(columns, jnp.finfo(dtype).eps, dtype)
         walk = _Walk(start, move, never, never, never, jnp.bool_(True), damping, share, ridge)
-        kept = _Kept(start, jnp.zeros((width + 1, data.y.shape[1]), dtype), never, zero)
+        kept = _Kept(start, jnp.zeros((columns, data.y.shape[1]), dtype), never, zero)
         result = _Progress(kept, jnp.bool_(False), jnp.zeros((self.max_steps + 1, 4), dtype))
         return Fitting(
             (walk, result, zero - 1, never, zero),
@@ -189,10 +194,16 @@ class Projection:
         )
 
     def _advance(
-        self, walk: _Walk, solved: _Solved, residual: Array, task: Task, moving: Array
+        self,
+        walk: _Walk,
+        solved: _Solved,
+        residual: Array,
+        task: Task,
+        moving: Array,
+        first_norm: Array,
     ) -> _Walk:
         """Step on from the point just solved or, if it lies too high, try a shorter move."""
-        (minimax, extra_ridge, least_ridge), x = task.extras, task.data.x
+        (minimax, strength, extra_ridge, least_ridge, _), x = task.extras, task.data.x
         hidden, loss = walk.base + walk.move, (solved.rest**2).sum()
         uphill = jnp.maximum(walk.lowest**self.uphill_power, walk.loss)
         ceiling = jnp.where(minimax, self.minimax_ceiling * walk.loss, uphill)
@@ -213,7 +224,12 @@ class Projection:
         lowest = jnp.minimum(walk.lowest, error)
         squares = solved.values**2 @ jnp.full_like(share, 1 / len(share))
         scales = jnp.sqrt(jnp.append(squares, 1)) + self.least_scale
-        ridge = self.ridge * jnp.sqrt(lowest) + extra_ridge * lowest + least_ridge
+        # At first the solve has no ridge, so its weights may be wild, and the start's own count.
+        norm = jnp.where(
+            walk.lowest < jnp.inf, ((scales[:, None] * solved.outer) ** 2).sum(), first_norm
+        )
+        share_of_error = jnp.maximum(jnp.sqrt(strength / (norm + 1)), self.least_share_of_error)
+        ridge = share_of_error * jnp.sqrt(lowest) + extra_ridge * lowest + least_ridge
         ridge = jnp.maximum(ridge, self.least_ridge * jnp.finfo(x.dtype).eps) * scales
         restated = error + ((ridge[:, None] * solved.outer) ** 2).sum()
 
@@ -227,7 +243,7 @@ class Projection:
         # ∂f/∂θ is `basis` times the neuron's output weight, and `rest` is what Q leaves of it.
         basis = x1[:, None] * (solved.slopes * jnp.sqrt(share)[None])[None]
         _, rest = solved.factored.split(basis.reshape(rows * width, -1))
-        factors = jnp.tile(solved.outer[:-1], (rows, 1))
+        factors = jnp.tile(solved.outer[:width], (rows, 1))
         gram = (rest @ rest.T) * (factors @ factors.T)
         descent = ((rest @ solved.rest.T) * factors).sum(axis=1)
         rounding = 2 * jnp.finfo(x.dtype).eps * jnp.diag(jnp.diagonal(gram))
@@ -253,7 +269,8 @@ def _weighted(points: Points) -> Points:
 
 def _result(carry: _Carry) -> Fit:
     kept, stalled, history = carry[1]
-    layers = [(kept.hidden[:-1], kept.hidden[-1]), (kept.outer[:-1], kept.outer[-1])]
+    outer = kept.outer[: kept.hidden.shape[1]]
+    layers = [(kept.hidden[:-1], kept.hidden[-1]), (outer, kept.outer[-1])]
     history = jnp.where(jnp.arange(len(history))[:, None] <= kept.step, history, -1)
     status = jnp.where(stalled, CONVERGED, STEP_LIMIT)
     return Fit(nested(params_of(layers)), status, kept.step, history, kept.error)

@@ -39,6 +39,9 @@ class Points(NamedTuple):
     def weighted(self, values: Values) -> Values:
         return values if self.weights is None else values * self.weights
 
+    def reweighted(self, weights: Any) -> "Points":
+        return self if weights is None else self._replace(weights=self.weighted(weights))
+
 
 @runtime_checkable
 class Linearised(Protocol):
