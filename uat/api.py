@@ -213,7 +213,7 @@ def polish(
         **options: `objective`, `dtype`, and those of `sweep` for a function or a table.
     """
     from uat.engine.train import scheduled
-    from uat.search.fitter import polish as search
+    from uat.search.finish import polish as search
 
     known = ("objective", "dtype", *PROBLEM_OPTIONS)
     for name in options.keys() - known:

@@ -16,7 +16,7 @@ from uat.problems.settings import SAMPLING_KEY
 
 # A network of up to so many parameters gets so many points, and both double from there. Then its
 # test error is within about a tenth of its training error.
-_SEVERAL_INPUTS, _ONE_INPUT = (56, 512), (256, 1024)
+_SEVERAL_INPUTS, _ONE_INPUT = (56, 1024), (256, 1024)
 # For a smooth function and activation. Chebyshev points crowd at the ends, where errors are largest.
 _SMOOTH = (160, 256)
 _MOST_POINTS = 1 << 15

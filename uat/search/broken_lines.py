@@ -112,14 +112,20 @@ def has_broken_lines(job: Job, activation: str) -> bool:
     return is_shallow and is_curve and traits(activation).is_broken_line
 
 
-def broken_lines(job: Job, activation: str, width: int) -> list[Candidate]:
+def broken_lines(job: Job, activation: str, width: int) -> tuple[list[Candidate], bool]:
     """The closest broken line of n pieces takes a neuron for each knot, and one for the first slope
     unless the others can be turned to make that up. So these are the line of `width` pieces
-    exactly, and that of one more with its slope as near as can be."""
+    exactly, and that of one more with its slope as near as can be. Also, whether that is so near
+    that no network is better."""
     neuron = traits(activation)
     ends = job.loss.x_scaling.apply(np.array(job.problem.domain).T)[:, 0]
-    found = (_layers(_closest(job, pieces), width, neuron, *ends) for pieces in (width, width + 1))
-    return [Candidate("pieces", (width,), Fit(params_of(it), CONVERGED)) for it in found]
+    found = [_layers(_closest(job, pieces), width, neuron, *ends) for pieces in (width, width + 1)]
+    lines = [Candidate("pieces", (width,), Fit(params_of(it), CONVERGED)) for it, _ in found]
+    nearly = job.network(activation, (width,), lines[1].params)
+    error = np.abs(job.loss.residuals(nearly, job.problem.val)).max() / job.loss.unit
+    return lines, bool(
+        found[1][1] <= (TUNING.joining_error - 1) * error + job.loss.floor / job.loss.unit
+    )
 
 
 @lru_cache(maxsize=8)  # the next width, and every seed, asks again
@@ -128,7 +134,10 @@ def _closest(job: Job, pieces: int) -> list[Piece]:
     return Section.of_one_input(job.problem, scalings, 0, job.problem.is_relative).closest(pieces)
 
 
-def _layers(lines: list[Piece], width: int, neuron: Activation, low: float, high: float) -> Layers:
+def _layers(
+    lines: list[Piece], width: int, neuron: Activation, low: float, high: float
+) -> tuple[Layers, float]:
+    """With the error that is added where no neuron is left for the first slope."""
     leak = neuron.leak
     first, bends = lines[0], np.diff([line.slope for line in lines])
     knots = np.array([b.x + (a.at(b.x) - b.y) / (b.slope - a.slope) for a, b in pairwise(lines)])
@@ -138,12 +147,12 @@ def _layers(lines: list[Piece], width: int, neuron: Activation, low: float, high
     trend, offset = first.slope - slopes.sum(), first.at(low) - slopes @ (low - knots)
     kernel, bias, weights = np.zeros((3, width))
     kernel[: len(knots)], bias[: len(knots)], weights[: len(knots)] = signs, -signs * knots, outer
+    added = trend * (high - low) / 2
     if len(knots) < width:
-        kernel[-1], bias[-1], weights[-1] = 1, -low, trend
-    else:
-        offset += trend * (high - low) / 2
+        kernel[-1], bias[-1], weights[-1], added = 1, -low, trend, 0
+    offset += added
     # So far for a leaky ReLU, of which any broken line is a scaled and shifted copy.
     at_kink, beyond = neuron(np.array([0, neuron.gain]))
     weights /= beyond - at_kink
     hidden = neuron.gain * kernel[None], neuron.gain * bias
-    return [hidden, (weights[:, None], np.array([offset - at_kink * weights.sum()]))]
+    return [hidden, (weights[:, None], np.array([offset - at_kink * weights.sum()]))], abs(added)

@@ -64,7 +64,7 @@ def descend(
 
     def descent(index: int, rng: Generator) -> Search[list[Candidate]]:
         # A strong ridge finds the plainest structure, and a weak one the most digits.
-        ridge = abs(rng.normal(1, 0.5)) * (-1) ** index
+        ridge = rng.normal(*TUNING.descent_ridges[index % 2])
         heads = (
             it._replace(ridge=ridge) for it in starts.cold_starts(widest, None, TUNING.heads, rng)
         )

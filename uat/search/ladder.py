@@ -19,8 +19,10 @@ from uat.jobs.job import Job
 from uat.jobs.trained import Parent, Trained
 from uat.models.network import Predictor
 from uat.search.base import Candidate, Fork, Ledger, Search, Shared, finished, together
+from uat.search.broken_lines import has_broken_lines
 from uat.search.deeper import deepened
 from uat.search.descent import descend
+from uat.search.finish import winner
 from uat.search.race import Race
 from uat.search.shapes import blocks_through, lagging, rungs, shallower
 from uat.search.sides import SkipStarts
@@ -149,13 +151,13 @@ class Climb:
             self._end()
             rivals = rivals or [below._replace(key=key, method="carried")]
         else:
-            stages = [self._once(it, key.budget) for it in (self._fitted, self._finished)]
-            (_, best), found, deeper = yield from together([*stages, self._deepened(key)])
+            stages: list[Any] = [self._once(self._finished, key.budget), self._deepened(key)]
+            (found, best), deeper = yield from together(stages)
             rivals += [*deeper, found]
-        winner = min(rivals, key=self._score)
-        status = "converged" if is_exact(winner) else winner.status
-        parent = best and best.params is not winner.params and Parent(best.hidden, best.params)
-        self._made[key.budget] = winner._replace(status=status, parent=parent or None)
+        first = min(rivals, key=self._score)
+        status = "converged" if is_exact(first) else first.status
+        parent = best and best.params is not first.params and Parent(best.hidden, best.params)
+        self._made[key.budget] = first._replace(status=status, parent=parent or None)
         self._ledger.add([self._made[key.budget]])
 
     def _network(self, it: Candidate | Parent | Trained) -> Predictor:
@@ -209,13 +211,13 @@ class Climb:
 
     # The stages of a size's search, from the last to the first. Each runs once.
 
-    def _finished(self, budget: int) -> Search[Trained]:
-        """Under the objective itself, and measured."""
-        job, key = self._job, self._key(budget)
-        [(field, _)] = yield from together([self._once(self._fitted, budget)])
-        found = yield from Race.at(job, key, budget).finished(self._starts, field)
-        trained = finished(job, key, found)
-        return self._filling(key, trained, found.method) or trained
+    def _finished(self, budget: int) -> Search[tuple[Trained, Candidate | None]]:
+        """Measured, and with the parent of larger sizes. Broken lines are built, and need none."""
+        job, key, fitted = self._job, self._key(budget), _Fitted([], None)
+        if not has_broken_lines(job, key.activation):
+            [fitted] = yield from together([self._once(self._fitted, budget)])
+        trained = finished(job, key, (yield from winner(job, key, fitted.field)))
+        return self._filling(key, trained, trained.method) or trained, fitted.best
 
     def _fitted(self, budget: int) -> Search[_Fitted]:
         """Where the size just below has done better than this one's race, that is grown too."""

@@ -128,6 +128,25 @@ def respaced(hidden: Layer, activation: str, width: int, rng: Generator) -> Laye
     return np.stack([new, bend - new * np.interp(ranks, old, centres[order])])
 
 
+def flanks(samples: Samples) -> list[Float[np.ndarray, " _"]]:
+    """For one input: the middles of the stretches on which the first output rises, and falls."""
+    x, rows = np.unique(samples.x[:, 0], return_index=True)
+    rises = np.diff(samples.y[rows, 0])
+    x, rises = x[1:][rises != 0], rises[rises != 0]
+    firsts = np.flatnonzero(np.diff(np.sign(rises), prepend=0))
+    heights = np.add.reduceat(rises, firsts)
+    middles = np.add.reduceat(x * rises, firsts) / heights
+    return [middles[heights > 0], middles[heights < 0]]
+
+
+def on_flanks(middles: np.ndarray, activation: str, rng: Generator) -> Layer:
+    """A wave takes only one step-like neuron for each period: together they make a wavy ramp, and
+    a few broad ones take the ramp away. Growth seldom finds that, as it pays only when complete."""
+    neuron = traits(activation)
+    slopes = neuron.gain * rng.uniform(*TUNING.flank_steepness) / np.gradient(middles)
+    return np.stack([slopes, neuron.centre - slopes * middles])
+
+
 def without_weakest(
     layers: Layers, layer: int, values: np.ndarray, ridge: float, count: int
 ) -> Iterator[Layers]:

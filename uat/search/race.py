@@ -84,17 +84,6 @@ class Race:
         warm_starts = (starts.warm_start(parent, budget, rng) for _ in range(count))
         return self.run(_ridged(chain(hinted, warm_starts), rng), parent.error)
 
-    def finished(self, starts: Starts, field: list[Candidate]) -> Search[Candidate]:
-        """The winner, under the objective itself and on all rows."""
-        job, field = starts.job, field[: 1 + (self.breadth >= TUNING.breadth_per_variation)]
-        field = field + (yield from self.fitter.finish(field, self.steps))
-        if len(field) == 1:
-            return field[0]
-        return min(
-            field,
-            key=lambda it: job.scorer.score(job.network(starts.activation, it.hidden, it.params)),
-        )
-
     @property
     def worthwhile(self) -> float:
         """More work is spent on a fit only if it should cut the error by this factor."""

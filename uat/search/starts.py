@@ -16,11 +16,19 @@ from uat.models.params import Hidden, Layers, Params, Sizes, layers_of, params_o
 from uat.problems.problem import Samples, even_picks
 from uat.search import broken_lines
 from uat.search.base import Candidate
-from uat.search.neurons import Layer, SolvedLayer, layer_values, respaced, without_weakest
+from uat.search.neurons import (
+    Layer,
+    SolvedLayer,
+    flanks,
+    layer_values,
+    on_flanks,
+    respaced,
+    without_weakest,
+)
 from uat.search.shapes import filled
 from uat.search.tuning import TUNING
 
-COLD = ("restart", "respacing")  # these begin far from any minimum
+COLD = ("restart", "respacing", "flanks")  # these begin far from any minimum
 
 
 class Starts:
@@ -147,13 +155,33 @@ class MlpStarts(Starts):
         return candidate("descent", options[rank % len(options)] if options else layers)
 
     def varied(self, leader: Candidate, boldness: int, rng: Generator) -> Candidate:
-        """Its weakest neuron starts afresh, or a few from an ever wider choice."""
+        """Its weakest neuron starts afresh, or a few from an ever wider choice. Or one that
+        has sides is turned round, which no small step can do."""
+        has_sides = traits(self.activation).layout in ("hinges", "ramps") and not self.job.has_skip
+        if has_sides and rng.random() < TUNING.turning:
+            return self._turned(leader, rng)
         rest = leader
         for _ in range(1 + boldness % TUNING.most_moved):
             rest = self.dropped(rest, int(rng.integers(1 + 2 * boldness)))
         budget = self.job.shapes.budget_of(leader.hidden)
         rest = rest._replace(fit=rest.fit._replace(error=leader.error))
         return self.warm_start(rest, budget, rng)._replace(method="relocation")
+
+    @np.errstate(all="ignore")
+    def _turned(self, leader: Candidate, rng: Generator) -> Candidate:
+        """The next layer makes up for it as well as it can."""
+        layers, x = layers_of(leader.params), self.rows_for(leader.hidden).x
+        layer = rng.choice(len(leader.hidden), p=np.divide(leader.hidden, sum(leader.hidden)))
+        (kernel, bias), (outer, offset) = layers[layer : layer + 2]
+        sums = forward(layers[: layer + 1], self.activation, x) @ outer + offset
+        signs = np.ones(len(bias))
+        signs[rng.integers(len(bias), size=rng.geometric(0.5))] = -1
+        layers[layer] = kernel * signs, bias * signs
+        values = np.c_[forward(layers[: layer + 1], self.activation, x), np.ones(len(x))]
+        if np.isfinite(values).all() and np.isfinite(sums).all():
+            imitation = np.linalg.lstsq(values, sums, rcond=1e-6)[0]
+            layers[layer + 1] = imitation[:-1], imitation[-1]
+        return candidate("turning", layers)
 
     def rows_for(self, hidden: Hidden) -> Samples:
         """No more than such a network needs, as trying out neurons is expensive."""
@@ -176,10 +204,17 @@ class ShallowStarts(MlpStarts):
         [width], has_one_input = self.job.shapes.hidden(budget), self.samples.x.shape[1] == 1
         if has_one_input and traits(self.activation).is_broken_line:
             yield from (self.of_layer("knots", layer) for layer in self._knots(width))
-        elif has_one_input and guide and np.count_nonzero(layer_of(guide)[0]) > 1:
-            yield self.of_layer(
-                "respacing", respaced(layer_of(guide), self.activation, width, rng), guide
-            )
+        elif has_one_input:
+            for centres in (it for it in self._flanks if 2 < len(it) <= width < 2 * len(it)):
+                solved = self.solved(on_flanks(centres, self.activation, rng), (width,))
+                yield self.of_layer("flanks", solved.grown(width, self.job.data.extent, rng))
+            if guide and np.count_nonzero(layer_of(guide)[0]) > 1:
+                layer = respaced(layer_of(guide), self.activation, width, rng)
+                yield self.of_layer("respacing", layer, guide)
+
+    @cached_property
+    def _flanks(self) -> list[np.ndarray]:
+        return flanks(self.samples) if traits(self.activation).layout == "ridges" else []
 
     def grown(self, parent: Candidate, hidden: Hidden, rng: Generator) -> Candidate:
         solved = self.solved(layer_of(parent), hidden)
@@ -213,7 +248,8 @@ def layer_of(network: Candidate) -> Layer:
     return np.vstack(layers_of(network.params)[0])
 
 
-def starts_for(job: Job, key: Key) -> Starts:
-    if job.loss.is_projected(key.activation):
+def starts_for(job: Job, key: Key, is_projected: bool = True) -> Starts:
+    """For a fit that solves for the output layer where it can, unless `is_projected` is false."""
+    if is_projected and job.loss.is_projected(key.activation):
         return ShallowStarts(job, key)
     return MlpStarts(job, key) if job.recipe.model.is_mlp else Starts(job, key)

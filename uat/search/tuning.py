@@ -1,6 +1,7 @@
 """The numbers that steer `best`. A change to one changes its results: see `settings.SEARCH`."""
 
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Tuning:
     structured: float = 1e-4  # until a deep network leaves less, a descent is worth twice the price
     precise: float = 1e-6  # above this share it may be stuck, so each block has a cold start
     heads: int = 2  # cold starts that race to begin a descent
+    descent_ridges: tuple[Any, ...] = ((1.5, 0.4), (-0.3, 0.7))  # means and deviations, in turn
     more_fits: int = 4  # an underfit may creep for hundreds of steps, and then fall by decades
     hopeless: float = 10  # times the error of the network below the block: there a descent ends
     drop_steps: float = 0.5  # of `optimizer.steps`, as the next drop's fit carries the work on
@@ -55,6 +57,7 @@ class Tuning:
     # Fits
     explored_rows: int = 4096  # a race runs on a sample of so many, to bound its time
     rows_per_parameter: int = 4  # or on the next power of two with these, so as not to overfit it
+    sparser: int = 4  # or on this part of the points that follow a size, with several inputs
     last_steps: int = 10  # on all rows, once a sample has brought a fit close
     jacobian_values: int = 1 << 24  # a larger Jacobian is left to plain LM, which builds blocks
     lm_patience: int = 15  # steps: LM rejects several in a row while it finds its damping
@@ -66,25 +69,44 @@ class Tuning:
     rising_chords: int = 3  # so many, or the first quarter, may rise before they fall
     # The usual strength of an annealed ridge, and the spread of its logarithm. Much more holds a fit
     # to a constant, and much less leaves it in a poor basin.
-    ridge: tuple[float, float] = (0.035, 0.7)
-    output_ridge: tuple[float, float] = (0.03, 2.5)  # the same under variable projection
+    ridge: tuple[float, float] = (0.025, 0.5)
+    output_ridge: tuple[float, float] = (0.002, 3)  # the same under variable projection
     most_ridge: float = 0.4
     first_damping: float = 1  # long first steps would flatten neurons
     later_damping: float = 0.03  # for a fit that goes on
     table_ridge: float = 3  # over the root of the rows: large weights can swing unseen in gaps
     float32_ridge: float = 4 * 2**-23  # about the error that it adds for each unit of weights' norm
-    exchanges: int = 4  # times that worst points may join a minimax fit
-    joining: int = 16  # points each time, for each input squared
-    most_joining: int = 128
-    joining_error: float = 1.01  # times the largest on the rows, above which a point joins
+
+    # The least maximum error
+    room_per_finalist: float = (
+        3  # of the race's: the best in least squares may not be the best here
+    )
+    breadth_per_norm_failure: int = 10  # for each race of variations that may gain nothing
+    distinct: float = 0.98  # of a finalist's error: one above this has found the same minimum
+    powers: tuple[float, ...] = (
+        4,
+        16,
+        64,
+        256,
+    )  # of the norms. The last is within 2% of the maximum
+    stage_steps: int = 25  # from each of those to the next
+    norm_chords: int = 6
+    norm_ridge: float = 1e-5  # only so that weights do not wander
+    norm_damping: float = 1e-4  # the first, as such a fit begins at a minimum
+    pool: int = 1 << 13  # points, and more on the faces, from which rows are drawn
+    focus: float = 2  # the power of its error, by which a point is drawn
+    exchanges: int = 3  # times that worst points may join the rows
+    joining_error: float = 1.02  # times the largest on the rows, above which they join
 
     # Starts
     start_rows: int = 2048  # that they are made from, as that is done on the host
     fewest_trial_rows: int = 256  # to try neurons out on
     trial_rows_per_weight: int = 10  # of the first layer
     shake: float = 0.1  # of each parameter: enough to leave a minimum, and to keep the fit's shape
+    turning: float = 0.4  # the chance that a variation turns neurons round instead
     most_moved: int = 3  # neurons in one relocation
     steepness: tuple[float, float] = (0.25, 0.6)  # first neurons do best when they overlap widely
+    flank_steepness: tuple[float, float] = (1.3, 2.3)  # the same for one neuron in each period
     most_overhang: float = 0.5  # and reach past the data
     jitter: float = 0.7  # of their spacing, in half of the starts
     slope_spread: float = 0.7  # of the logarithm of a deep network's new neuron's slope

@@ -6,7 +6,7 @@ the chord method, and its first round is geodesic acceleration (Transtrum and Se
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jax
@@ -19,7 +19,7 @@ from jaxtyping import Float, Int, PyTree
 from uat.solvers.base import Task
 from uat.solvers.linalg import triangular_solve
 from uat.solvers.loop import choose, repeat
-from uat.solvers.normal_equations import NormalEquations, normal_equations
+from uat.solvers.normal_equations import NormalEquations, normal_equations, row_scales
 
 Weights = Float[Array, " weights"]
 Residuals = Float[Array, "points values"]
@@ -32,6 +32,7 @@ class Here(NamedTuple):
     params: PyTree
     weights: Weights  # the same, flat
     residual: Residuals
+    scales: Residuals  # with its rows so scaled, least squares has the objective's gradient
     equations: NormalEquations
     step: Array
     gain: Array  # the most so far by which log(mse) has been below that of a constant
@@ -73,6 +74,7 @@ class Annealing(NamedTuple):
     extra_ridge: Any  # its square times the mse is added to λ
     least_ridge: Any  # its square over the mse is added too, as rounding grows with the weights
     damping: Any  # the first, as a share of the squared error
+    powers: Any = ()  # the first and last under a `RisingNorm`
 
 
 @dataclass(frozen=True)
@@ -90,9 +92,10 @@ class AnnealedRidge:
         strength = given.ridge * gain * jnp.exp(-self.power * gain)
         strength /= here.weights @ here.weights + 1
         strength += given.extra_ridge**2 * mse + given.least_ridge**2 / mse
+        objective, tiny = here.task.objective, jnp.finfo(mse.dtype).tiny
         return Penalised(
-            strength * (here.residual**2).sum(),
-            lambda residual, weights: _log_mse(residual) + strength * weights @ weights,
+            strength * ((here.scales * here.residual) ** 2).sum() / objective.stiffness,
+            lambda r, weights: jnp.log(objective.loss(r) + tiny) + strength * weights @ weights,
         )
 
 
@@ -197,7 +200,11 @@ class Downhill:
         damping = jnp.where(is_taken, damping / self.easing, damping * self.stiffening)
         is_stalled = is_taken & (here.step > 0) & (before - cost <= self.stall * eps * before)
         is_done = is_stalled | (damping > self.most_damping * largest) | (before <= eps**2)
-        return Judged(is_taken, jnp.maximum(damping, eps * largest), is_done & self.stops)
+        return Judged(
+            is_taken,
+            jnp.maximum(damping, eps**here.equations.digits * largest),
+            is_done & self.stops,
+        )
 
 
 @dataclass(frozen=True)
@@ -269,10 +276,11 @@ class LevenbergMarquardt:
             task = task._replace(data=data, extras=extras)
         (weights, unravel), linear = ravel_pytree(params), task.linearise(params)
         has_ridge = not isinstance(self.penalty, NoPenalty)
-        equations = normal_equations(task, params, linear, self.order, has_ridge)
+        scales = row_scales(task, linear.value)
+        equations = normal_equations(task, params, linear, scales, self.order, has_ridge)
         tiny, residual = jnp.finfo(weights.dtype).tiny, linear.value
         gain = jnp.maximum(state.gain, jnp.log(task.of_constants[0] + tiny) - _log_mse(residual))
-        here = Here(task, params, weights, residual, equations, state.step, gain)
+        here = Here(task, params, weights, residual, scales, equations, state.step, gain)
         penalised = self.penalty(here, state.penalty)
         # A weight is frozen by a damping that nothing overcomes.
         damping = state.damping + tiny
@@ -297,6 +305,31 @@ class LevenbergMarquardt:
         judged = self.acceptance(here, penalised, cost, state.damping, state.acceptance)
         state = _State(judged.damping, state.step + 1, gain, penalised.state, judged.state)
         return unravel(weights + jnp.where(judged.is_taken, move, 0)), state, judged.has_converged
+
+
+@dataclass(frozen=True)
+class RisingNorm:
+    """A `Solver` that descends a p-norm as p rises, which leads to the least maximum error."""
+
+    solver: LevenbergMarquardt
+
+    def init(self, task: Task, params: PyTree) -> PyTree:
+        return self.solver.init(task, params)
+
+    def step(self, task: Task, params: PyTree, state: PyTree) -> tuple[PyTree, PyTree, Any]:
+        first, last = task.extras.powers
+        power = first * (last / first) ** (state.step / task.steps)
+
+        def loss(residual: Residuals) -> Array:
+            largest = (
+                lax.stop_gradient(jnp.abs(residual).max()) + jnp.finfo(residual.dtype).eps ** 2
+            )
+            return largest**2 * (jnp.mean(jnp.abs(residual / largest) ** power) + 1e-30) ** (
+                2 / power
+            )
+
+        objective = replace(task.objective, loss=loss, stiffness=power - 1)
+        return self.solver.step(task._replace(objective=objective), params, state)
 
 
 def _single(array: Array) -> Array:

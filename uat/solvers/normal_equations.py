@@ -28,23 +28,23 @@ _DEFINITE, _SURVIVING = 10, 1000
 @runtime_checkable
 class NormalEquations(Protocol):
     largest: Array  # of the entries of JᵀJ
+    digits: int  # a damping survives down to that times this power of epsilon
 
     def corrector(self, weights: Array, ridge: Any, damping: Any) -> Corrector:
         """Factorises. A move minimises ‖r‖² + ridge (weights + move)² + damping move²."""
 
 
 def normal_equations(
-    task: Task, params: PyTree, linear: Linearised, order: int, has_ridge: bool
+    task: Task, params: PyTree, linear: Linearised, scales: Values, order: int, has_ridge: bool
 ) -> NormalEquations:
     if order:
-        return _WholeJacobian(linear, order, task.lockstep)
-    scales = _row_scales(task, linear.value)
+        return _WholeJacobian(linear, scales, order, task.lockstep)
     if not has_ridge and len(ravel_pytree(params)[0]) > 2 * linear.value.size:
         return _Dual(linear, scales)
     return _Gram(task, params, linear, scales)
 
 
-def _row_scales(task: Task, residual: Values) -> Values:
+def row_scales(task: Task, residual: Values) -> Values:
     """With its rows so scaled, least squares has the objective's gradient."""
     if task.objective.is_least_squares:
         return jnp.ones_like(residual)
@@ -57,6 +57,8 @@ def _row_scales(task: Task, residual: Values) -> Values:
 
 class _Gram:
     """By Cholesky's factor of JᵀJ. On many points, J is built a block at a time."""
+
+    digits = 1
 
     def __init__(self, task: Task, params: PyTree, linear: Linearised, scales: Values) -> None:
         self._linear, self._scales = linear, scales
@@ -80,6 +82,8 @@ class _Gram:
 class _Dual:
     """With many more weights than residuals, Jᵀ(JJᵀ + λI)⁻¹r is the same step for less."""
 
+    digits = 1
+
     def __init__(self, linear: Linearised, scales: Values) -> None:
         self._jacobian = jnp.concatenate(linear.jacobian()) * scales.reshape(1, -1)
         self._scales, self.largest = scales, (self._jacobian**2).sum(axis=0).max()
@@ -99,10 +103,13 @@ class _WholeJacobian:
     """For the `order` weights that are no padding. Where the damping is too small to survive in
     JᵀJ, the factor comes from a QR of J."""
 
-    def __init__(self, linear: Linearised, order: int, lockstep: bool) -> None:
+    digits = 2
+
+    def __init__(self, linear: Linearised, scales: Values, order: int, lockstep: bool) -> None:
         jacobian = jnp.concatenate(linear.jacobian())
         self._live = jnp.argsort(~jacobian.any(axis=1))[:order]
-        self._jacobian, self._lockstep = jacobian[self._live], lockstep
+        self._jacobian = jacobian[self._live] * scales.reshape(1, -1)
+        self._scales, self._lockstep = scales, lockstep
         self.largest = (self._jacobian**2).sum(axis=1).max()
 
     def corrector(self, weights: Array, ridge: Any, damping: Any) -> Corrector:
@@ -117,7 +124,8 @@ class _WholeJacobian:
             return packed_qr(stacked.T)[:, : len(jacobian)]
 
         def corrected(move: Array, residual: Values) -> Array:
-            slope = jacobian @ residual.ravel() + (ridge * (weights + move) + damping * move)[live]
+            slope = jacobian @ (residual * self._scales).ravel()
+            slope += (ridge * (weights + move) + damping * move)[live]
             return move.at[live].add(-cho_solve(factor, slope))
 
         survives = diagonal > _SURVIVING * jnp.finfo(jacobian.dtype).eps * self.largest

@@ -10,8 +10,7 @@ A precise fit lies in a narrow, curved valley, where steps that only go downhill
 step may raise the loss, by a third of the digits that it has gained: the next one falls back
 into the valley, much further along. The step with the least validation error is kept.
 
-With `minimax`, Lawson's iteration reweighs the points by their error at each step, and the fit
-tends to the one of least maximum error. Points lie on the last axis.
+Points lie on the last axis.
 """
 
 from dataclasses import dataclass
@@ -70,9 +69,8 @@ class Factored(NamedTuple):
 
 
 class Extras(NamedTuple):
-    """The task's `extras`. They are traced, so that one program serves both objectives."""
+    """The task's `extras`."""
 
-    minimax: Any
     ridge: Any  # the cost is log(mse) plus this times log ‖output weights‖²
     extra_ridge: Any  # times the squared error, so it fades as the fit improves
     least_ridge: Any  # for the rounding of the arithmetic that the network will be used in
@@ -112,7 +110,6 @@ class _Walk(NamedTuple):
     mark: Array  # the loss at the last low, ridge and all
     is_low: Array  # whether `base` is that point
     damping: Array
-    share: Float[Array, " points"]  # each point's weight in the loss
     ridge: Float[Array, " columns"]
 
 
@@ -127,6 +124,7 @@ class Projection:
     can_skip: bool = False
     max_steps: int = 200  # in one call
     least_share_of_error: float = 1e-7  # of the ridge, which holds weights to about its inverse
+    settled_gain: float = 12  # in log(mse), from which the ridge has its full strength
     least_ridge: float = 2  # epsilons: under this the loss is as rough as its rounding
     least_scale: float = 0.01  # of a neuron's values, so that a silent one still has a ridge
     progress: float = 0.99  # a step is progress if it takes the validation error below this share
@@ -139,10 +137,6 @@ class Projection:
     retreat: float = 4  # a move that went too high is cut so
     retreat_stiffening: float = 6  # and later ones are damped
     least_metric: float = 1e-6  # so that a saturated neuron's move is still bounded
-    minimax_patience: int = 30  # Lawson's weights take longer to settle
-    minimax_ceiling: float = 1.001  # reweighing changes the loss, so steps may hardly go uphill
-    lawson_floor: float = 0.01  # a point's weight fades slowly
-    least_share: float = 1e-5  # and can come back
 
     def fit(self, task: Task, params: PyTree) -> Fitting:
         data, extras, start = task.data, task.extras, jnp.vstack(layers_of(flat(params))[0])
@@ -151,7 +145,6 @@ class Projection:
         live = (jnp.arange(width) < task.function.widths[0])[:, None]
         first_norm = (layers_of(flat(params))[1][0] ** 2).sum()
         columns = width + self.can_skip * x.shape[1] + 1
-        patience = jnp.where(extras.minimax, self.minimax_patience, self.patience)
 
         def features(hidden: Hidden, x: Array, weights: Array) -> tuple[Array, Array]:
             z = preactivation(hidden[:-1], hidden[-1], x)
@@ -164,11 +157,11 @@ class Projection:
             walk, (kept, _, history), step, mark, age = carry
             hidden = walk.base + walk.move
             solved = _solve(*features(hidden, x, weights), weights, y, walk)
-            residual = solved.factored.at_points(solved.rest) / jnp.sqrt(walk.share)[None]
+            residual = solved.factored.at_points(solved.rest) * points**0.5
             val_residual = solved.outer[:-1].T @ features(hidden, val_x, val_weights)[0]
             val_residual += solved.outer[-1:].T * val_weights.T - val_y.T
             record = data.record(step, residual.T, val_residual.T)
-            error = jnp.where(extras.minimax, jnp.abs(val_residual).max(), rms(val_residual))
+            error = rms(val_residual)
 
             # Step -1 only measures the error, from which the ridge follows.
             error = jnp.where(step < 0, jnp.inf, error)
@@ -177,13 +170,13 @@ class Projection:
             mark, age = jnp.where(progress, error, mark), jnp.where(progress, 0, age + 1)
             moving = (step >= 0) & (step < task.steps)
             walk = self._advance(walk, solved, residual, task, moving, first_norm)
-            result = _Progress(kept, age >= patience, history.at[step].set(record))
+            result = _Progress(kept, age >= self.patience, history.at[step].set(record))
             return walk, result, step + 1, mark, age
 
         never, zero = jnp.asarray(jnp.inf, dtype), jnp.int32(0)
-        damping, share = jnp.asarray(self.first_damping, dtype), jnp.full(points, 1 / points, dtype)
+        damping = jnp.asarray(self.first_damping, dtype)
         move, ridge = jnp.zeros_like(start), jnp.full(columns, jnp.finfo(dtype).eps, dtype)
-        walk = _Walk(start, move, never, never, never, jnp.bool_(True), damping, share, ridge)
+        walk = _Walk(start, move, never, never, never, jnp.bool_(True), damping, ridge)
         kept = _Kept(start, jnp.zeros((columns, data.y.shape[1]), dtype), never, zero)
         result = _Progress(kept, jnp.bool_(False), jnp.zeros((self.max_steps + 1, 4), dtype))
         return Fitting(
@@ -203,45 +196,41 @@ class Projection:
         first_norm: Array,
     ) -> _Walk:
         """Step on from the point just solved or, if it lies too high, try a shorter move."""
-        (minimax, strength, extra_ridge, least_ridge, _), x = task.extras, task.data.x
+        (strength, extra_ridge, least_ridge, _), x = task.extras, task.data.x
         hidden, loss = walk.base + walk.move, (solved.rest**2).sum()
-        uphill = jnp.maximum(walk.lowest**self.uphill_power, walk.loss)
-        ceiling = jnp.where(minimax, self.minimax_ceiling * walk.loss, uphill)
-        is_low = loss < jnp.where(minimax, walk.loss, walk.mark)
-        stiffening = jnp.where(~walk.is_low & (loss >= walk.loss) | minimax, self.stiffening, 1)
+        ceiling, is_low = jnp.maximum(walk.lowest**self.uphill_power, walk.loss), loss < walk.mark
+        stiffening = jnp.where(~walk.is_low & (loss >= walk.loss), self.stiffening, 1)
         damping = walk.damping * jnp.where(is_low, self.easing, stiffening)
         move = lax.cond(
             moving & (loss <= ceiling),
-            lambda: self._move(hidden, solved, walk.share, x, damping * loss**self.damping_power),
+            lambda: self._move(hidden, solved, x, damping * loss**self.damping_power),
             lambda: jnp.zeros_like(hidden),
         )
 
-        size = jnp.abs(residual).max(axis=0)
-        lawson = jnp.where(minimax & (size.max() > 0), size / size.max() + self.lawson_floor, 1)
-        share = walk.share * lawson
-        share = jnp.maximum(share / share.sum(), self.least_share / len(share))
-        error = (residual**2 @ share).sum()
+        error = (residual**2).sum() / len(x)
         lowest = jnp.minimum(walk.lowest, error)
-        squares = solved.values**2 @ jnp.full_like(share, 1 / len(share))
+        squares = solved.values**2 @ jnp.full(len(x), 1 / len(x), x.dtype)
         scales = jnp.sqrt(jnp.append(squares, 1)) + self.least_scale
         # At first the solve has no ridge, so its weights may be wild, and the start's own count.
         norm = jnp.where(
             walk.lowest < jnp.inf, ((scales[:, None] * solved.outer) ** 2).sum(), first_norm
         )
+        # A ridge would hold a fit that has gained little yet to a constant.
+        strength *= jnp.clip(jnp.log(task.of_constants[0] / lowest) / self.settled_gain, 0, 1) ** 4
         share_of_error = jnp.maximum(jnp.sqrt(strength / (norm + 1)), self.least_share_of_error)
         ridge = share_of_error * jnp.sqrt(lowest) + extra_ridge * lowest + least_ridge
         ridge = jnp.maximum(ridge, self.least_ridge * jnp.finfo(x.dtype).eps) * scales
         restated = error + ((ridge[:, None] * solved.outer) ** 2).sum()
 
         mark, move = jnp.where(is_low, restated, walk.mark), jnp.nan_to_num(move)
-        onward = _Walk(hidden, move, restated, lowest, mark, is_low, damping, share, ridge)
+        onward = _Walk(hidden, move, restated, lowest, mark, is_low, damping, ridge)
         shorter, stiffer = walk.move / self.retreat, self.retreat_stiffening * walk.damping
         return choose(loss <= ceiling, onward, walk._replace(move=shorter, damping=stiffer))
 
-    def _move(self, hidden: Hidden, solved: _Solved, share: Array, x: Array, damping: Any) -> Array:
+    def _move(self, hidden: Hidden, solved: _Solved, x: Array, damping: Any) -> Array:
         (rows, width), x1 = hidden.shape, jnp.concatenate([x.T, jnp.ones_like(x.T[:1])])
         # ∂f/∂θ is `basis` times the neuron's output weight, and `rest` is what Q leaves of it.
-        basis = x1[:, None] * (solved.slopes * jnp.sqrt(share)[None])[None]
+        basis = x1[:, None] * (solved.slopes / len(x) ** 0.5)[None]
         _, rest = solved.factored.split(basis.reshape(rows * width, -1))
         factors = jnp.tile(solved.outer[:width], (rows, 1))
         gram = (rest @ rest.T) * (factors @ factors.T)
@@ -277,7 +266,7 @@ def _result(carry: _Carry) -> Fit:
 
 
 def _solve(values: Array, slopes: Array, weights: Array, y: Array, walk: _Walk) -> _Solved:
-    root = jnp.sqrt(walk.share)[None]
+    root = jnp.full((1, len(y)), len(y) ** -0.5, y.dtype)
     factored = Factored.of(jnp.vstack([values * root, weights.T * root]), walk.ridge)
     inside, rest = factored.split(y.T * root)
     return _Solved(values, slopes, factored, factored.coefficients(inside), rest)

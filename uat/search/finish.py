@@ -1,0 +1,58 @@
+"""From the finalists of least squares to the network that is saved."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from uat.core.grid import Key
+from uat.jobs.job import Job
+from uat.models.network import MlpNetwork, Predictor
+from uat.search.base import Candidate, Search
+from uat.search.broken_lines import broken_lines
+from uat.search.fitter import Fitter
+from uat.search.minimax import minimax
+from uat.search.race import Race
+from uat.search.starts import starts_for
+from uat.search.tuning import TUNING
+
+
+def winner(job: Job, key: Key, field: Sequence[Candidate]) -> Search[Candidate]:
+    """Under the objective itself, and on all rows. The `field` has the best first."""
+    race, rng = Race.at(job, key, key.budget), np.random.default_rng([key.seed, key.budget, 2])
+    if job.scorer.seeks_worst:
+        found, is_closest = [], False
+        if not field:  # so these are broken lines
+            found, is_closest = broken_lines(job, key.activation, job.shapes.hidden(key.budget)[0])
+            if not is_closest and race.breadth >= TUNING.breadth_per_failure:
+                field = yield from race.finalists(starts_for(job, key), key.budget, None, None, rng)
+        if not is_closest:
+            finalists = (
+                found[1:] + _distinct(field)[: math.ceil(race.room / TUNING.room_per_finalist)]
+            )
+            found.append((yield from minimax(race, starts_for(job, key, False), finalists, rng)))
+    else:
+        found = _distinct(field)[: 1 + (race.breadth >= TUNING.breadth_per_variation)]
+        found += yield from race.fitter.finish(found, race.steps)
+    if len(found) == 1:
+        return found[0]
+    return min(found, key=lambda it: job.scorer.score(race.fitter.network(it)))
+
+
+def _distinct(field: Sequence[Candidate]) -> list[Candidate]:
+    found = list(field[:1])
+    for candidate in field:
+        if found[-1].error < TUNING.distinct * candidate.error < math.inf:
+            found.append(candidate)
+    return found
+
+
+def polish(job: Job, key: Key, network: MlpNetwork, found: list[Predictor]) -> Search[None]:
+    """Adds what it makes to `found`."""
+    # Folding in the inverse of the job's scalings gives weights in its scaled units.
+    inverses = job.loss.x_scaling.inverse(), job.loss.y_scaling.inverse()
+    start = MlpNetwork(network.layers, network.activation, network.output_activation, *inverses)
+    candidate = Candidate.start("polish", network.sizes[1:-1], start.params)
+    fitter = Fitter(job, key)
+    [fit] = yield from fitter.explore([candidate], job.recipe.optimizer.steps)
+    found.append(fitter.network((yield from winner(job, key, [candidate.continued(fit)]))))

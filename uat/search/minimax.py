@@ -1,0 +1,98 @@
+"""From least-squares fits to the least maximum error on a function's whole domain."""
+
+import math
+from functools import lru_cache
+from itertools import pairwise
+from operator import itemgetter
+
+import numpy as np
+from numpy.random import Generator
+
+from uat.problems.problem import Problem, Samples, stacked
+from uat.search.base import Candidate, Search, together
+from uat.search.fitter import Fitter
+from uat.search.race import Race
+from uat.search.starts import Starts
+from uat.search.tuning import TUNING
+
+
+def minimax(
+    race: Race, starts: Starts, field: list[Candidate], rng: Generator
+) -> Search[Candidate]:
+    """Each stage descends a higher norm, and only the leaders go on. Then the worst points of the
+    domain join the winner's rows, until they add nothing."""
+    fitter, job, pool = race.fitter, starts.job, _pool(starts.job.problem)
+
+    def staged(
+        field: list[Candidate], powers: tuple[float, float]
+    ) -> Search[list[tuple[float, Candidate]]]:
+        streams = zip(field, rng.spawn(len(field)), strict=True)
+        field = yield from together([_stage(fitter, it, powers, pool, own) for it, own in streams])
+        return [(_errors(fitter, it, pool).max(), it) for it in field]
+
+    first, *later = pairwise(TUNING.powers)
+    ranked = sorted((yield from staged(field, first)), key=itemgetter(0))
+    failures = 0
+    while (
+        failures < race.breadth // TUNING.breadth_per_norm_failure
+        and job.loss.floor < ranked[0][0] < math.inf
+    ):
+        (error, leader), count = ranked[0], race.breadth // TUNING.cut
+        rivals = yield from staged([starts.varied(leader, it, rng) for it in range(count)], first)
+        ranked = sorted(ranked + rivals, key=itemgetter(0))
+        failures += ranked[0][0] > race.worthwhile * error
+    for powers in later:
+        leaders = [it for _, it in ranked[: math.ceil(min(len(field), len(ranked)) / TUNING.cut)]]
+        ranked = sorted((yield from staged(leaders, powers)), key=itemgetter(0))
+    latest, lowest, known = ranked[0][1], (math.inf, ranked[0][1]), len(pool.x)
+    for left in reversed(range(TUNING.exchanges + 1)):
+        errors, peaks = job.scorer.peaks(fitter.network(latest))
+        lowest = min(lowest, (errors.max_error, latest), key=lambda it: it[0])
+        if not (
+            left and errors.max_error > max(TUNING.joining_error * latest.error, job.loss.floor)
+        ):
+            break
+        assert job.problem.function
+        pool = stacked(pool, Samples(peaks.x, job.problem.function(peaks.x)))
+        powers = TUNING.powers[-2], TUNING.powers[-1]
+        latest = yield from _stage(fitter, latest, powers, pool, rng, len(pool.x) - known)
+    return lowest[1]
+
+
+def _stage(
+    fitter: Fitter,
+    start: Candidate,
+    powers: tuple[float, float],
+    pool: Samples,
+    rng: Generator,
+    joined: int = 0,
+) -> Search[Candidate]:
+    """On its usual rows, and as many again that are drawn where its error is large. The highest are
+    always among those, and so are the last `joined`."""
+    count, errors = fitter.explored_rows(start.hidden), _errors(fitter, start, pool)
+    chances = TUNING.focus * np.log(errors + 1e-300) + rng.gumbel(size=len(errors))
+    chances[np.argsort(-errors)[: count // 4]] = chances[len(chances) - joined :] = np.inf
+    picks = np.resize(np.argsort(-chances), count)
+    rows = fitter.job.loss.scaled(Samples(pool.x[picks], pool.y[picks]))
+    request = fitter.request(start, TUNING.stage_steps, count, powers)
+    [fit] = yield [request._replace(more_rows=rows)]
+    return start.continued(fit)
+
+
+def _errors(fitter: Fitter, candidate: Candidate, pool: Samples) -> np.ndarray:
+    residuals = fitter.job.loss.residuals(fitter.network(candidate), pool)
+    return np.nan_to_num(np.abs(residuals).max(axis=1), nan=np.inf, posinf=np.inf)
+
+
+@lru_cache(maxsize=4)
+def _pool(problem: Problem) -> Samples:
+    """The points from which rows are drawn. None of them is a test point."""
+    domain, function, count = problem.domain, problem.function, TUNING.pool
+    assert domain and function
+    parts = [problem.train, problem.val, problem.extremes]
+    if problem.inputs > 1:
+        x = np.vstack([domain.random(count, np.random.default_rng(0)), domain.boundary(count)])
+        x = np.vstack([x, domain.points(domain.rim(count // 4))])
+        is_usable = np.isfinite(y := function(x)).all(axis=1)
+        parts.append(Samples(x[is_usable], y[is_usable]))
+    return stacked(*parts)
