@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from uat.core.grid import Key
 from uat.jobs.job import Job
+from uat.models.activations import traits
 from uat.search.base import Candidate, Search
 from uat.search.fitter import Fitter
 from uat.search.starts import COLD, Starts
@@ -23,6 +24,7 @@ class Race:
     room: float  # about the number of starts; patience grows with it too
     steps: int  # the most for one fit
     floor: float  # an error at which rounding leaves nothing to gain
+    is_rugged: bool  # kinks make many minima, so variations go on for longer
 
     @classmethod
     def at(cls, job: Job, key: Key, budget: int) -> "Race":
@@ -31,7 +33,15 @@ class Race:
         residuals = max(fitter.explored_rows(hidden) * job.loss.terms, TUNING.fewest_residuals)
         affordable = TUNING.work / size / math.sqrt(residuals / TUNING.work_residuals)
         starts = min(size + TUNING.spare_starts, TUNING.most_starts, affordable)
-        return cls(fitter, job.recipe.effort * starts, job.recipe.optimizer.steps, job.loss.floor)
+        is_line = len(hidden) == job.problem.inputs == 1  # its knots are placed outright
+        is_rugged = traits(key.activation).is_kinked and not (is_line or job.problem.is_table)
+        return cls(
+            fitter,
+            job.recipe.effort * starts,
+            job.recipe.optimizer.steps,
+            job.loss.floor,
+            is_rugged,
+        )
 
     @property
     def breadth(self) -> int:
@@ -63,8 +73,8 @@ class Race:
         field = yield from self.run(
             _ridged(chain(cold_starts, warm_starts), rng), leader.error if leader else math.inf
         )
-        failures = 0
-        for _ in range(self.breadth // TUNING.breadth_per_variation):
+        failures, patience = 0, self.breadth * (TUNING.rugged if self.is_rugged else 1)
+        for _ in range(patience // TUNING.breadth_per_variation):
             leader, count = field[0], max(2, self.breadth // TUNING.cut)
             if not self.floor < leader.error < math.inf:
                 break
@@ -72,7 +82,7 @@ class Race:
             rivals = yield from self.run(_ridged(variations, rng), leader.error)
             field = [it for it in rivals if it.error < TUNING.new_minimum * leader.error] + field
             failures += field[0].error > self.worthwhile * leader.error
-            if failures > self.breadth // TUNING.breadth_per_failure:
+            if failures > patience // TUNING.breadth_per_failure:
                 break
         return field
 

@@ -117,27 +117,58 @@ class MlpStarts(Starts):
     @np.errstate(all="ignore")
     def grown(self, parent: Candidate, hidden: Hidden, rng: Generator) -> Candidate:
         """The new neurons bend where the error is large. The next layer does not hear them yet."""
-        samples = self.rows_for(hidden)
-        error = np.nan_to_num(self._squares(layers_of(parent.params), samples), posinf=0) + 1e-300
+        samples, placed = self.rows_for(hidden), traits(self.activation).placed
+        residuals = np.nan_to_num(
+            self._residuals(layers_of(parent.params), samples), posinf=0, neginf=0
+        )
+        error = (residuals**2).sum(axis=1) + 1e-300
         layers, values = layers_of(self.widened(parent.params, parent.hidden, hidden)), samples.x
-        placed = traits(self.activation).placed
-        for (kernel, bias), old in zip(layers, parent.hidden, strict=False):
+        # A precise fit's error would choose steep neurons, which gain little in the end.
+        is_rough = traits(self.activation).is_kinked or self.underfits(parent)
+        for index, ((kernel, bias), old) in enumerate(zip(layers, parent.hidden, strict=False)):
             new = len(bias) - old
-            fresh = rng.normal(size=(len(kernel), new))
+            count = new * (TUNING.deep_dictionary if is_rough else 1)
+            fresh = rng.normal(size=(len(kernel), count))
             fresh /= values.std(axis=0)[:, None] + 0.1  # a dead neuron has no spread
             spreads = (values @ fresh).std(axis=0) + 1e-3
-            fresh *= rng.lognormal(0, TUNING.slope_spread, new) / spreads
-            centres = values[rng.choice(len(values), new, p=error / error.sum())]
-            kernel[:, old:], bias[old:] = placed(fresh, -(centres.T * fresh).sum(axis=0))
+            fresh *= rng.lognormal(0, TUNING.slope_spread, count) / spreads
+            centres = values[rng.choice(len(values), count, p=error / error.sum())]
+            fresh, offsets = placed(fresh, -(centres.T * fresh).sum(axis=0))
+            if count > new:
+                tried = forward([(fresh, offsets)], self.activation, values)
+                gains = self._gains(layers, index, values, tried, samples)
+                picks = gains.reshape(new, -1).argmax(axis=1) + np.arange(0, count, count // new)
+                fresh, offsets = fresh[:, picks], offsets[picks]
+            kernel[:, old:], bias[old:] = fresh, offsets
             values = np.ascontiguousarray(forward([(kernel, bias)], self.activation, values))
         return candidate("growth", layers)
+
+    def _gains(
+        self, layers: Layers, index: int, inputs: np.ndarray, tried: np.ndarray, samples: Samples
+    ) -> np.ndarray:
+        """To first order, what each of the `tried` neurons of a layer could take off the squared error."""
+        values = np.c_[forward([layers[index]], self.activation, inputs), np.ones(len(inputs))]
+        if not (np.isfinite(values).all() and np.isfinite(tried).all()):
+            return np.zeros(tried.shape[1])
+        tried = tried - values @ np.linalg.lstsq(values, tried, rcond=1e-8)[0]
+        (kernel, bias), now = layers[index + 1], self._residuals(layers, samples)
+        gains = np.zeros(tried.shape[1])
+        for nudge in 1e-6 * np.eye(len(bias)):
+            nudged = [*layers[: index + 1], (kernel, bias + nudge), *layers[index + 2 :]]
+            slopes = self._residuals(nudged, samples) - now
+            gains += ((slopes * now).sum(axis=1) @ tried) ** 2 / (
+                (slopes**2).sum(axis=1) @ tried**2 + 1e-24
+            )
+        return np.nan_to_num(gains)
 
     @np.errstate(all="ignore")
     def dropped(self, parent: Candidate, rank: int) -> Candidate:
         layers, samples = layers_of(parent.params), self.rows_for(parent.hidden)
 
         def error(option: Layers) -> float:
-            return np.sqrt(np.nan_to_num(self._squares(option, samples).mean(), nan=np.inf))
+            return np.sqrt(
+                np.nan_to_num(np.mean(self._residuals(option, samples) ** 2), nan=np.inf)
+            )
 
         ridge = TUNING.imitation_ridge * min(error(layers), 1)
         each = [
@@ -189,9 +220,9 @@ class MlpStarts(Starts):
         count = max(TUNING.fewest_trial_rows, TUNING.trial_rows_per_weight * weights)
         return Samples(*(it[even_picks(len(it), count)] for it in self.samples))
 
-    def _squares(self, layers: Layers, samples: Samples) -> np.ndarray:
+    def _residuals(self, layers: Layers, samples: Samples) -> np.ndarray:
         network = MlpNetwork(layers, self.activation, self.job.recipe.output_activation)
-        return (self.job.loss.scaled_residuals(network, samples) ** 2).sum(axis=1)
+        return self.job.loss.scaled_residuals(network, samples)
 
 
 class ShallowStarts(MlpStarts):

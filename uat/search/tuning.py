@@ -47,6 +47,7 @@ class Tuning:
     breadth_per_start: int = 4  # for each warm one, and each cold one
     breadth_per_variation: int = 6  # for each race of the leader's variations
     breadth_per_failure: int = 10  # for each such race that may gain nothing
+    rugged: int = 4  # times as many of both, where kinks make many minima
     new_minimum: float = 0.999  # of the leader's error: above this, a rival has found the same
     first_round: int = 15  # steps that every start gets
     later_round: int = 30  # steps between later cuts
@@ -110,6 +111,7 @@ class Tuning:
     most_overhang: float = 0.5  # and reach past the data
     jitter: float = 0.7  # of their spacing, in half of the starts
     slope_spread: float = 0.7  # of the logarithm of a deep network's new neuron's slope
+    deep_dictionary: int = 48  # it is the best of so many, while the fit is rough
     knot_sites: int = 512  # places at which a straight piece may end; the cost is their square
     beam: int = 2048  # partial sums that are kept, of the ways to turn ReLUs round
     most_turned: int = (
