@@ -25,7 +25,7 @@ from uat.solvers.levenberg import (
     RisingNorm,
     Uphill,
 )
-from uat.solvers.projection import Extras, Projection
+from uat.solvers.projection import Extras, KinkedProjection, Projection
 from uat.solvers.settings import Lm, SearchFit
 
 
@@ -99,7 +99,8 @@ class Fitter:
             )
         elif objective == MSE and job.loss.is_projected(key.activation) and (rows or fits_memory):
             has_sides = job.problem.inputs > 1 and traits(key.activation).turning_slope
-            method = Projection(bool(has_sides))
+            kind = KinkedProjection if traits(key.activation).is_kinked else Projection
+            method = kind(bool(has_sides))
             extras = Extras(_strength(TUNING.output_ridge, candidate), *self._ridges, job.has_skip)
             steps = min(steps, Projection.max_steps)
         elif (

@@ -59,7 +59,7 @@ class Tuning:
     explored_rows: int = 4096  # a race runs on a sample of so many, to bound its time
     rows_per_parameter: int = 4  # or on the next power of two with these, so as not to overfit it
     sparser: int = 4  # or on this part of the points that follow a size, with several inputs
-    last_steps: int = 10  # on all rows, once a sample has brought a fit close
+    last_steps: int = 20  # on all rows, once a sample has brought a fit close
     jacobian_values: int = 1 << 24  # a larger Jacobian is left to plain LM, which builds blocks
     lm_patience: int = 15  # steps: LM rejects several in a row while it finds its damping
     uphill_patience: int = 150  # steps, as the validation error rises while a fit goes uphill

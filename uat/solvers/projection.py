@@ -251,6 +251,15 @@ class Projection:
         return blocks.reshape(rows * width, -1) + jnp.diag(diagonal)
 
 
+@dataclass(frozen=True)
+class KinkedProjection(Projection):
+    """Under kinks there is no narrow valley to follow, and small steps down add up."""
+
+    uphill_power: float = 1
+    progress: float = 0.997
+    patience: int = 8
+
+
 def _weighted(points: Points) -> Points:
     weights = points.weighted(jnp.ones((1, 1), points.x.dtype))
     return Points(points.x, points.weighted(points.y), weights)
