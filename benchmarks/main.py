@@ -5,7 +5,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, depth, layout, reach, scaling, speed, tables
+from benchmarks import accuracy, chain, depth, layout, planted, reach, scaling, speed, tables
 from benchmarks.bench import Bench
 from uat.engine.devices import cores, find_devices
 
@@ -14,11 +14,13 @@ PARTS = {
     "main": speed.main_job,
     "reach": reach.time_to_error,
     "release": speed.release,
+    "chain": chain.work_over_chain,
     "lm": speed.lm,
     "startup": speed.startup,
     "frontier": accuracy.frontier,
     "tight": depth.tight,
     "depth": depth.reference,
+    "planted": planted.recovery,
     "optimizers": accuracy.optimizers,
     "known": accuracy.known_results,
     "tables": tables.published,

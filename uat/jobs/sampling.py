@@ -11,18 +11,23 @@ from numpy.polynomial import chebyshev
 
 from uat.jobs.recipe import Recipe
 from uat.models.activations import traits
+from uat.problems.domain import from_unit_cube
 from uat.problems.problem import Problem, Samples, stacked
-from uat.problems.settings import SAMPLING_KEY
+from uat.problems.settings import POINTS_FOR_ONE_INPUT, SAMPLING_KEY
 
-# A network of up to so many parameters gets so many points, and both double from there. Then its
-# test error is within about a tenth of its training error.
-_SEVERAL_INPUTS, _ONE_INPUT = (56, 1024), (256, 1024)
-# For a smooth function and activation. Chebyshev points crowd at the ends, where errors are largest.
-_SMOOTH = (160, 256)
+# A network of up to so many parameters gets so many points, and both double from there. The keys
+# are whether it has one input, and whether its activation, or a function of one input, is rough.
+_RULES = {
+    (False, False): (56, 512),
+    (False, True): (56, 1024),
+    (True, False): (160, 256),
+    (True, True): (256, 1024),
+}
 _MOST_POINTS = 1 << 15
 _RESOLVED = (
     1e-9  # of its range: so close a polynomial of half as many terms is to a smooth function
 )
+_CROWDING = 1.4  # times as many points as even ones would take, were the error even
 
 
 class Rows(NamedTuple):
@@ -35,7 +40,10 @@ class Rows(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Sampling:
     """A function without noise can be asked anywhere, so unless its points were given, `best`
-    samples it as densely as each size calls for. All else trains on the problem's own rows."""
+    samples it as densely as each size calls for. All else trains on the problem's own rows.
+
+    Errors are largest near a box's faces, so points crowd there, and weigh the less.
+    """
 
     problem: Problem
     recipe: Recipe
@@ -46,56 +54,69 @@ class Sampling:
         return is_free and self.recipe.optimizer.is_search
 
     def count(self, parameters: int, activation: str = "relu") -> int:
-        """Kinked activations take the most."""
+        """A kinked activation takes the most."""
         if not self.is_by_size:
             return len(self.problem.train.x)
-        is_smooth = self._resolving and not traits(activation).is_kinked
-        usual = _ONE_INPUT if self.problem.inputs == 1 else _SEVERAL_INPUTS
-        few, points = _SMOOTH if is_smooth else usual
+        has_one = self.problem.inputs == 1
+        few, points = _RULES[
+            has_one, traits(activation).is_kinked or (has_one and not self._resolving)
+        ]
         points <<= ((parameters - 1) // few).bit_length()
         return min(max(points, self._resolving), _MOST_POINTS)
 
     @cached_property
     def rows(self) -> Callable[[int], tuple[Rows, Rows]]:
-        """So many for training, and up to as many for validation."""
-        own, resolving = self.problem.settings["dataset.points"], self._resolving
-        return cache(
-            lambda count: (self._chebyshev if resolving and count < own else self._spread)(count)
+        """So many for training, and up to twice the problem's own count for validation."""
+        return cache(self._rows)
+
+    def _rows(self, count: int) -> tuple[Rows, Rows]:
+        problem: Any = self.problem
+        if self._resolving and count < POINTS_FOR_ONE_INPUT:
+            return self._chebyshev(count)
+        [rng] = np.random.default_rng(problem.settings["dataset.seed"]).spawn(1)
+        train, val, _ = problem.domain.sample(count, problem.settings["dataset.spacing"], rng)
+        at = self._crowded if self._may_crowd and problem.inputs > 1 else self._at
+        return at(train), at(
+            val[:count] if problem.inputs == 1 else val[: min(count, len(problem.val.x))]
         )
 
-    def _spread(self, count: int) -> tuple[Rows, Rows]:
-        """With several inputs, fewer points are the first of more."""
-        problem, settings = self.problem, self.problem.settings
-        train, val = (
-            Samples(*(part[:count] for part in it)) for it in (problem.train, problem.val)
+    @property
+    def _may_crowd(self) -> bool:
+        objective, domain = self.recipe.objective, self.problem.domain
+        is_even = (
+            self.problem.settings["dataset.spacing"] == "even" and domain and not domain.region
         )
-        if count > settings["dataset.points"]:
-            assert problem.domain and problem.function
-            [rng] = np.random.default_rng(settings["dataset.seed"]).spawn(1)
-            y = problem.function(
-                x := problem.domain.sample(count, settings["dataset.spacing"], rng)[0]
-            )
-            is_usable = np.isfinite(y).all(axis=1) & (y[:, problem.log_outputs] > 0).all(axis=1)
-            train = Samples(x[is_usable], y[is_usable])
-        return Rows(train), Rows(val)
+        return bool(is_even and (objective.is_least_squares or objective.is_minimax))
+
+    def _at(self, x: np.ndarray, volumes: np.ndarray | None = None) -> Rows:
+        """Less any holes in the function. `volumes` are those that the points stand for."""
+        assert self.problem.function
+        y = self.problem.function(x)
+        kept = np.isfinite(y).all(axis=1) & (y[:, self.problem.log_outputs] > 0).all(axis=1)
+        if volumes is None or self.recipe.objective.is_minimax:
+            return Rows(Samples(x[kept], y[kept]))
+        return Rows(Samples(x[kept], y[kept]), np.sqrt(volumes[kept, None] / volumes[kept].mean()))
+
+    def _crowded(self, even: np.ndarray) -> Rows:
+        domain: Any = self.problem.domain
+        turns, depth = (
+            2 * np.pi * domain.shares(even),
+            np.sqrt(2 * _CROWDING ** (1 / len(domain)) - 2),
+        )
+        shares = (turns - depth * np.sin(turns)) / (2 * np.pi)
+        x = domain.points(from_unit_cube(shares, domain.box))
+        return self._at(x, (1 - depth * np.cos(turns)).prod(axis=1))
 
     def _chebyshev(self, count: int) -> tuple[Rows, Rows]:
-        angles = np.pi * np.arange(1, 2 * count, 2) / (2 * count)
-        return self._at_angles(angles), self._at_angles(np.linspace(0, np.pi, count))
-
-    def _at_angles(self, angles: np.ndarray) -> Rows:
-        assert self.problem.domain and self.problem.function
-        x, gaps = self.problem.domain.along((1 - np.cos(angles)) / 2), np.sin(angles)[:, None]
-        weights = None if self.recipe.objective.is_minimax else np.sqrt(gaps / gaps.mean())
-        return Rows(Samples(x, self.problem.function(x)), weights)
+        domain: Any = self.problem.domain
+        angles = np.linspace(0, np.pi, 2 * count + 1)
+        x, gaps = domain.along((1 - np.cos(angles)) / 2), np.sin(angles)
+        return self._at(x[1::2], gaps[1::2]), self._at(x[::2], gaps[::2])
 
     @cached_property
     def _resolving(self) -> int:
         """The fewest Chebyshev points that miss no feature of a function of one input, or 0."""
-        problem, objective = self.problem, self.recipe.objective
-        is_even = problem.inputs == 1 and problem.settings["dataset.spacing"] == "even"
-        is_plain = (objective.is_least_squares or objective.is_minimax) and not self.recipe.residual
-        if not (is_even and is_plain and problem.domain and not problem.domain.region):
+        if self.problem.inputs > 1 or self.recipe.residual or not self._may_crowd:
             return 0
         return next(filter(self._resolves, (_SMOOTH[1], 2 * _SMOOTH[1])), 0)
 

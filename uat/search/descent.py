@@ -51,7 +51,7 @@ def descend(
     widths = block[0], block[-1], roomy(block[-1])
     lowest, top, widest = (budget_of(recipe.equal_layers(width)) for width in widths)
     race, most = Race.at(job, key, top), math.ceil(TUNING.most_descents * recipe.effort)
-    count = int(min(race.room / TUNING.room_per_descent, most))
+    count = int(min(race.room / (1 + recipe.depth), most))  # one costs so many starts a rung
     rng, guide = np.random.default_rng([key.seed, block[0], block[-1]]), None
     if not count and recipe.depth > 1 and spread and (guide := (yield from below)):
         left = guide.error / spread

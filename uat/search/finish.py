@@ -32,7 +32,7 @@ def winner(job: Job, key: Key, field: Sequence[Candidate]) -> Search[Candidate]:
             )
             found.append((yield from minimax(race, starts_for(job, key, False), finalists, rng)))
     else:
-        found = _distinct(field)[: 1 + (race.breadth >= TUNING.breadth_per_variation)]
+        found = list(field[: race.leaders])
         found += yield from race.fitter.finish(found, race.steps)
     if len(found) == 1:
         return found[0]
@@ -55,4 +55,5 @@ def polish(job: Job, key: Key, network: MlpNetwork, found: list[Predictor]) -> S
     candidate = Candidate.start("polish", network.sizes[1:-1], start.params)
     fitter = Fitter(job, key)
     [fit] = yield from fitter.explore([candidate], job.recipe.optimizer.steps)
-    found.append(fitter.network((yield from winner(job, key, [candidate.continued(fit)]))))
+    field = yield from fitter.settle([candidate.continued(fit)], TUNING.last_steps)
+    found.append(fitter.network((yield from winner(job, key, field))))

@@ -34,6 +34,7 @@ class Fitter:
 
     def __init__(self, job: Job, key: Key) -> None:
         self.job, self._key, problem = job, key, job.problem
+        self.is_projected = job.loss.is_projected(key.activation)
         # A ridge holds weights back from a limit, so such fits are finished without one.
         self._is_limited = job.recipe.weight_limit is not None
         has_val = not np.array_equal(problem.train.x, problem.val.x)
@@ -48,24 +49,31 @@ class Fitter:
         return self.job.points(self._key.activation, hidden)
 
     def explored_rows(self, hidden: Hidden) -> int:
-        job, points = self.job, self._all_rows(hidden)
+        job, parameters = self.job, self.job.shapes.parameters(hidden)
         if job.sampling.is_by_size and job.problem.inputs > 1:
-            return max(TUNING.fewest_residuals, points // TUNING.sparser)
-        needed = TUNING.rows_per_parameter * job.shapes.parameters(hidden)
-        return min(max(TUNING.explored_rows, 1 << (needed - 1).bit_length()), points)
+            return max(TUNING.fewest_residuals, job.sampling.count(parameters) // TUNING.sparser)
+        needed = TUNING.rows_per_parameter * parameters
+        return min(
+            max(TUNING.explored_rows, 1 << (needed - 1).bit_length()), self._all_rows(hidden)
+        )
 
     def explore(self, candidates: Iterable[Candidate], steps: int) -> Search[list[Fit]]:
         """Least squares, on a sample of the rows if they are many."""
         return (yield (self.request(it, steps, self.explored_rows(it.hidden)) for it in candidates))
 
+    def settle(self, candidates: list[Candidate], steps: int) -> Search[list[Candidate]]:
+        """Least squares on all rows, for those that have not seen them yet."""
+        _, hidden, fit, _ = candidates[0]
+        if len(fit.history) and self.explored_rows(hidden) == self._all_rows(hidden):
+            return candidates
+        fits = yield [self.request(it, steps, self._all_rows(it.hidden)) for it in candidates]
+        return list(map(Candidate.continued, candidates, fits))
+
     def finish(self, candidates: Sequence[Candidate], steps: int) -> Search[list[Candidate]]:
-        """The objective itself, on all rows. Empty if exploring has done just that."""
+        """The objective itself, on all rows. Empty if that is what they have had."""
         objective = self.job.recipe.objective
         if objective.is_least_squares and not self._is_limited:
-            candidates = [
-                it for it in candidates if self.explored_rows(it.hidden) < self._all_rows(it.hidden)
-            ]
-            steps = min(steps, TUNING.last_steps)
+            return []
         powers = (TUNING.powers[0], TUNING.powers[-1]) if objective.is_minimax else ()
         fits = yield [self.request(it, steps, None, powers) for it in candidates]
         return list(map(Candidate.continued, candidates, fits))
@@ -81,6 +89,7 @@ class Fitter:
         most_rows = rows or self._all_rows(hidden)
         residuals = most_rows * job.loss.values
         fits_memory = residuals * size <= TUNING.jacobian_values
+        is_explored = rows == self.explored_rows(hidden)
         is_tall = size <= max(2 * residuals, TUNING.least_order)
         method: Any = Lm(most_steps, patience=TUNING.lm_patience)
         extras: Any = ()
@@ -97,7 +106,7 @@ class Fitter:
             extras = Annealing(
                 TUNING.norm_ridge, *self._ridges, TUNING.norm_damping, np.array(powers, float)
             )
-        elif objective == MSE and job.loss.is_projected(key.activation) and (rows or fits_memory):
+        elif objective == MSE and self.is_projected and (is_explored or fits_memory):
             has_sides = job.problem.inputs > 1 and traits(key.activation).turning_slope
             kind = KinkedProjection if traits(key.activation).is_kinked else Projection
             method = kind(bool(has_sides))

@@ -228,10 +228,11 @@ class Climb:
         stages: list[Any] = [self._best_within(budget - 1), self._once(self._raced, budget)]
         below, (parent, field) = yield from together(stages)
         own = self._parent(field)
-        if below and below.error < min(it.error if it else np.inf for it in (parent, own)):
-            race, rng = Race.at(job, key, budget), np.random.default_rng([key.seed, budget, 1])
+        race, rng = Race.at(job, key, budget), np.random.default_rng([key.seed, budget, 1])
+        to_beat = min(it.error if it else np.inf for it in (parent, own))
+        if below and below.error < to_beat and race.room >= TUNING.fewest_starts:
             grown = yield from race.grown(self._starts, budget, below, rng)
-            field = sorted(field + grown, key=lambda it: it.error)
+            field = grown + field if grown[0].error < field[0].error else field
             own = self._parent(field)
         return _Fitted(
             field, min(filter(None, [below, own]), key=lambda it: it.error, default=None)

@@ -44,6 +44,10 @@ class Race:
         )
 
     @property
+    def leaders(self) -> int:
+        return 1 + (self.breadth >= TUNING.breadth_per_variation)
+
+    @property
     def breadth(self) -> int:
         return math.ceil(self.room)
 
@@ -60,13 +64,17 @@ class Race:
         leader = next(iter(parents), None)
         if leader and not starts.underfits(leader):  # an underfit's lead says little
             parents = [it for it in parents if it.error <= TUNING.near * leader.error]
-        each, fewest = self.breadth // TUNING.breadth_per_start, TUNING.fewest_starts
+        if leader and not self.fitter.is_projected and self.room < TUNING.fewest_starts:
+            return (yield from self.settled([starts.warm_start(leader, budget, rng)]))
+        each = self.breadth // TUNING.breadth_per_start
         full = [it for it in parents if starts.job.shapes.budget_of(it.hidden) == budget]
         smaller = [it for it in parents if starts.job.shapes.budget_of(it.hidden) < budget]
         cold_starts = list(
-            starts.cold_starts(budget, leader, max(each, fewest * (not parents)), rng)
+            starts.cold_starts(
+                budget, leader, max(each, 0 if parents else TUNING.fewest_starts), rng
+            )
         )
-        count = max(1, each, fewest - len(cold_starts) - len(full))
+        count = max(1, each)
         warm_starts = (
             starts.warm_start(it, budget, rng) for it in [*full, *islice(cycle(smaller), count)]
         )
@@ -84,7 +92,7 @@ class Race:
             failures += field[0].error > self.worthwhile * leader.error
             if failures > patience // TUNING.breadth_per_failure:
                 break
-        return field
+        return (yield from self.settled(field))
 
     def grown(
         self, starts: Starts, budget: int, parent: Candidate, rng: Generator
@@ -92,7 +100,24 @@ class Race:
         count = max(1, self.breadth // TUNING.breadth_per_start)
         hinted = starts.cold_starts(budget, parent, 0, rng)
         warm_starts = (starts.warm_start(parent, budget, rng) for _ in range(count))
-        return self.run(_ridged(chain(hinted, warm_starts), rng), parent.error)
+        field = yield from self.run(_ridged(chain(hinted, warm_starts), rng), parent.error)
+        return (yield from self.settled(field))
+
+    def settled(self, field: list[Candidate]) -> Search[list[Candidate]]:
+        """With the leaders fitted on all rows. Without projection a precise fit creeps, too slowly
+        for a race to wait for it, so it goes on for as long as there is room."""
+        job, count = self.fitter.job, self.leaders
+        if job.has_skip or (job.scorer.seeks_worst and self.fitter.is_projected):
+            return field  # another fit follows
+        steps = (
+            0
+            if self.fitter.is_projected or self.is_rugged
+            else round(TUNING.steps_per_room * self.room)
+        )
+        leaders = yield from self.fitter.settle(
+            field[:count], min(max(steps, TUNING.last_steps), self.steps)
+        )
+        return sorted(leaders, key=lambda it: it.error) + field[count:]
 
     @property
     def worthwhile(self) -> float:

@@ -37,7 +37,9 @@ def roomy(top: int) -> int:
 def lagging(job: Job, budget: int) -> int:
     """The budget that this one builds on. The sizes in between are searched side by side."""
     width = job.recipe.width_of(job.shapes.hidden(budget))
-    lower = job.recipe.equal_layers(max(1, width - int(TUNING.lag * math.sqrt(width))))
+    lower = job.recipe.equal_layers(
+        max(1, width - int(TUNING.lags[job.recipe.depth > 1] * math.sqrt(width)))
+    )
     return min(job.shapes.budget_of(lower), budget - 1)
 
 

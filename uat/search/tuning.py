@@ -13,7 +13,9 @@ class Tuning:
     rung_ratio: float = 1.25  # of the widths above that
     least_block: int = 4  # widths in a block, so that a descent serves several
     block_ratio: float = 1.5  # of a block's top to the last one's
-    lag: float = 1  # times its root: a width builds on the one so far below it
+    # Times its root: a width builds on the one so far below it. Several layers take longer fits,
+    # which make up for more.
+    lags: tuple[float, float] = (1, 1.5)
     stalled: float = 20  # times the rounding floor: within it, a rung that gains nothing ends all
     peak: float = 10  # times the RMSE, that rounding alone may reach at one point
     near: float = 3  # times the least error: a network within that is a parent too
@@ -23,9 +25,8 @@ class Tuning:
     headroom: float = 1.5  # one starts wider than its top by 1, and this times the top's root
     stride: int = 40  # for each so many neurons, one more is dropped at a time
     roomy_stride: int = 14  # the same above the top, where no network is wanted for itself
-    room_per_descent: float = 2  # of the race's, as a descent costs about so many starts a rung
     most_descents: int = 2  # in a block, at effort 1
-    structured: float = 1e-4  # until a deep network leaves less, a descent is worth twice the price
+    structured: float = 1e-3  # until a deep network leaves less, a descent is worth twice the price
     precise: float = 1e-6  # above this share it may be stuck, so each block has a cold start
     heads: int = 2  # cold starts that race to begin a descent
     descent_ridges: tuple[Any, ...] = ((1.5, 0.4), (-0.3, 0.7))  # means and deviations, in turn
@@ -40,7 +41,7 @@ class Tuning:
     # The race. Its breadth is about its number of starts.
     spare_starts: int = 4  # more than the parameters, as the smallest networks have few minima
     most_starts: int = 24
-    fewest_starts: int = 2  # so that a second core has work
+    fewest_starts: int = 2  # with less room there is no race, but one fit
     work: float = 450  # starts times parameters, as the largest networks are expensive
     work_residuals: int = 1024  # for which that holds. It falls with their root
     fewest_residuals: int = 512  # below that, a step costs about the same
@@ -60,6 +61,7 @@ class Tuning:
     rows_per_parameter: int = 4  # or on the next power of two with these, so as not to overfit it
     sparser: int = 4  # or on this part of the points that follow a size, with several inputs
     last_steps: int = 20  # on all rows, once a sample has brought a fit close
+    steps_per_room: float = 100  # or so many for each start that a race has room for
     jacobian_values: int = 1 << 24  # a larger Jacobian is left to plain LM, which builds blocks
     lm_patience: int = 15  # steps: LM rejects several in a row while it finds its damping
     uphill_patience: int = 150  # steps, as the validation error rises while a fit goes uphill
