@@ -12,7 +12,7 @@ from unittest.mock import patch
 from benchmarks.accuracy import sweep
 from benchmarks.bench import Bench, print_table
 from uat.engine import train
-from uat.engine.scheduler import Place, Ticket, Whole, Work
+from uat.engine.scheduler import Place, Ticket, Whole
 from uat.search.base import FitRequest, Fork, Search, Shared
 
 _CORES = (8, 32)

@@ -152,7 +152,7 @@ class Scheduler:
         try:
             with self._lock:
                 *_, (place, run) = heapq.heappop(queue)
-            if place.is_wanted():
+            if place.is_wanted() and not self._done.done():
                 self._start_calls(run() or ())
             with self._lock:
                 self._busy -= 1

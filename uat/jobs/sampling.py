@@ -118,7 +118,8 @@ class Sampling:
         """The fewest Chebyshev points that miss no feature of a function of one input, or 0."""
         if self.problem.inputs > 1 or self.recipe.residual or not self._may_crowd:
             return 0
-        return next(filter(self._resolves, (_SMOOTH[1], 2 * _SMOOTH[1])), 0)
+        _, fewest = _RULES[True, False]
+        return next(filter(self._resolves, (fewest, 2 * fewest)), 0)
 
     @np.errstate(all="ignore")
     def _resolves(self, count: int) -> bool:
