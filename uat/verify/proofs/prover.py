@@ -14,7 +14,7 @@ from uat.models.network import MlpNetwork
 from uat.problems.domain import Domain
 from uat.problems.formulas.formula import Formula
 from uat.problems.measure import ErrorMeasure
-from uat.verify.proofs import functions
+from uat.verify.proofs import functions, polytopes
 from uat.verify.proofs.bisection import Bounds, Proof, bisect
 from uat.verify.proofs.enclosures import (
     Enclosure,
@@ -38,6 +38,8 @@ WORK = 10**8
 _OPERATION = 8  # neurons that a step of a formula costs as much as, having its series to itself
 _BATCH_WORK = 1 << 18  # so many stay in the CPU's cache
 _BATCHES = (64, 4096)  # cells
+_VERTEX = 25  # coefficients that a neuron, or a step of a formula, costs at a polytope's vertex
+_EXACT_CELLS, _EXACT_BATCH = 4096, 16  # many are needed only along a region's edge
 
 
 def _elu(z: Enclosure, alpha: float = 1.0) -> Enclosure:
@@ -79,7 +81,7 @@ ACTIVATIONS = {
     "hard_sigmoid": _Form(lambda z: functions.clip(z * 0.2 + 0.5, 0, 1), _at_least_one),
     "leaky_relu": _Form(lambda z: functions.maximum(z, z * 0.01), _of_value),
     "linear": _Form(lambda z: z, None),
-    "relu": _Form(Enclosure.relu, None),
+    "relu": _Form(lambda z: z.relu(), None),
     "relu2": _Form(lambda z: where(z.is_positive(), z.square(), 0), _of_value),
     "selu": _Form(lambda z: _elu(z, 1.6732632423543772) * 1.0507009873554805, _at_least_one),
     "sigmoid": _Form(functions.sigmoid, _at_least_one),
@@ -121,6 +123,8 @@ class Arithmetic:
         return self._rounded(exact, exact.range.size)
 
     def _on_columns(self, columns: tuple[int, ...], form: _Form, values: Enclosure) -> Enclosure:
+        if not columns:
+            return values
         is_chosen = np.isin(range(values.has_gaps.shape[-1]), columns)
         return where(values.like(is_chosen), self._apply(form, values), values)
 
@@ -162,7 +166,18 @@ def why_unprovable(network: Any, formula: Any) -> str:
     for name in (network.activation, network.output_activation):
         if name not in ACTIVATIONS:
             return f"{display_name(name)} has no interval form"
-    return why_unbounded(formula, network.inputs)
+    return "" if _is_piecewise_linear(network, formula) else why_unbounded(formula, network.inputs)
+
+
+def _is_piecewise_linear(network: MlpNetwork, formula: Any) -> bool:
+    """Both of them, in few enough inputs."""
+    return (
+        isinstance(formula, Formula)
+        and network.inputs <= polytopes.MOST_INPUTS
+        and {network.activation, network.output_activation} <= {*polytopes.ACTIVATIONS}
+        and not any(it and it.logs for it in (network.x_scaling, network.y_scaling))
+        and max(map(polytopes.degree, formula.trees)) <= 1
+    )
 
 
 def why_unbounded(formula: Any, inputs: int) -> str:
@@ -185,11 +200,22 @@ def prove(
     tolerance: float | None = None,
     work: float = WORK,
 ) -> Proof:
+    arithmetic, steps, proofs = Arithmetic(dtype), count_operations(formula), []
+    if _is_piecewise_linear(network, formula):
+        vertices = int(work // (_VERTEX * (sum(network.sizes) + steps)))
+        forward = partial(arithmetic.network, network)
+        exactly = polytopes.ExactBounds(forward, formula, measure, vertices)
+        exact = bisect(exactly, domain, _EXACT_CELLS, _EXACT_BATCH, tolerance)
+        proofs.append(exact := exact._replace(is_final=exact.is_final and exactly.vertices > 0))
+        is_settled = exact.is_final and exact.bound < np.inf
+        if is_settled or exact.bound <= (tolerance or 0) or len(domain) not in _DEGREES:
+            return exact
     basis = basis_for(domain)
-    cost = len(basis.powers) * (sum(network.sizes) + _OPERATION * count_operations(formula))
-    enclose = partial(_bounds, network, formula, basis, Arithmetic(dtype), measure)
+    cost = len(basis.powers) * (sum(network.sizes) + _OPERATION * steps)
+    enclose = partial(_bounds, network, formula, basis, arithmetic, measure)
     batch = int(np.clip(_BATCH_WORK // cost, *_BATCHES))
-    return bisect(enclose, domain, max(1, int(work // cost)), batch, tolerance)
+    proofs.append(bisect(enclose, domain, max(1, int(work // cost)), batch, tolerance))
+    return min(proofs[::-1], key=lambda it: it.bound)
 
 
 def basis_for(domain: Domain) -> Monomials:
