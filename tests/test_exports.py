@@ -213,8 +213,9 @@ def test_no_name_in_math_h_or_the_common_library_breaks_the_c():
         Path("headers.c").write_text("".join(f"#include <{name}.h>\n" for name in headers))
         return set(re.findall(r"\b[A-Za-z]\w*", gcc("-E", "-P", "-dD", "headers.c")))
 
+    ours = "float", "math", "stdint"
     for includes, stems in [
-        ("#include <math.h>\n", words("math")),
+        ("".join(f"#include <{it}.h>\n" for it in ours), words(*ours)),
         ("", words("complex", "ctype", "stdio", "stdlib", "string", "time", "unistd")),
     ]:
         names = set(map(function_name, stems))

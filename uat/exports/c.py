@@ -1,4 +1,4 @@
-"""A network as one C99 function, which needs only math.h and allocates nothing."""
+"""A network as one C99 function, which needs only standard headers and allocates nothing."""
 
 import re
 from textwrap import fill, indent
@@ -23,6 +23,8 @@ alignas alignof asm auto bool break case char const constexpr continue default d
 extern false float for goto if inline int linux long main nullptr register restrict return short
 signed sizeof static static_assert struct switch thread_local true typedef typeof typeof_unqual
 union unix unsigned void volatile while
+catch class delete explicit export friend mutable namespace new operator private protected public
+std template this throw try typeid typename using virtual and or not xor
 """
 # Those of math.h and complex.h, with what POSIX and C23 add. Each also comes with a type's suffix.
 _MATHEMATICS = r"""
@@ -42,7 +44,10 @@ mem(chr|cmp|cpy|move|set) to(lower|upper|ascii)
 st[rp](n?(cat|(case)?cmp|cpy|len|dup)|r?chr|c?spn|str|pbrk|ftime) f?(put|write)(c|s|char)?_unlocked
 isw?(alnum|alpha|ascii|blank|cntrl|x?digit|graph|lower|print|punct|space|upper)
 """
-_MACROS_AND_TYPES = r"(FP|M|MATH|HUGE)_\w+ HUGE INFINITY MAXFLOAT NAN NULL \w+_t"
+_MACROS_AND_TYPES = r"""
+(FP|M|MATH|HUGE|FLT|L?DBL|DECIMAL)_\w+ [A-Z0-9_]+_(MAX|MIN|WIDTH|C) HUGE INFINITY MAXFLOAT NAN NULL
+\w+_t
+"""
 _TAKEN = [
     *f"{_KEYWORDS} {_LIBRARY} {_MACROS_AND_TYPES}".split(),
     *(rf"{name}([fl]|[fd]\d+x?)?(_r)?" for name in _MATHEMATICS.split()),
@@ -73,6 +78,37 @@ _ACTIVATE = """\
     const T z = {v}[i];
     {v}[i] = {expression};
 }}"""
+# In float32, tanh and sigmoid have no calls and no branches, so that a compiler can vectorise them.
+# Adding 1.5 * 2^23 rounds to a whole number, which then lies in the last bits. 127 is the bias of
+# an exponent. log 2 is in two parts, and n times the first is exact.
+_BY_EXPONENTIAL = """\
+{each} {v}[i] = fabsf({v}[i]) > {end} ? copysignf({end}, {v}[i]) : {v}[i];
+{each} {{
+    // exp(z) = 2^n exp(r), and exp(r) = (even + odd) / (even - odd) by Pade's approximant.
+    const float z = {factor}{v}[i];
+    union {{ float value; uint32_t bits; }} power = {{z * 1.442695f + 12583039.0f}};
+    const float n = (float)(int32_t)(power.bits - 0x4B40007Fu);
+    const float r = z - n * 0.693359375f + n * 2.1219444e-4f;
+    const float even = 2 + r * r * 0.2f, odd = r + r * r * (r * 0.016666668f);
+    power.bits <<= 23;
+    const float {terms};
+    {v}[i] = {expression};
+}}"""
+INLINE = {
+    "sigmoid": {
+        "end": 80,
+        "factor": "",
+        "terms": "top = power.value * (even + odd)",
+        "expression": "top / (top + (even - odd))",
+    },
+    "tanh": {
+        "end": 10,
+        "factor": "2 * ",
+        "terms": "more = power.value + 1, less = power.value - 1",
+        "expression": "(less * even + more * odd) / (more * even + less * odd)",
+    },
+}
+LANES = 4  # floats in the narrowest vector. At -O2, GCC vectorises only a loop over whole vectors
 _SOFTMAX = """\
 {{
     T top = {v}[0], total = 0;
@@ -81,15 +117,46 @@ _SOFTMAX = """\
     {each} {v}[i] /= total;
 }}"""
 _DENSE = """\
-
-{kernel}
-{bias}
-T {out}[{size}];
 for (int j = 0; j < {size}; j++) {{
-    T sum = 0;
-    {each} sum += kernel{layer}[j][i] * {v}[i];
-    {out}[j] = sum + bias{layer}[j];
+    T sum = bias{layer}[j];
+    {each} sum += kernel{layer}[i][j] * {v}[i];
+    v{layer}[j] = sum;
 }}"""
+# For a layer whose inputs fill whole vectors, and whose outputs do not.
+_DENSE_BY_LANES = """\
+for (int j = 0; j < {size}; j++) {{
+    T sums[4] = {{0}};
+    for (int i = 0; i < {inputs}; i += 4)
+        for (int k = 0; k < 4; k++) sums[k] += kernel{layer}[j][i + k] * {v}[i + k];
+    v{layer}[j] = (sums[0] + sums[2]) + (sums[1] + sums[3]) + bias{layer}[j];
+}}"""
+_FILE = """\
+{comment}
+
+#include <float.h>
+#include <math.h>
+#include <stdint.h>
+
+// This fails to compile where {kind} has fewer digits than the errors above assume.
+typedef char {name}_needs_a_{bits}_bit_{kind}[{is_long_enough} ? 1 : -1];
+
+#ifdef __cplusplus
+extern "C"
+#endif
+{signature};
+
+#if defined __GNUC__ && !defined __clang__ && !defined __OPTIMIZE_SIZE__
+__attribute__((optimize("peel-loops")))  // so that the neurons stay in registers
+#endif
+{signature}
+{{
+{code}
+}}
+"""
+_TYPES = {
+    "float32": ("float", "f", "FLT_MANT_DIG >= 24"),
+    "float64": ("double", "", "DBL_MANT_DIG >= 53 && sizeof(double) > sizeof(float)"),
+}
 
 
 def function_name(stem: str) -> str:
@@ -102,9 +169,11 @@ def function_name(stem: str) -> str:
 class _Body:
     """The function's statements. The values after `layer` layers are in the array v{layer}."""
 
-    def __init__(self, inputs: int) -> None:
-        self.layer, self.size = 0, inputs
-        self.lines = [f"T v0[{inputs}];"]
+    def __init__(self, network: MlpNetwork) -> None:
+        self.layer, self.size = 0, network.inputs
+        self.inline = INLINE if network.datasheet.dtype == "float32" else {}
+        self.padded_layers = len(network.sizes[1:-1]) * (network.activation in self.inline)
+        self.lines = [f"T v0[{self.size}];"]
         self.write("{each} v0[i] = x[i];")
 
     def write(self, template: str, **parts: object) -> None:
@@ -114,13 +183,11 @@ class _Body:
     def add(self, step: Step) -> None:
         match step:
             case Dense(kernel, bias):
-                layer, size = self.layer + 1, len(bias)
-                tables = {"kernel": kernel.T, "bias": bias}
-                parts = {name: _table(f"{name}{layer}", it) for name, it in tables.items()}
-                self.write(_DENSE, layer=layer, size=size, out=f"v{layer}", **parts)
-                self.layer, self.size = layer, size
+                self._dense(kernel, bias)
             case Activate("softmax"):
                 self.write(_SOFTMAX)
+            case Activate(name) if name in self.inline:
+                self.write(_BY_EXPONENTIAL, **self.inline[name])
             case Activate(name):
                 self.write(_ACTIVATE, expression=_ELEMENTWISE[name])
             case Shift(addends):
@@ -130,6 +197,22 @@ class _Body:
             case OnColumns(function, columns):
                 for column in columns:
                     self.write("{v}[{i}] = {function}#({v}[{i}]);", i=column, function=function)
+
+    def _dense(self, kernel: np.ndarray, bias: np.ndarray) -> None:
+        """Copies of the last neuron fill a vector, and the next layer gives them no weight."""
+        layer, spare = self.layer + 1, -len(bias) % LANES * (self.layer < self.padded_layers)
+        kernel = np.pad(kernel, ((0, self.size - len(kernel)), (0, 0)))
+        kernel, bias = (
+            np.pad(kernel, ((0, 0), (0, spare)), "edge"),
+            np.pad(bias, (0, spare), "edge"),
+        )
+        by_lanes = len(bias) % LANES and not self.size % LANES
+        tables = {"kernel": kernel.T if by_lanes else kernel, "bias": bias}
+        self.lines += ["", *(_table(f"{name}{layer}", it) for name, it in tables.items())]
+        self.lines.append(f"T v{layer}[{len(bias)}];")
+        template = _DENSE_BY_LANES if by_lanes else _DENSE
+        self.write(template, layer=layer, inputs=self.size, size=len(bias))
+        self.layer, self.size = layer, len(bias)
 
     def _update(self, operator: str, name: str, array: np.ndarray) -> None:
         self.lines.append(_table(name, array))
@@ -147,17 +230,21 @@ def _table(name: str, array: np.ndarray) -> str:
 
 
 def _render(network: MlpNetwork, stem: str) -> bytes:
-    kind, suffix = ("float", "f") if network.datasheet.dtype == "float32" else ("double", "")
-    body = _Body(network.inputs)
+    dtype, name, body = network.datasheet.dtype, function_name(stem), _Body(network)
+    kind, suffix, is_long_enough = _TYPES[dtype]
     for step in steps(network):
         body.add(step)
     body.write("{each} y[i] = {v}[i];")
-    code = re.sub(r"\bT\b", kind, "\n".join(body.lines)).replace("#", suffix)
-    signature = f"void {function_name(stem)}(const {kind} *x, {kind} *y)"
-    # Only a backslash or a trigraph at its very end could carry a // comment past its line.
-    comment = indent("\n".join(description(network)), "// ")
-    head = f"{comment}\n\n#include <math.h>\n\n{signature};\n\n{signature}"
-    return f"{head}\n{{\n{indent(code, '    ')}\n}}\n".encode()
+    return _FILE.format(
+        # Only a backslash or a trigraph at its very end could carry a // comment past its line.
+        comment=indent("\n".join(description(network)), "// "),
+        name=name,
+        kind=kind,
+        bits=dtype[-2:],
+        is_long_enough=is_long_enough,
+        signature=f"void {name}(const {kind} *x, {kind} *y)",
+        code=indent(re.sub(r"\bT\b", kind, "\n".join(body.lines)).replace("#", suffix), "    "),
+    ).encode()
 
 
 EXPORTER = Exporter({*_ELEMENTWISE, "linear", "softmax"}, _render)
