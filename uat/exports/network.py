@@ -1,21 +1,24 @@
 """The network that users get: an MLP that can write itself to a file."""
 
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from importlib import import_module
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
-from uat.core.checks import UatError
+from uat.core.checks import UatError, keep
 from uat.exports.steps import Exporter, steps
-from uat.models.activations import display_name
+from uat.models.activations import display_name, register
 from uat.models.network import MlpNetwork
+from uat.models.params import Layers
 
 FORMATS = {".c": "c", ".onnx": "onnx", ".py": "python"}  # modules here, each with an EXPORTER
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Network(MlpNetwork):
-    """A trained MLP, or one made by hand. Call it on inputs in your own units.
+    """A trained MLP, or one made from arrays. Call it on inputs in your own units.
 
     Args:
         scaled_layers: `[(kernel, bias), ...]`, with each kernel shaped (inputs, outputs).
@@ -25,6 +28,23 @@ class Network(MlpNetwork):
         y_scaling: What is undone on the outputs after the last, if anything.
         datasheet: Its dtype, the names of its columns, its domain and its measured errors.
     """
+
+    def __post_init__(self) -> None:
+        keep(self, scaled_layers=_checked(self.scaled_layers))
+        for key in ("activation", "output_activation"):
+            if "#" not in str(given := getattr(self, key)):  # a folder's own may not be at hand
+                keep(self, **{key: register(given)})
+
+    @classmethod
+    def from_onnx(cls, path: str | Path) -> "Network":
+        """Read a plain MLP, as PyTorch, Keras, scikit-learn's converter and `export` write it.
+
+        Args:
+            path: An .onnx file. Any other kind of network is refused, by its node's name.
+        """
+        from uat.exports.from_onnx import read
+
+        return cls.of(read(Path(path).expanduser()))
 
     @classmethod
     def of(cls, network: MlpNetwork) -> "Network":
@@ -55,3 +75,28 @@ class Network(MlpNetwork):
             )
         path.write_bytes(exporter.render(self, path.stem))
         return path
+
+
+def _checked(given: Layers) -> Layers:
+    try:
+        layers = [(np.asarray(kernel, float), np.asarray(bias, float)) for kernel, bias in given]
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise UatError(
+            f"A Network's layers must be [(kernel, bias), ...], as arrays of numbers: {error}"
+        ) from error
+    if not _fit_together(layers):
+        shapes = ", ".join(f"{kernel.shape} and {bias.shape}" for kernel, bias in layers)
+        is_transposed = _fit_together([(kernel.T, bias) for kernel, bias in layers])
+        raise UatError(
+            f"These kernels and biases do not make a network: {shapes or 'none'}. Each kernel is "
+            "shaped (inputs, outputs) and its bias (outputs,), and each layer feeds the next."
+            + " They are in PyTorch's layout: pass weight.T for each."
+            * is_transposed
+        )
+    return layers
+
+
+def _fit_together(layers: Layers) -> bool:
+    sizes = [*(kernel.shape[:1] for kernel, _ in layers[:1]), *(bias.shape for _, bias in layers)]
+    is_flat = {len(size) for size in sizes} == {1}
+    return is_flat and [it.shape for it, _ in layers] == [a + b for a, b in pairwise(sizes)]

@@ -3,6 +3,7 @@
 That evaluation is a fast path for the Flax module, and is tested against it.
 """
 
+import sys
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -29,6 +30,13 @@ def forward(layers: Any, activation: str, x: np.ndarray) -> Float[np.ndarray, "p
         sums += bias[:, None]
         x = activations.evaluate(activation, sums.T)
     return x
+
+
+def _is_traced(x: Any) -> bool:
+    if isinstance(x, np.ndarray) or not (jax := sys.modules.get("jax")):
+        return False
+    leaves = jax.tree.leaves([*x.values()] if isinstance(x, dict) else x)
+    return any(isinstance(it, jax.core.Tracer) for it in leaves)
 
 
 class Predictor:
@@ -68,6 +76,12 @@ class Predictor:
         Args:
             x: An array shaped (points, inputs), or (points,) for one input, or a table.
         """
+        if _is_traced(x):
+            raise UatError(
+                "A network computes in NumPy, which JAX cannot trace for grad, jit or vmap. Use "
+                "`module, variables = network.to_flax()` and `module.apply(variables, x)`, under "
+                "`with jax.enable_x64():`."
+            )
         if not is_plain(x):
             from uat.problems.tables.points import points_of
 
