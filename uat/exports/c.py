@@ -17,6 +17,7 @@ from uat.exports.steps import (
     steps,
 )
 from uat.models.network import MlpNetwork
+from uat.models.params import Sizes
 
 _KEYWORDS = """
 alignas alignof asm auto bool break case char const constexpr continue default do double else enum
@@ -61,7 +62,7 @@ _ELEMENTWISE = {
     "gaussian": "exp#(-z * z)",
     "gelu": "z * (1 + erf#(z / 1.4142135623730951#)) / 2",
     "hard_sigmoid": "z < -2.5# ? 0 : z > 2.5# ? 1 : 0.2# * z + 0.5#",
-    "leaky_relu": "z < 0 ? 0.01# * z : z",
+    "leaky_relu": "z < 0.01# * z ? 0.01# * z : z",
     "relu": "z < 0 ? 0 : z",
     "relu2": "z < 0 ? 0 : z * z",
     "selu": "1.0507009873554805# * (z > 0 ? z : 1.6732632423543772# * expm1#(z))",
@@ -94,7 +95,7 @@ _BY_EXPONENTIAL = """\
     const float {terms};
     {v}[i] = {expression};
 }}"""
-INLINE = {
+_INLINE = {
     "sigmoid": {
         "end": 80,
         "factor": "",
@@ -108,7 +109,7 @@ INLINE = {
         "expression": "(less * even + more * odd) / (more * even + less * odd)",
     },
 }
-LANES = 4  # floats in the narrowest vector. At -O2, GCC vectorises only a loop over whole vectors
+_LANES = 4  # floats in the narrowest vector. At -O2, GCC vectorises only loops over whole vectors
 _SOFTMAX = """\
 {{
     T top = {v}[0], total = 0;
@@ -166,13 +167,23 @@ def function_name(stem: str) -> str:
     return name if is_free else f"net_{name}"
 
 
+def is_inline(activation: str, dtype: str) -> bool:
+    return dtype == "float32" and activation in _INLINE
+
+
+def padded_sizes(sizes: Sizes, activation: str, dtype: str) -> Sizes:
+    """Hidden layers fill whole vectors, if their activation can be vectorised."""
+    is_padded = activation in ("relu", "leaky_relu") or is_inline(activation, dtype)
+    return (sizes[0], *(size + -size % _LANES * is_padded for size in sizes[1:-1]), sizes[-1])
+
+
 class _Body:
     """The function's statements. The values after `layer` layers are in the array v{layer}."""
 
     def __init__(self, network: MlpNetwork) -> None:
         self.layer, self.size = 0, network.inputs
-        self.inline = INLINE if network.datasheet.dtype == "float32" else {}
-        self.padded_layers = len(network.sizes[1:-1]) * (network.activation in self.inline)
+        self.dtype = network.datasheet.dtype
+        self.sizes = padded_sizes(network.sizes, network.activation, self.dtype)
         self.lines = [f"T v0[{self.size}];"]
         self.write("{each} v0[i] = x[i];")
 
@@ -186,8 +197,8 @@ class _Body:
                 self._dense(kernel, bias)
             case Activate("softmax"):
                 self.write(_SOFTMAX)
-            case Activate(name) if name in self.inline:
-                self.write(_BY_EXPONENTIAL, **self.inline[name])
+            case Activate(name) if is_inline(name, self.dtype):
+                self.write(_BY_EXPONENTIAL, **_INLINE[name])
             case Activate(name):
                 self.write(_ACTIVATE, expression=_ELEMENTWISE[name])
             case Shift(addends):
@@ -200,13 +211,13 @@ class _Body:
 
     def _dense(self, kernel: np.ndarray, bias: np.ndarray) -> None:
         """Copies of the last neuron fill a vector, and the next layer gives them no weight."""
-        layer, spare = self.layer + 1, -len(bias) % LANES * (self.layer < self.padded_layers)
+        layer, spare = self.layer + 1, self.sizes[self.layer + 1] - len(bias)
         kernel = np.pad(kernel, ((0, self.size - len(kernel)), (0, 0)))
         kernel, bias = (
             np.pad(kernel, ((0, 0), (0, spare)), "edge"),
             np.pad(bias, (0, spare), "edge"),
         )
-        by_lanes = len(bias) % LANES and not self.size % LANES
+        by_lanes = len(bias) % _LANES and not self.size % _LANES
         tables = {"kernel": kernel.T if by_lanes else kernel, "bias": bias}
         self.lines += ["", *(_table(f"{name}{layer}", it) for name, it in tables.items())]
         self.lines.append(f"T v{layer}[{len(bias)}];")

@@ -18,28 +18,32 @@ from uat.models.datasheet import Datasheet, Errors
 from uat.models.network import Predictor
 from uat.problems.domain import on_columns
 from uat.problems.formulas.trees import Points
-from uat.problems.problem import Problem, stacked
+from uat.problems.problem import Problem, Samples, stacked
 from uat.verify.errors import measure, rms_and_max_error
 
 # From inputs in [-1, 1] to the values of the functions that a fit combines.
 Basis = Callable[[Points], Float[np.ndarray, "points terms"]]
 
+POLYNOMIAL = "Chebyshev polynomial"
 _RUNGS = 12
 _MOST_WORK = 3e8  # rows × terms² for one fit of a ladder: a fraction of a second
 _MOST_VALUES = 1e7  # rows × terms for any one matrix of a ladder
 
 # Of Lawson's algorithm, which finds a minimax fit by reweighting.
 _STEPS = 200
+_LAWSON_WORK = 1e10  # rows × terms² × steps, for a fit that has a goal: well under a second
+_ROOM = 1.25  # for the points between the rows, when there is a goal
 _CLOSE = 1.005  # of the least possible error
 _NEGLIGIBLE = 1e-9  # of the heaviest row's weight
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Baseline(Predictor):
-    """Called like a Network. `size` is a polynomial's degree, or a spline's intervals per input."""
+    """Called like a Network. `size` is a polynomial's degree, a spline's intervals per input, or a
+    lookup table's shape."""
 
     name: str
-    size: int
+    size: Any
     problem: Problem
     design: Callable[[ArrayLike], Float[np.ndarray, "points terms"]]
     weights: Float[np.ndarray, "terms outputs"]
@@ -101,15 +105,19 @@ def chebyshev(problem: Problem, degree: int, objective: str = "mse") -> Baseline
         degree: That degree.
         objective: mse or max.
     """
+    return _fit(problem, objective, POLYNOMIAL, degree, chebyshev_basis(problem.inputs, degree))
+
+
+def chebyshev_basis(inputs: int, degree: int) -> Basis:
     # A term is a choice of `degree` factors, each one of the inputs or the number 1.
-    terms = combinations_with_replacement(range(problem.inputs + 1), degree)
-    powers = np.array([[term.count(i) for i in range(problem.inputs)] for term in terms])
+    terms = combinations_with_replacement(range(inputs + 1), degree)
+    powers = np.array([[term.count(i) for i in range(inputs)] for term in terms])
 
     def basis(u: Points) -> np.ndarray:
         factors = (chebvander(x, degree)[:, power] for x, power in zip(u.T, powers.T, strict=True))
         return reduce(np.multiply, factors)
 
-    return _fit(problem, objective, "Chebyshev polynomial", degree, basis)
+    return basis
 
 
 def spline(problem: Problem, intervals: int, objective: str = "mse") -> Baseline:
@@ -177,47 +185,61 @@ def _rungs(terms: Callable[[int], int], most_terms: float) -> Iterator[int]:
 
 
 def _fit(problem: Problem, objective: str, name: str, size: int, basis: Basis) -> Baseline:
-    x, y = problem.train
-    if choice("objective", objective, ("mse", "max")) == "max" and not problem.is_noisy:
-        x, y = stacked(problem.train, problem.some_extremes)
-    ends = problem.domain.ends if problem.domain else np.array([x.min(0), x.max(0)])
-    low, high = on_columns("log", ends, problem.log_inputs)
+    samples, is_max = problem.train, choice("objective", objective, ("mse", "max")) == "max"
+    if is_max and not problem.is_noisy:
+        samples = stacked(problem.train, problem.some_extremes)
+    design = on_unit_cube(problem, basis)
+    solve = minimax if is_max else lambda terms, values: np.linalg.lstsq(terms, values)[0]
+    return Baseline(name, size, problem, design, fitted(problem, samples, design, solve))
+
+
+def on_unit_cube(problem: Problem, basis: Basis) -> Callable[[ArrayLike], Any]:
+    """The same functions, of points in the user's units."""
+    x = problem.domain.ends if problem.domain else problem.train.x
+    low, high = on_columns("log", np.array([x.min(0), x.max(0)]), problem.log_inputs)
     span = np.where(high > low, high - low, 1.0)
 
     def design(points: ArrayLike) -> np.ndarray:
         places = on_columns("log", np.reshape(points, (-1, problem.inputs)), problem.log_inputs)
         return basis(2 * (places - low) / span - 1)
 
-    def solve(terms: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return minimax(terms, values) if objective == "max" else np.linalg.lstsq(terms, values)[0]
+    return design
 
-    terms, values = design(x), on_columns("log", y, problem.log_outputs)
-    if problem.is_weighted:
-        columns = zip(problem.sensitivity(y).T[..., None], values.T[..., None], strict=True)
-        weights = np.hstack([solve(terms * rows, column * rows) for rows, column in columns])
-    else:
-        weights = solve(terms, values)
-    return Baseline(name, size, problem, design, weights)
+
+def fitted(
+    problem: Problem, samples: Samples, design: Callable[..., Any], solve: Callable[..., Any]
+) -> Float[np.ndarray, "terms outputs"]:
+    """`solve` gets terms and values whose differences are errors in the problem's own measure."""
+    terms, values = design(samples.x), on_columns("log", samples.y, problem.log_outputs)
+    if not problem.is_weighted:
+        return solve(terms, values / problem.measure.scales) * problem.measure.scales
+    weights = problem.sensitivity(samples.y) / problem.measure.scales
+    columns = zip(weights.T[..., None], values.T[..., None], strict=True)
+    return np.hstack([solve(terms * rows, column * rows) for rows, column in columns])
 
 
 def minimax(
-    design: Float[np.ndarray, "rows terms"], y: Float[np.ndarray, "rows outputs"]
+    design: Float[np.ndarray, "rows terms"], y: Float[np.ndarray, "rows outputs"], goal: float = 0.0
 ) -> Float[np.ndarray, "terms outputs"]:
+    """With a `goal`, it stops once that error is out of reach, or met with room to spare."""
     # On orthonormal columns, and from the least-squares residual, normal equations lose nothing.
     u, s, vt = np.linalg.svd(design, full_matrices=False)
     rank = int((s > s[0] * len(s) * np.finfo(float).eps).sum())
     u, inside = u[:, :rank], u[:, :rank].T @ y
-    corrections = np.column_stack([_lawson(u, rest) for rest in (y - u @ inside).T])
+    corrections = np.column_stack([_lawson(u, rest, goal) for rest in (y - u @ inside).T])
     return vt[:rank].T @ ((inside + corrections) / s[:rank, None])
 
 
-def _lawson(basis: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _lawson(basis: np.ndarray, y: np.ndarray, goal: float) -> np.ndarray:
     unit = np.abs(y).max() or 1.0
     y, best, least = y / unit, np.zeros(basis.shape[1]), 1.0
     weights, errors = np.ones(len(y)), np.abs(y)
-    for _ in range(_STEPS):
+    affordable = int(_LAWSON_WORK / basis.size / basis.shape[1]) if goal else _STEPS
+    for _ in range(min(_STEPS, affordable)):
         # The error of any weighted least-squares fit is a lower bound on the minimax error.
-        if least <= _CLOSE * np.sqrt(np.average(errors**2, weights=weights)) or not errors.any():
+        floor = np.sqrt(np.average(errors**2, weights=weights))
+        is_decided = goal and not floor <= goal / unit <= _ROOM * least
+        if is_decided or least <= _CLOSE * floor or not errors.any():
             break
         weights = np.maximum(weights * errors / (weights * errors).max(), _NEGLIGIBLE)
         weighted = basis.T * weights
