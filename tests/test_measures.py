@@ -175,7 +175,7 @@ def test_what_a_network_has_done_is_not_called_impossible():
 def test_a_checked_answer_says_why_it_is_not_proved():
     options = {"domain": (0, 1), "width": "1..3", "points": 32, "tolerance": 0.05} | QUICK
     assert "the target is not a formula" in sweep(np.exp, **options).summary()
-    assert "softmax has no interval form" in sweep("x^2", activation="softmax", **options).summary()
+    assert "activation softmax" in sweep("x^2", activation="softmax", **options).summary()
 
 
 def test_a_functions_table_follows_its_test_rmse():

@@ -292,9 +292,9 @@ def test_what_cannot_be_proved_is_refused(monkeypatch):
     layers = constant().layers
     for network, target, message in [
         (constant(), np.sin, "not a formula"),
-        (constant(), "erf(x)", "erf has no interval form"),
-        (uat.Network(layers, "softmax"), "x", "softmax has no interval form"),
-        (uat.Network(layers, register(wiggle)), "x", "wiggle has no interval form"),
+        (constant(), "erf(x)", "function erf"),
+        (uat.Network(layers, "softmax"), "x", "activation softmax"),
+        (uat.Network(layers, register(wiggle)), "x", "activation wiggle"),
         (constant(), "x*y", "does not match"),
         (constant(), "sqrt(x)", "not defined"),
         (np.sin, "x", "not an MLP"),

@@ -36,9 +36,9 @@ from uat.results.summaries import Choice, lowest
 
 _NEAR = 0.05  # of the best error: about what another split of a small table would change
 _NO_VERDICT = {
-    UNFINISHED: "Its curve is not finished.",
-    UNSEARCHED: "An earlier release took its max errors at samples alone. Run the sweep again.",
-    CONTRADICTED: "A proved bound contradicts the error that was measured, so neither is stated.",
+    UNFINISHED: "The sweep is not finished. Run it again to go on.",
+    UNSEARCHED: "An earlier release measured errors only at sample points. Run the sweep again.",
+    CONTRADICTED: "A proved bound contradicts the measured error, so neither can be trusted.",
 }
 
 
@@ -104,7 +104,7 @@ def _within_standard_error(panel: Panel) -> Iterator[Answer]:
     small, best, margin = found
     size, best_size = (size_text(row[panel.unit], panel.unit) for row in (small, best))
     measured = f"Its cross-validated {panel.error_name} is {number(small['val_rmse'])} ± "
-    measured += f"{number(small['val_rmse_se'], 2)}, and its {panel.measured_name} "
+    measured += f"{number(small['val_rmse_se'], 2)}, and its {panel.measured_name} is "
     measured += f"{error_number(small['test_rmse'])}."
     if small["budget"] == best["budget"]:
         claim = f"The best network in cross-validation has {size} ({name})."
@@ -113,7 +113,9 @@ def _within_standard_error(panel: Panel) -> Iterator[Answer]:
     else:
         claim = f"With {size}, {name} is within one standard error of the best network."
         gain = number(small["val_rmse"] - best["val_rmse"], 2)
-        measured += f" The best, with {best_size}, gains {gain} ± {number(margin, 2)}."
+        measured += (
+            f" The best, with {best_size}, lowers the first by {gain} ± {number(margin, 2)}."
+        )
     largest = curve.best[panel.unit].max()
     if largest > small[panel.unit]:
         claim += f" More {panel.unit} do not help, up to the {largest:,} that were tried."
@@ -168,7 +170,9 @@ def _none_met(panel: Panel) -> Iterator[Answer]:
         return
     name, curve, low = panel.leader
     if panel.metric == "max_error" and not curve.is_searched:
-        yield Answer(Finding("The domain was not searched.", _NO_VERDICT[UNSEARCHED]))
+        yield Answer(
+            Finding("The max error on the whole domain is not known.", _NO_VERDICT[UNSEARCHED])
+        )
         return
     claim = f"No size of {name} that was tried meets {panel.error_name} "
     claim += f"{number(panel.tolerances[0], 12)}."
@@ -181,7 +185,9 @@ def _lowest_text(panel: Panel, low: Choice) -> str:
 
 
 def _compared(panel: Panel) -> str:
-    return f" Curves are compared with {panel.level}." if panel.level else ""
+    return (
+        f" To be fair to all, only networks with {panel.level} are compared." if panel.level else ""
+    )
 
 
 def _suffice(size: int, unit: str, name: str) -> str:
@@ -225,7 +231,9 @@ def tolerance_answer(name: str, curve: Curve, tolerance: float, metric: str) -> 
             evidence = _evidence(curve, closest, metric, tolerance)
             measured = f"The closest is {layers_text(closest.hidden)}, with {evidence}."
             if metric == "max_error" and closest.test_error <= tolerance < closest.bound:
-                measured += f" With rounding, its proved bound is {_bound_text(closest.bound)}."
+                measured += (
+                    f" But with rounding, it is only proved within {_bound_text(closest.bound)}."
+                )
     if needed := neurons_needed(curve, tolerance) if metric == "max_error" else 0:
         measured += f" {capital(relu_layers(curve))} needs at least {needed:,} neurons."
     return Answer(Finding(claim, measured, outcome), curve, best)
@@ -239,15 +247,15 @@ def neurons_needed(curve: Curve, tolerance: float) -> int:
 
 def _assurance(curve: Curve, choice: Choice, tolerance: float) -> str:
     if curve.job.is_table:
-        return "That is no proof, as a table says nothing of the points between its rows."
+        return "That is no proof: the error between the rows may be larger."
     if choice.bound <= tolerance:
         bound = _bound_text(choice.bound, tolerance)
         bound = bound if curve.settings[SCALE_KEY] == UNSCALED else f"a scaled error of {bound}"
         return f"It is proved to stay within {bound} everywhere, rounding included."
-    cause = curve.row(choice.budget, choice.seed)["why_unproved"] or "none is stored"
+    cause = curve.row(choice.budget, choice.seed)["why_unproved"] or "this sweep made none"
     if math.isnan(choice.bound):
-        return f"That is no proof, as {cause}. A search can miss a narrow peak."
-    return f"That is no proof, as {cause}. The proved bound is {_bound_text(choice.bound)}."
+        return f"That is no proof, as {cause}. The search could miss a narrow spike in the error."
+    return f"That is no proof, as {cause}. It is only proved within {_bound_text(choice.bound)}."
 
 
 def _bound_text(bound: float, ceiling: float = math.inf) -> str:
@@ -267,7 +275,7 @@ def _evidence(curve: Curve, choice: Choice, metric: str, tolerance: float) -> st
         return f"test {error} (validation {validation})"
     if curve.job.is_table:
         folds = f" ({validation} in cross-validation)" * (choice.score > choice.test_error)
-        return f"{error} at the worst of all rows{folds}"
+        return f"{error} over all rows of the table{folds}"
     at = json.loads(curve.row(choice.budget, choice.seed)["max_error_at"])
     place = place_text(curve.job.description["input_names"], at)
     return f"{error}, at {place}, the worst point that a search of the domain finds"
@@ -279,11 +287,11 @@ def impossible_findings(results: Results) -> list[Finding]:
     findings = []
     for (_, tolerance), (settings, (least, jump_at), job) in results.impossible.items():
         error = error_name(settings, "max_error")
-        cause = f"Numbers of the target's size are too far apart in {settings['dtype']}"
+        cause = f"{settings['dtype']} cannot hold the target's values so precisely"
         if jump_at:
             place = place_text(job.description["input_names"], jump_at)
             height = f" by {number(2 * least)}" if error == "max error" else ""
-            cause = f"The target jumps{height} at {place}, and a network cannot"
+            cause = f"The target jumps{height} at {place}, and these networks are continuous"
         measured = f"{cause}. No size has a {error} below {number(least)}, so none was trained."
         name = f"{label_of(settings, keys)} for {problem_title(job)}"
         goal = capital(goal_text(settings, job, tolerance, "max_error"))

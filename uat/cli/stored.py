@@ -38,8 +38,9 @@ Examples:
   uat export outputs/a net.py tolerance=1e-2
 
 It is the smallest network that meets the sweep's tolerance, or without one the best network:
-for a cross-validated table, the smallest within one standard error of that.
-The keys are columns of results.csv, and must leave one curve."""
+for a cross-validated table, the smallest whose error is within one standard error of the best.
+Each KEY is a column of results.csv. If the sweep compared several activations, depths or other
+settings, give enough keys to pick one of each."""
 
 _PUBLISH = """\
 Upload stored sweeps to Weights & Biases, and save a dashboard for each.
@@ -113,7 +114,9 @@ def export(arguments: list[str]) -> None:
         raise
     is_whole_curve = all(_is_setting(key, curve) for key in where)
     if tolerance is not None and not is_whole_curve:
-        raise UatError("tolerance= chooses the size and the seed. Give it, or give those.")
+        raise UatError(
+            "tolerance= picks the size and the seed itself, so leave out either it or them."
+        )
     is_asked = is_whole_curve and (tolerance is not None or curve.tolerances)
     choice, remark = _answer(curve, tolerance) if is_asked else ({}, "")
     network = results.network(**where, **choice)
@@ -156,7 +159,7 @@ def _answer(curve: "Curve", given: Any) -> tuple[dict[str, int], str]:
     goal = f"{each[0]:g}" if len(set(each)) == 1 else f"[{','.join(f'{it:g}' for it in each)}]"
     curve = in_shares_of(each, curve)
     if best := neurons_to_tolerance(curve, 1, "max_error").best:
-        remark = f" It is the smallest that meets tolerance={goal}, of those that were trained."
+        remark = f" It is the smallest trained network that meets tolerance={goal}."
     else:
         best = lowest(curve, "max_error")
         remark = f" WARNING: no network is known to meet tolerance={goal}. This is the closest."

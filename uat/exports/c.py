@@ -83,7 +83,14 @@ _ACTIVATE = """\
 # Adding 1.5 * 2^23 rounds to a whole number, which then lies in the last bits. 127 is the bias of
 # an exponent. log 2 is in two parts, and n times the first is exact.
 _BY_EXPONENTIAL = """\
-{each} {v}[i] = fabsf({v}[i]) > {end} ? copysignf({end}, {v}[i]) : {v}[i];
+{{
+    static const volatile float limit = {end};  // with a constant, GCC would not use min and max
+    const float high = limit, low = -high;
+    {each} {{
+        const float z = high < {v}[i] ? high : {v}[i];
+        {v}[i] = low > z ? low : z;
+    }}
+}}
 {each} {{
     // exp(z) = 2^n exp(r), and exp(r) = (even + odd) / (even - odd) by Pade's approximant.
     const float z = {factor}{v}[i];

@@ -146,7 +146,9 @@ class Datasheet(NamedTuple):
         if dtype == "float32" and math.isnan(errors.max_error_float32):
             dtype, caveats = "float64", ["It was not measured in float32."]
         elif dtype == "float32" and not errors.survives_float32:
-            caveats = ["Rounding adds to it, so other points or libraries can give more."]
+            caveats = [
+                "Rounding is part of that error, so other points or libraries can give more."
+            ]
         if self.domain:
             where = "on this domain" if errors.max_error_at else "at samples of this domain"
         else:  # earlier releases measured no other rows

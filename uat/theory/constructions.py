@@ -146,8 +146,8 @@ def compose(outer: Network, inner: Network) -> Network:
     given, taken = (it.logs if it else () for it in (inner.y_scaling, outer.x_scaling))
     if given != taken:
         raise UatError(
-            f"{inner} cannot feed {outer}: the first must give logarithms in just those columns "
-            "in which the second takes them."
+            f"{inner} cannot feed {outer}: the outputs that the first has as logarithms (log_y) "
+            "must be the inputs that the second has as logarithms (log_x)."
         )
     before = inner.x_scaling and Scaling.identity(inner.inputs, inner.x_scaling.logs)
     (out_kernel, out_bias), (in_kernel, in_bias) = inner.layers[-1], outer.layers[0]

@@ -165,7 +165,7 @@ def why_unprovable(network: Any, formula: Any) -> str:
         return "the network is not an MLP"
     for name in (network.activation, network.output_activation):
         if name not in ACTIVATIONS:
-            return f"{display_name(name)} has no interval form"
+            return f"proofs do not support the activation {display_name(name)}"
     return "" if _is_piecewise_linear(network, formula) else why_unbounded(formula, network.inputs)
 
 
@@ -185,9 +185,9 @@ def why_unbounded(formula: Any, inputs: int) -> str:
     if not isinstance(formula, Formula):
         return "the target is not a formula"
     if inputs not in _DEGREES:
-        return f"there are over {max(_DEGREES)} inputs"
+        return f"there are more than {max(_DEGREES)} inputs"
     lacking = lacking_functions(formula)
-    return f"{lacking[0]} has no interval form" if lacking else ""
+    return f"proofs do not support the function {lacking[0]}" if lacking else ""
 
 
 @np.errstate(all="ignore")
