@@ -94,7 +94,8 @@ def _verdict(options: list[_Option]) -> Iterator[str]:
     as_quick = [it for it in others if it.cost.nanoseconds < limit]
     least = min(it.cost.bytes for it in options)
     smallest = [it for it in options if it.cost.bytes == least]
-    yield f"Of these, {_are([quickest, *as_quick])} the quickest{', about equally' * bool(as_quick)}."
+    tie = ", about equally" * bool(as_quick)
+    yield f"Of these, {_are([quickest, *as_quick])} the quickest{tie}."
     yield f"{capital(_are(smallest))} the smallest."
 
 
