@@ -44,7 +44,7 @@ def timed(source: Path, inputs: int, dtype: str) -> float:
         ["gcc", "-O2", "-shared", "-fPIC", "-Wl,-Bsymbolic", timer, source, "-o", library, "-lm"],
         check=True,
     )
-    function = ctypes.CDLL(library).nanoseconds
+    function = ctypes.CDLL(str(library)).nanoseconds
     function.restype = ctypes.c_double
     return function(inputs)
 

@@ -77,7 +77,7 @@ def test_several_curves_are_refused_with_words_that_pick_one(uat, folders):
         ("a.c width=9", "There are: 1, 2, 3"),
         ("a.c width=1,2", "one value"),
         ("a.c tolerance=0", "above 0"),
-        ("a.c tolerance=1 width=2", "or give those"),
+        ("a.c tolerance=1 width=2", "leave out"),
         ("nowhere/a.c", "No such file"),
     ],
 )

@@ -189,7 +189,9 @@ def _dense(kernel: Any, bias: Any, inputs: int) -> Dense:
 def read(path: Path) -> MlpNetwork:
     graph = _Graph(path)
     steps, size = list(graph.steps()), graph.table(graph.input).shape[1]
-    x_logs, shift, y_logs = (), np.zeros(size), ()
+    x_logs: Any = ()
+    y_logs: Any = ()
+    shift = np.zeros(size)
     match steps:
         case [(OnColumns("log", x_logs), _), *steps]:
             pass

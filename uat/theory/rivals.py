@@ -102,7 +102,7 @@ def smallest_table(problem: Problem, tolerance: float, dtype: str) -> Rival:
         gains = rmse(*best) < _GAIN * rmse(*intervals)
         return best if gains else intervals * (1 + sides[intervals.argmin()])
 
-    def shrunk(intervals: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    def shrunk(intervals: Any, chosen: Any) -> Any:
         """As far as it goes along the chosen sides, in proportion."""
         longest = int((chosen * intervals).max())
         rows = np.where(chosen, -(-np.outer(range(longest + 1), intervals) // longest), intervals)

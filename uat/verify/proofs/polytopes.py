@@ -72,7 +72,7 @@ class Polytope(NamedTuple):
             opened = self.open & (bit - 1) | bit * is_open
             yield Polytope(np.vstack([x[kept], *cut]), [*compress(planes, kept), *on_cut], opened)
 
-    def _is_edge(self, i: int, j: int) -> bool:
+    def _is_edge(self, i: Any, j: Any) -> bool:
         """Whether no third vertex lies on all the planes that these two share."""
         shared = self.planes[i] & self.planes[j]
         is_thin = shared.bit_count() >= self.vertices.shape[1] - 1
@@ -166,7 +166,7 @@ class Linear:
         radius = self.radius
         if not self.is_exact:
             radius = np.clip(rounded_up(radius) + _FADING * self.floats, 0, radius)
-        return Linear(self.polytope, np.where(is_below, fmpq(), self.values), radius)
+        return Linear(self.polytope, np.where(is_below, _exact(0), self.values), radius)
 
     def is_negative(self) -> bool:
         """For one quantity, at every point of the polytope or at none."""
