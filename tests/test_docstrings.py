@@ -20,7 +20,7 @@ SHOWN = {
     "uat.analysis.charts": "Chart Line",
     "uat.models.datasheet": "Datasheet",
     "uat.problems.build": "problem_from_python",
-    "uat.results.summaries": "bands neurons_to_tolerance rate_of",
+    "uat.results.summaries": "bands neurons_to_tolerance rate_of success_shares",
     "uat.theory.baselines": "line least_squares chebyshev spline ladders",
     "uat.theory.constructions": "step one_bin histogram tower towers relu_interpolation compose "
     "yarotsky_square",
@@ -31,7 +31,9 @@ SHOWN = {
     "uat.views.figures": "save Plot",
     "uat.views.fit_figures": "fits_by_width fits_by_activation residuals neuron_contributions "
     "surfaces",
-    "uat.views.sweep_figures": "heat_map training_curves",
+    "uat.views.sweep_figures": "heat_map training_curves chance_of_success",
+    "uat.views.ranking_figure": "ranking_figure",
+    "uat.results.ranking": "rank Ranking",
 }
 
 

@@ -30,7 +30,7 @@ def test_a_constant_of_the_formula_makes_one_table_and_one_figure():
         results = wave(k, tolerance=1e-3, objective="max")
     [section] = summarise(results).sections
     [table], [answer] = section.tables, section.answers
-    assert table.header[2:] == ["1", "2", "4"]
+    assert table.header[2:] == ["k=1", "k=2", "k=4"]
     assert [row[1:] for row in table.cells] == [
         ["0.1", "2", "3", "5"],
         ["0.01", "3", "4", "6"],
@@ -55,9 +55,17 @@ def test_any_number_of_the_problem_makes_a_family(key, values):
     for value in values:
         results = stored_sweep(problem=function_problem(**{key: value}), activation=["tanh", "sin"])
     [section] = summarise(results).sections
-    assert list(map(float, section.tables[0].header[2:])) == values
+    assert section.tables[0].header[2:] == [f"{key}={value:g}" for value in values]
     assert {row[0] for row in section.tables[0].cells} == {"tanh", "sin"}
     assert results.plot().numbers[f"dataset.{key}"].unique().tolist() == values
+
+
+def test_a_proved_size_is_marked_and_a_checked_one_is_not():
+    wave(1, tolerance=1e-3, objective="max")
+    results = wave(2, tolerance=1e-3, objective="max")
+    results.curves[1].table["max_error_bound"] = 1.01 * results.curves[1].table["max_error"]
+    [table] = summarise(results).sections[0].tables
+    assert table.cells[-1][2:] == ["4", "5*"] and "*: proved" in table.caption
 
 
 def test_without_a_tolerance_the_answer_is_for_one_that_all_meet():

@@ -309,7 +309,7 @@ def test_proved_bounds_and_lower_bounds_are_drawn_for_max_errors():
 def test_a_carried_network_is_named_and_has_no_training_curve():
     results = stored_sweep(width=[1, 2], method=lambda key: "carried" if key.budget == 2 else "")
     [curve] = results.curves
-    assert says(fit_figures.fits_by_width(results, curve), "^Width 2, carried")
+    assert says(fit_figures.fits_by_width(results, curve), "^Width 2, padded")
     plot = training_curves(results, curve)
     assert list(legend(plot)) == ["width 1", "training", "validation"]
     assert says(plot, "width 2")
@@ -379,6 +379,43 @@ def test_heat_map_training_curves_and_baselines_show_their_numbers():
     expected = results.history(activation="relu", width=3)
     pd.testing.assert_frame_equal(history[expected.columns], expected)
     assert {"Chebyshev polynomial", "cubic spline"} < set(legend(error_vs_parameters(results)))
+
+
+def test_a_heat_map_has_its_numbers_and_one_scale():
+    stored_sweep(width=[1, 10], errors=falling)
+    other = function_problem(np.cos, name="other")
+    options = {"width": [1, 2], "errors": lambda key: (2e-6,) * 2 if key.budget == 2 else None}
+    first, second, _ = heat_map(stored_sweep(problem=other, **options)).figure.axes
+    assert [[it.get_text() for it in ax.texts] for ax in (first, second)] == [
+        ["1", "0.01"], ["", "2e-6"],
+    ]  # fmt: skip
+    low, high = first.images[0].get_clim()
+    assert second.images[0].get_clim() == (low, high) and low < 2e-6 and high > 1
+
+
+@pytest.mark.parametrize("style", [{}, COLUMN])
+def test_the_numbers_of_a_heat_map_do_not_touch(style):
+    results = stored_sweep(width="1..30", activation=["hard_sigmoid", "tanh"], errors=falling)
+    with matplotlib.rc_context(style):
+        plot = heat_map(results)
+    assert plot.png and len(plot.numbers) == 60
+    ax = plot.figure.axes[0]
+    assert ticks(ax.xaxis)[:: len(ticks(ax.xaxis)) - 1] == ["1", "30"]
+    boxes = [text.get_window_extent() for text in ax.texts]
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
+def test_training_curves_overlay_several_curves():
+    results = stored_sweep(activation=["tanh", "relu"], width=[1, 3, 9])
+    plot = training_curves(results, results.curves, [3, 9])
+    assert list(legend(plot)) == ["tanh", "relu", "training", "validation"]
+    for ax, width in zip(plot.figure.axes, (3, 9), strict=True):
+        drawn = [line.get_ydata().tolist() for line in ax.lines[::2]]
+        histories = (results.history(activation=it, width=width) for it in ("tanh", "relu"))
+        assert drawn == [history["train_rmse"].tolist() for history in histories]
+    assert set(training_curves(results, results.curves).numbers["width"]) == {9}
+    with pytest.raises(uat.UatError, match="4"):
+        training_curves(results, results.curves, [4])
 
 
 def test_asking_for_what_is_not_there():

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+from html import unescape
 from pathlib import Path
 
 import jax.numpy as jnp
@@ -85,6 +86,7 @@ def test_the_slider_and_the_selector_change_the_charts(show):
 def test_the_slider_keeps_to_equal_parameters_between_curves(show):
     stored_sweep(width=[2, 4, 12])
     page = show(render_report(stored_sweep(neurons=[4, 8, 24], depth=2)))
+    page.select_option("#curve", index=0)
     page.press("#slider", "End")
     assert [page.inner_text(name) for name in ("#axis", "#width")] == ["Width", "12"]
     page.select_option("#curve", index=1)
@@ -159,15 +161,62 @@ def test_the_slider_leaves_blank_what_is_not_a_number(show):
 
 
 @pytest.mark.slow
-def test_after_back_the_controls_and_the_charts_agree(show):
+def test_a_reload_and_back_keep_the_readers_choice(show):
     page = show(render_report(stored_sweep(width=[1, 2, 4, 8], activation=["tanh", "relu"])))
     page.select_option("#curve", "relu")
-    page.press("#slider", "End")
+    page.press("#slider", "Home")
+    page.press("#slider", "ArrowRight")
+    page.reload()
     Path("other.html").write_text('<link rel="icon" href="data:,">')
     page.goto(Path("other.html").absolute().as_uri())
     page.go_back()
-    assert page.inner_text("#about").startswith(f"{page.input_value('#curve')}: ")
-    assert page.locator("#charts .neuron").count() == 2 ** int(page.input_value("#slider"))
+    assert page.inner_text("#about").startswith("relu: 2 neurons")
+    assert (page.input_value("#curve"), page.input_value("#slider")) == ("relu", "1")
+    assert page.locator("#charts .neuron").count() == 2
+
+
+@pytest.mark.slow
+def test_each_problem_opens_on_its_answer_until_the_reader_chooses_a_size(show):
+    def errors(key):
+        return (key.budget ** (-3.0 if key.activation == "sin" else -2.0),) * 2
+
+    stored_sweep(width="1..9", activation=["tanh", "sin"], tolerance=0.03, errors=errors)
+    other = function_problem(np.cos, name="other")
+    page = show(render_report(stored_sweep(problem=other, width=[1, 9], errors=falling)))
+    assert page.inner_text("#about").startswith("wave on [0, 6]: sin: 4 neurons")
+    widths = []
+    for index, keys in ((2, []), (0, ["ArrowLeft"] * 3), (2, []), (0, [])):
+        page.select_option("#curve", index=index)
+        widths.append(page.inner_text("#width"))
+        for key in keys:
+            page.press("#slider", key)
+    assert widths == ["9", "6", "1", "3"]
+
+
+@pytest.mark.slow
+def test_long_names_and_legends_stay_whole_on_a_small_phone(show):
+    name = "temperature_at_the_outlet_of_the_second_stage_in_degrees_celsius"
+    page = show(render_report(stored_sweep(problem=table_problem([name + "_x"], name), width=2)))
+    page.set_viewport_size({"width": 320, "height": 800})
+    page.reload()
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
+    assert name in page.locator("#charts text").all_text_contents()
+    assert page.locator("#charts text").evaluate_all("""(all) => all.every((it) => {
+        const [a, b] = [it, it.ownerSVGElement].map((part) => part.getBoundingClientRect());
+        return a.top >= b.top && a.bottom <= b.bottom && a.left >= b.left && a.right <= b.right;
+    })""")
+    title, *keys = (
+        it.bounding_box() for it in page.locator("header").first.locator("> span").all()
+    )
+    assert all(it["x"] >= title["x"] + title["width"] or it["y"] > title["y"] + 9 for it in keys)
+
+
+def test_a_report_names_its_tab_and_its_line_of_python_runs_beside_it(monkeypatch):
+    html = render_report(stored_sweep("first", width="1..9", tolerance=0.03, errors=falling))
+    assert re.search("<title>wave.*first</title>", html)
+    [code] = re.findall("(?s)<pre><code>(.*?)</code>", html)
+    monkeypatch.chdir("first")
+    assert eval(unescape(code), {"uat": uat}).neurons == 6
 
 
 WIDE = Table("wide", "", pd.DataFrame([["row", *np.arange(1, 19) * 3.95e-10]]))
@@ -215,9 +264,11 @@ def test_chart_text_has_the_pages_colour_in_a_dark_theme(show, theme):
 def test_the_slider_is_named_and_explains_what_does_not_move(show):
     stored_sweep(width=[1, 2, 3], method=lambda key: "carried" if key.budget == 3 else "grown")
     page = show(render_report(stored_sweep(width=2, activation="relu")))
-    assert "silent" not in page.inner_text("#about")
+    page.select_option("#curve", "tanh")
+    page.press("#slider", "Home")
+    assert "padded" not in page.inner_text("#about")
     page.get_by_role("slider", name="Width").press("End")
-    assert "silent" in page.inner_text("#about")
+    assert "padded" in page.inner_text("#about")
     training = page.locator("#charts > div").last
     assert (titles(page)[-1], training.locator("svg").count()) == ("Training", 0)
     assert training.locator("p").inner_text()
@@ -349,7 +400,7 @@ def test_the_slider_is_bounded_and_says_what_it_leaves_out(monkeypatch):
     options = {"optimizer": Adam(), "lr": [0.1, 0.2, 0.3], "errors": falling}
     data, left_out = explorer.explorer_data(stored_sweep("big", problem, width="1..300", **options))
     widths = [[frame["budget"] for frame in series["frames"]] for series in data["series"]]
-    assert widths == [[1, 3, 10, 31, 96, 300]] * 2
+    assert widths == [[1, 3, 10, 31, 96, 100, 300]] * 2  # 100 is the answer
     assert len(json.dumps(data)) < 12 * 20_000
     rows, curves, widths = left_out
     numbers = [re.findall(r"\d[\d,]*", sentence) for sentence in (rows, curves)]

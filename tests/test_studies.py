@@ -181,6 +181,10 @@ def test_noisy_parabola():
     assert cost.index.tolist() == list(range(0, 3001, 500))
     assert cost.loc[3000, "tanh"] == pytest.approx(0.02**2, rel=0.15)
     assert len(study.table("first_layer")) == 10
+    report = (OUT / "report.html").read_text(encoding="utf-8")
+    assert "<option>no activation</option>" in report and "steps 20000" not in report
+    assert "Keras lesson" in report
+    assert "no activation" in uat.load(OUT).plot().numbers["label"].tolist()
 
 
 @pytest.mark.slow

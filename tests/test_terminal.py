@@ -199,6 +199,16 @@ def test_a_rate_is_given_in_its_own_law_and_only_if_it_is_sure(error, law):
     assert re.findall(r"1/n\^\d\.\d|factor of \d\.\d", text) == ([law] if law else [])
 
 
+def test_a_table_of_tolerances_does_not_repeat_one_size():
+    text = summary(stored_sweep(errors=lambda key: (0.05 if key.budget < 3 else 0.0,) * 2))
+    assert re.search(r"(?m)^ *tanh +1 +3 +3 *$", text)
+
+
+def test_the_best_of_many_curves_is_the_answer():
+    options = {"lr": list(np.arange(1, 31) / 100), "errors": lambda key: (0.31 - key.lr,) * 2}
+    assert "lr 0.3)" in summary(stored_sweep(optimizer=Adam(), width=1, **options)).splitlines()[1]
+
+
 def test_a_relative_error_is_called_so():
     results = stored_sweep(tolerance=0.01, objective="max", errors=falling)
     assert "relative" not in summary(results)

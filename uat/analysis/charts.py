@@ -44,7 +44,8 @@ class Line(NamedTuple):
 
 
 class Cells(NamedTuple):
-    """`value` runs row by row over a square grid. `scale` is that of the colours."""
+    """`value` runs row by row over a square grid, or has its own rows. `scale` is that of the
+    colours. Cells with a `name` share one colour bar, and `texts` are written in them."""
 
     role: str
     x: Ends
@@ -52,6 +53,8 @@ class Cells(NamedTuple):
     value: np.ndarray
     scale: Ends
     is_log: bool = False  # the colours
+    name: str = ""
+    texts: Sequence[Sequence[str]] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +73,7 @@ class Chart:
         x_span: Values that the horizontal axis spans, in place of those of the lines.
         y_span: The same for the vertical one.
         x_labels: Names for x = 0, 1, 2 and so on.
+        y_labels: The same for y, from the top down. The panel grows to hold them.
     """
 
     title: str
@@ -83,6 +87,7 @@ class Chart:
     x_span: ArrayLike | None = field(default=None, kw_only=True)
     y_span: ArrayLike | None = field(default=None, kw_only=True)
     x_labels: Sequence[str] = field(default=(), kw_only=True)
+    y_labels: Sequence[str] = field(default=(), kw_only=True)
 
 
 class Charts:
@@ -177,10 +182,10 @@ class Charts:
         largest = np.argsort(-sizes, kind="stable")[:MOST_NEURONS]
         if self.problem.inputs > 1:
             bars = _line("bars", "fit", np.arange(1.0, len(largest) + 1), sizes[largest])
-            return Chart(title, [bars], "neuron, by size", "deviation of its contribution")
+            return Chart(title, [bars], "neuron, by size", "spread of its part of the output")
         logged = " to the log" if self._log_y else ""
         family = _line("line", "neuron", x, parts.T[np.sort(largest)])
-        return self._over_input(title, [family], f"contribution{logged}, less its mean")
+        return self._over_input(title, [family], f"centred contribution{logged}")
 
     def target_map(self) -> Chart:
         return self._map(f"Target: {self.name}", "target", self.y, self.y)
@@ -223,8 +228,12 @@ class Charts:
 
 def training_chart(history: pd.DataFrame, row: Any, error: str = "RMSE") -> Chart:
     """With no lines if there is nothing to draw, and a note on why."""
-    if samples.inheritance(row) or len(history) < 2:
-        return Chart("Training", [], note="This network took no training steps of its own.")
+    if samples.inheritance(row):
+        note = "Nothing to draw: this size reuses the weights of a smaller network."
+        return Chart("Training", [], note=note)
+    if len(history) < 2:
+        note = "Nothing to draw: these weights were solved for directly, or no step improved them."
+        return Chart("Training", [], note=note)
     steps, train, val = history.to_numpy(float)[even_picks(len(history), _HISTORY_POINTS)].T
     lines = [_line("line", "target", steps, train, "training")]
     if not np.isnan(val).all():  # a cross-validated network has no rows left for that

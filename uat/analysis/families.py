@@ -9,12 +9,12 @@ from typing import Any
 import pandas as pd
 
 from uat.analysis.answers import neurons_needed
-from uat.analysis.panels import Panel, problem_title, ranges_of, setting_name, settings_of
+from uat.analysis.panels import Panel, problem_title, ranges_of, setting_name
 from uat.analysis.wording import number
 from uat.problems.formulas.formula import PARAMS
 from uat.problems.problem import even_picks
 from uat.results.answers import verdict_on
-from uat.results.curves import Curve, Settings, telling_keys
+from uat.results.curves import Curve, Settings, settings_of, telling_keys
 from uat.results.summaries import neurons_to_tolerance
 
 _MOST_TOLERANCES = 3  # more lines for each curve would crowd the figure
@@ -95,7 +95,7 @@ def _outcome(curve: Curve, tolerance: float, metric: str) -> dict[str, Any]:
 
 def experiments_of(panels: Sequence[Panel]) -> list[Family | Panel]:
     """The families along the number that has most values, and the panels that are in none."""
-    problems = {panel: settings_of(panel.curves[0], True) for panel in panels}
+    problems = {panel: settings_of(panel.curves[0].settings, True) for panel in panels}
     values = defaultdict(set)
     for settings in problems.values():
         for key, value in settings.items():

@@ -26,7 +26,7 @@ def _met_by_constants(panel: Panel) -> Iterator[str]:
     if problem.outputs > 1 and is_met.any():
         names = " and ".join(compress(problem.output_names, is_met))
         yield (
-            f"A constant would meet this tolerance for {names}, so it says nothing of that fit. "
+            f"A constant would meet this tolerance for {names}, so it does not test that output. "
             "Give each output a tolerance that suits it, as in 'tolerance=[0.5,1e-6]'."
         )
 
@@ -39,7 +39,7 @@ def _rate(panel: Panel) -> Iterator[str]:
     if rate and rate.is_settled:
         law = f"as 1/n^{rate.order:.1f}"
         if rate.factor:
-            law = f"by a factor of {number(rate.factor)} with each"
+            law = f"by a factor of {number(rate.factor)} for each {panel.unit.removesuffix('s')}"
         whose = f" of {name}" if len(panel.curves) > 1 else ""
         yield f"From {rate.first} to {rate.last} {panel.unit} the error{whose} falls {law}."
 

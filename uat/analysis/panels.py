@@ -1,6 +1,7 @@
 """Curves grouped by the problem that they solve, with short names for both."""
 
-from collections import Counter, defaultdict
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,12 +14,25 @@ from uat.analysis.wording import count, error_name, number, size_text
 from uat.models.catalogue import DEFAULT_MODEL
 from uat.models.datasheet import Errors
 from uat.problems.formulas.formula import PARAMS
-from uat.problems.measure import SCALE_KEY
 from uat.problems.problem import Problem
-from uat.problems.settings import FOLDS_KEY, GRID_KEY, REGION_KEY, ROWS_KEY
-from uat.results.curves import Curve, Settings, lead_key, telling_keys
+from uat.problems.settings import REGION_KEY, ROWS_KEY
+from uat.results.curves import (
+    Curve,
+    Settings,
+    distinct,
+    lead_key,
+    problem_key,
+    settings_of,
+    telling_keys,
+)
 from uat.results.store import StoredJob
-from uat.results.summaries import VALIDATION, Choice, lowest, suitable_tolerances
+from uat.results.summaries import (
+    VALIDATION,
+    Choice,
+    lowest,
+    neurons_to_tolerance,
+    suitable_tolerances,
+)
 
 # Views draw this many and say so. The CSV files hold all.
 MOST_PANELS = 12  # four rows of three fill a page
@@ -111,11 +125,28 @@ class Panel:
         return sorted({*asked, *(it for it in usual if it > min(asked, default=0))}, reverse=True)
 
     @cached_property
-    def leader(self) -> tuple[str, Curve, Choice] | None:
-        """The best network at equal size, with its curve. None if all diverged."""
+    def _lows(self) -> list[tuple[str, Curve, Choice]]:
+        """Each curve's best network at equal size, the best first."""
         lows = [(*pair, lowest(pair[1], self.metric)) for pair in self.levelled.labelled()]
         alive = [(name, curve, low) for name, curve, low in lows if low]
-        return min(alive, key=lambda it: self._validation(*it[1:]), default=None)
+        return sorted(alive, key=lambda it: self._validation(*it[1:]))
+
+    @property
+    def leader(self) -> tuple[str, Curve, Choice] | None:
+        """The best network at equal size, with its curve. None if all diverged."""
+        return next(iter(self._lows), None)
+
+    @cached_property
+    def best_first(self) -> list[Curve]:
+        """By the size that meets the tolerance, if one was asked for, and then as the `leader`."""
+        places = {curve.id: place for place, (_, curve, _) in enumerate(self._lows)}
+
+        def merit(curve: Curve) -> tuple[float, ...]:
+            met = (neurons_to_tolerance(curve, t, self.metric).best for t in self.asked_tolerances)
+            sizes = (getattr(it, n, math.inf) for it in met for n in (self.unit, "parameters"))
+            return *sizes, places.get(curve.id, math.inf)
+
+        return sorted(self.curves, key=merit)
 
     def _validation(self, curve: Curve, choice: Choice) -> float:
         """Curves that were chosen by unlike residuals are compared by their errors."""
@@ -158,13 +189,11 @@ def panels_of(curves: Sequence[Curve], metric: str | None = None) -> list[Panel]
     """`metric` defaults to each curve's own objective."""
     groups: dict[Any, list[Curve]] = defaultdict(list)
     for curve in curves:
-        error = metric or curve.metric
-        problem = tuple(settings_of(curve, True).items())
-        groups[problem, error_name(curve.settings, error), error].append(curve)
-    problem_keys = telling_keys([settings_of(group[0], True) for group in groups.values()])
+        groups[problem_key(curve.settings, metric or curve.metric)].append(curve)
+    problem_keys = telling_keys([settings_of(it[0].settings, True) for it in groups.values()])
     hidden = ("error",) if metric else ("error", "objective")  # the name of its error says these
-    recipes = [{k: v for k, v in settings_of(c, False).items() if k not in hidden} for c in curves]
-    recipe_keys = telling_keys(recipes)
+    recipes = (settings_of(curve.settings, False) for curve in curves if not curve.name)
+    recipe_keys = telling_keys([{k: it[k] for k in it if k not in hidden} for it in recipes])
     return [
         Panel(problem_title(group[0].job, problem_keys), error, group, _labels(group, recipe_keys))
         for (*_, error), group in groups.items()
@@ -179,19 +208,13 @@ def first_panels(panels: list[Panel]) -> tuple[list[Panel], str]:
 
 
 def _fewer_curves(panel: Panel) -> Panel:
-    """Each activation's first curve, then each one's second, and so on."""
-    leads = pd.Series(map(lead_name, panel.curves))
+    """Each activation's best curve, then each one's second best, and so on."""
+    if len(panel.curves) <= MOST_CURVES:
+        return panel
+    leads = pd.Series({panel.curves.index(it): lead_name(it) for it in panel.best_first})
     kept = sorted(leads.groupby(leads).cumcount().nsmallest(MOST_CURVES).index)
     curves, labels = [panel.curves[i] for i in kept], [panel.labels[i] for i in kept]
     return Panel(panel.title, panel.metric, curves, labels)
-
-
-def settings_of(curve: Curve, of_problem: bool) -> Settings:
-    """Those of its problem, or the others."""
-    prefixes = ("target", "dataset", "data_hash", "log_", SCALE_KEY, ROWS_KEY, GRID_KEY)
-    # Folds change how networks are chosen, and leave the test rows as they are.
-    is_of_problem = {key: key.startswith(prefixes) and key != FOLDS_KEY for key in curve.settings}
-    return {k: v for k, v in curve.settings.items() if is_of_problem[k] == of_problem}
 
 
 def lead_name(curve: Curve) -> str:
@@ -206,12 +229,8 @@ def label_of(settings: Settings, keys: list[str]) -> str:
 
 
 def _labels(curves: list[Curve], keys: list[str]) -> list[str]:
-    labels = [label_of(curve.settings, keys) for curve in curves]
-    uses = Counter(labels)  # two versions of a user's activation share a name
-    return [
-        text if uses[text] == 1 else f"{text} ({curve.id[:6]})"
-        for text, curve in zip(labels, curves, strict=True)
-    ]
+    labels = [curve.name or label_of(curve.settings, keys) for curve in curves]
+    return distinct(labels, [curve.id for curve in curves])
 
 
 def function_name(settings: Settings) -> str:

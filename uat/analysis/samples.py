@@ -23,8 +23,8 @@ _FEW_POINTS = 100  # up to here, training points stand apart as dots
 _CHECKED, _ROOM = 256, 8  # float32's rounding is taken at so many probes, and allowed for so often
 # The methods of `best` that take a network as it is, so that it has no training of its own.
 _INHERITED = {
-    "carried": "a smaller one with silent neurons added, as the search found none better",
-    "deepened": "a shallower one with a layer that passes it on, as the search found none better",
+    "carried": "a smaller one, padded with neurons of zero weight, as the search found none better",
+    "deepened": "a shallower one, padded with an identity layer, as the search found none better",
 }
 
 
@@ -171,14 +171,16 @@ def spread_rows(curve: Curve, most: int, budgets: Sequence[int] | None = None) -
         return curve.best[curve.best["budget"].isin(budgets)]
     best = distinct_rows(curve)
     best = best[best["parameters"] <= MOST_PARAMETERS]
-    if len(best) > most:
-        there = best["budget"].to_numpy()
-        wanted = np.searchsorted(there, np.geomspace(there[0], there[-1], most).round())
-        # Where the wanted budgets crowd together, take the next ones up.
-        steps = np.arange(most)
-        picks = np.minimum(np.maximum.accumulate(wanted - steps), len(there) - most) + steps
-        best = best.iloc[picks]
-    return best
+    return best.iloc[log_picks(best["budget"].to_numpy(), most)]
+
+
+def log_picks(sizes: np.ndarray, most: int) -> np.ndarray:
+    """The places of at most so many of these rising sizes, spread evenly on a log axis."""
+    if len(sizes) <= most:
+        return np.arange(len(sizes))
+    wanted = np.searchsorted(sizes, np.geomspace(sizes[0], sizes[-1], most).round())
+    steps = np.arange(most)  # where the wanted sizes crowd together, take the next ones up
+    return np.minimum(np.maximum.accumulate(wanted - steps), len(sizes) - most) + steps
 
 
 def best_network(results: Results, curve: Curve, budget: int) -> MlpNetwork:

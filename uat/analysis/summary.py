@@ -14,12 +14,13 @@ from uat.analysis.families import Family, experiments_of
 from uat.analysis.findings import Finding
 from uat.analysis.notes import notes_on
 from uat.analysis.panels import MOST_PANELS, Panel, first_panels, panels_of, with_formula
-from uat.analysis.summary_tables import sufficing
+from uat.analysis.ranking import leading_ranking, ranking_finding, ranking_table
+from uat.analysis.summary_tables import sufficing, with_marks
 from uat.analysis.tables import Table
 from uat.analysis.wording import count, layers_text, number, size_text
 from uat.models.activations import evaluate
 from uat.problems.problem import even_picks
-from uat.results.answers import NOT_REACHED
+from uat.results.answers import NOT_REACHED, PROVED
 from uat.results.curves import Curve
 from uat.results.results import Results
 
@@ -41,6 +42,10 @@ class Section:
 
 @dataclass(frozen=True)
 class Summary:
+    """It opens with the `findings` and `tables` of a ranking, if there is one."""
+
+    findings: list[Finding]
+    tables: list[Table]
     impossible: list[Finding]
     sections: list[Section]
     remarks: list[str]
@@ -48,9 +53,9 @@ class Summary:
 
 @lru_cache(maxsize=1)  # a command's report and its closing summary share one
 def summarise(results: Results) -> Summary:
-    panels = panels_of(results.curves)
+    panels, ranking = panels_of(results.curves), leading_ranking(results)
     sections = [
-        _of_family(it) if isinstance(it, Family) else _of_problem(first_panels([it])[0][0])
+        _of_family(it) if isinstance(it, Family) else _of_problem(it, is_brief=bool(ranking))
         for it in experiments_of(panels)[:MOST_PANELS]
     ]
     remarks = remarks_on(results, panels)
@@ -61,7 +66,8 @@ def summarise(results: Results) -> Summary:
         )
     if results.table.empty and (results.pending or not results.impossible):
         remarks.insert(0, "No network is finished yet.")
-    return Summary(impossible_findings(results), sections, remarks)
+    lead = ([ranking_finding(ranking)], [ranking_table(ranking)]) if ranking else ([], [])
+    return Summary(*lead, impossible_findings(results), sections, remarks)
 
 
 def _of_family(family: Family) -> Section:
@@ -71,20 +77,22 @@ def _of_family(family: Family) -> Section:
     return Section(family.overlay, title, list(answers), tables, details=[lowest])
 
 
-def _of_problem(panel: Panel) -> Section:
+def _of_problem(whole: Panel, is_brief: bool) -> Section:
+    [panel], _ = first_panels([whole])
     answers = answers_to(panel)
     tables = [summary_tables.neurons_to_tolerances(panel), summary_tables.lowest_and_rates(panel)]
     notes = notes_on(panel, answers)
     if panel.leader and panel.has_baselines:
         tables.append(summary_tables.baselines(panel, panel.leader[2].parameters))
     # A verdict needs no table, and the answer has already named a lone curve's best network.
-    shown = 0 if panel.asked_tolerances or not panel.leader else min(len(panel.curves), 2)
+    is_brief = is_brief or bool(panel.asked_tolerances) or not panel.leader
+    shown = 0 if is_brief else min(len(panel.curves), 2)
     title = with_formula(panel.title, panel.curves[0].settings)
     outputs = summary_tables.output_errors(panel, answers)
     return Section(panel, title, answers, [*outputs, *tables[:shown]], notes, tables[shown:])
 
 
-_MOST_VALUES = 16  # columns of small numbers that fit across a terminal
+_MOST_VALUES = 16  # columns; the figure shows more at a glance
 
 
 def family_answers(family: Family) -> Iterator[Answer]:
@@ -125,18 +133,15 @@ def family_table(family: Family) -> Table:
         for tolerance, part in own.groupby("tolerance", sort=False):
             part = part.set_index(family.key)
             none = part["verdict"].map(lambda it: "–" if it == NOT_REACHED else "?")
-            sizes = part[panel.unit].astype("string").fillna(none).reindex(values, fill_value="")
-            rows.append([name, number(tolerance, 12), *sizes])
+            proved = part["verdict"].map(lambda it: "*" * (it == PROVED))
+            sizes = (part[panel.unit].astype("string") + proved).fillna(none)
+            rows.append([name, number(tolerance, 12), *sizes.reindex(values, fill_value="")])
             needs = ("≥" + part["needs"].astype("string")).reindex(values).fillna("")
             rows += [[f"{name} needs", number(tolerance, 12), *needs]] * any(needs)
-    caption = f"{sufficing(panel)} A column for each {family.key}."
-    if any("–" in row for row in rows):
-        caption += " –: not reached."
-    if any("?" in row for row in rows):
-        caption += " ?: no verdict."
+    caption = with_marks(sufficing(panel), rows, "any size that was tried")
     if len(values) < len(everything):
         caption += f" Showing {len(values)} of {len(everything)}; family.csv holds all."
-    header = ["curve", panel.error_name, *(number(value, 12) for value in values)]
+    header = ["curve", panel.error_name, *(f"{family.name}={number(it, 12)}" for it in values)]
     return Table("neurons_to_tolerance", caption, pd.DataFrame(rows, columns=header))
 
 
@@ -157,7 +162,7 @@ def _remarks(results: Results, panels: list[Panel]) -> Iterator[str]:
     if results.pending:
         yield (
             f"Not trained yet: {count(results.pending, 'network')}. "
-            "Run the same command with this folder as out= to finish."
+            "To finish, run the same command again with out= set to this folder."
         )
     if failures := _failures(panels):
         yield failures
@@ -169,8 +174,8 @@ def _remarks(results: Results, panels: list[Panel]) -> Iterator[str]:
             yield from _out_of_range(name, curve)
             if (curve.table["status"] == "no_slope").any():
                 yield (
-                    f"The activation of {name} has no slope, so no fit could move its hidden "
-                    "layers. Its errors measure their starts, and not what the size can do."
+                    f"The activation of {name} has no slope, so training could not move its hidden "
+                    "layers. Its errors reflect their initial weights, not what the size can do."
                 )
         if panel.curves[0].settings.get("dataset.noise"):
             yield "The samples are noisy, and these errors are against the noise-free target."
@@ -203,13 +208,13 @@ def _from_earlier_releases(name: str, curve: Curve) -> Iterator[str]:
         )
     if curve.job.is_table and not curve.is_searched:
         yield (
-            "Where max_error_rows is test, an earlier release took max_error at the test rows "
-            "alone. Such rows answer no tolerance."
+            "An earlier release measured some max errors at the test rows alone (max_error_rows is "
+            "test in results.csv). Those networks never count as meeting a tolerance."
         )
     elif not curve.is_searched:
         yield (
-            "Where max_error_at is empty, an earlier release took max_error at samples alone. "
-            "Such rows answer no tolerance."
+            "An earlier release measured some max errors at samples alone (max_error_at is empty "
+            "in results.csv). Those networks never count as meeting a tolerance."
         )
 
 
@@ -222,7 +227,7 @@ def _out_of_range(name: str, curve: Curve) -> Iterator[str]:
     if max(reach.min() - targets.min(), targets.max() - reach.max()) > _NEARLY_REACHED:
         yield (
             f"For {name}, some training samples lie outside the range of output_activation="
-            f"{output}, so no width passes through those. Use scale_y=minmax or a linear output."
+            f"{output}, so no size can fit them. Use scale_y=minmax or a linear output."
         )
 
 

@@ -11,7 +11,7 @@ from uat.analysis.panels import Panel, first_panels, panels_of
 from uat.analysis.tables import Table
 from uat.analysis.wording import capital, error_name, number, size_text
 from uat.problems.measure import SCALE_KEY, SPREAD, UNSCALED
-from uat.results.answers import Verdict, has_relu_bound, tolerances_by_output, verdict_on
+from uat.results.answers import PROVED, Verdict, has_relu_bound, tolerances_by_output, verdict_on
 from uat.results.results import Results
 from uat.results.summaries import VALIDATION, Choice, lowest, neurons_to_tolerance, rate_of
 from uat.theory.baselines import line
@@ -30,6 +30,7 @@ def neurons_to_tolerances(panel: Panel) -> Table:
             return [_size(it, panel.unit) if verdict.is_given else "?" for it, verdict in pairs]
 
         best = sizes([verdict.choice for verdict in verdicts])
+        best = [it + "*" * (v.outcome == PROVED) for it, v in zip(best, verdicts, strict=True)]
         if not seeded:
             rows.append([name, *best])
             continue
@@ -47,16 +48,28 @@ def neurons_to_tolerances(panel: Panel) -> Table:
             least = (min(neurons_needed(it, t) for it in curves) for t in tolerances)
             needed = [f"≥{n}" if n else "" for n in least]
             rows += [[f"{layers} needs", *([""] if seeded else []), *needed]] * any(needed)
-    cells = [cell for row in rows for cell in row[1:]]
     caption = sufficing(panel)
     if seeded:
-        caption += " Share: the seeds that meet it at the best one's size."
-    if "–" in cells:
-        caption += f" –: not reached by {_last_budget(panel)}."
-    if "?" in cells:
-        caption += " ?: no verdict, as the domain was not searched or the curve is not finished."
+        caption += " Share: of the seeds, those that meet it at the best size."
     header = ["curve", *(["seed"] if seeded else []), *(number(t, 12) for t in tolerances)]
-    return Table("neurons_to_tolerance", caption, pd.DataFrame(rows, columns=header))
+    table = pd.DataFrame(rows, columns=header)
+    # Of a run of equal columns, the first and the last say it all.
+    inner = (table.eq(table.shift(1, axis=1)) & table.eq(table.shift(-1, axis=1))).all()
+    inner[[number(tolerance, 12) for tolerance in panel.asked_tolerances]] = False
+    caption = with_marks(caption, rows, _last_budget(panel))
+    return Table("neurons_to_tolerance", caption, table.loc[:, ~inner])
+
+
+def with_marks(caption: str, rows: list[list[str]], end: str) -> str:
+    """A caption that explains the signs in a table of sizes."""
+    meanings = {
+        "*": "proved for the whole domain, and not only searched",
+        "≥": "a proved lower bound",
+        "–": f"not reached by {end}",
+        "?": "no verdict, as the domain was not searched or the curve is not finished",
+    }
+    cells = "".join(cell for row in rows for cell in row[1:])
+    return caption + "".join(f" {sign}: {it}." for sign, it in meanings.items() if sign in cells)
 
 
 def sufficing(panel: Panel) -> str:
@@ -64,13 +77,13 @@ def sufficing(panel: Panel) -> str:
     if panel.metric == "max_error":
         basis = "at every row" if panel.problem.is_table else "by a search for the worst point"
         return f"{capital(panel.unit)} that suffice for each {panel.measured_name}, {basis}."
-    basis = ", and meet it on validation rows too" * panel.problem.is_table
+    basis = ", on the validation rows too" * panel.problem.is_table
     return f"{capital(panel.unit)} that suffice for each {panel.measured_name}{basis}."
 
 
 def _last_budget(panel: Panel) -> str:
     ends = {size_text(curve.table["budget"].iloc[-1], curve.axis) for curve in panel.curves}
-    return ends.pop() if len(ends) == 1 else "the curve's end"
+    return ends.pop() if len(ends) == 1 else "any size that was tried"
 
 
 def _size(choice: Choice | None, unit: str) -> str:
@@ -100,7 +113,7 @@ def output_errors(panel: Panel, answers: list[Answer]) -> list[Table]:
     )
     caption = "Each output's own errors."
     if scale:
-        caption += f" A scaled error divides them by the output's {scale}, and then pools them."
+        caption += f" Scaled errors divide each by its output's {scale}, so that all count alike."
     return [Table("outputs", caption, table if scale else table.drop(columns=scale))]
 
 
@@ -114,6 +127,7 @@ def lowest_and_rates(panel: Panel) -> Table:
         columns["parameters"] = pd.array([low and low.parameters for low in lows], "Int64")
     columns[panel.measured_name] = [low and low.test_error for low in lows]
     caption = "Each curve's best network."
+    caption += " Hidden: the neurons in each layer." * ("hidden" in columns)
     fair = {name: lowest(curve, panel.metric) for name, curve in panel.levelled.labelled()}
     levelled = list(map(fair.get, panel.labels))
     if [low and low.budget for low in levelled] != [low and low.budget for low in lows]:
@@ -129,7 +143,8 @@ def lowest_and_rates(panel: Panel) -> Table:
     if any(rates):
         columns["n"] = [rate and f"{rate.first} to {rate.last}" for rate in rates]
         laws = ["1/n^order"] * any(powers) + ["1/factor^n"] * any(factors)
-        caption += f" The error falls as {' or '.join(laws)}, over the n {panel.unit} given."
+        caption += f" With n {panel.unit}, in the range under n, the error falls as "
+        caption += f"{' or '.join(laws)}."
     return Table("rates", caption, pd.DataFrame(columns))
 
 

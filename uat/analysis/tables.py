@@ -8,7 +8,9 @@ import pandas as pd
 
 from uat.analysis.wording import error_number, number
 
-_NUMERIC = re.compile(r"[-–?>≥\d]([-–\d\s.,e%()]|to)*|")
+_NUMERIC = re.compile(r"[-–?>≥\d]([-–\d\s.,e%()*=]|to)*|")
+LONG_CELL = 24  # letters: a longer cell may wrap
+_WRAPPED, _PADDING = 15, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,25 @@ class Table:
         """For each column, whether it is aligned to the right."""
         cells = self.cells
         return [all(_NUMERIC.fullmatch(row[i]) for row in cells) for i in range(len(self.header))]
+
+    def blocks(self, letters: int) -> list[list[int]]:
+        """Its columns, in blocks that fit so many letters. All begin with those that name a row."""
+        cells = self.cells
+        widths = [
+            _PADDING + max([0, *map(len, name.split()), *(_letters(row[i]) for row in cells)])
+            for i, name in enumerate(self.header)
+        ]
+        names = [0] if len({row[0] for row in cells}) == len(cells) else [0, 1]
+        blocks = [names[: len(widths)]]
+        for column in range(len(names), len(widths)):
+            if blocks[-1] != names and sum(widths[i] for i in (*blocks[-1], column)) > letters:
+                blocks.append([*names])
+            blocks[-1].append(column)
+        return blocks
+
+
+def _letters(cell: str) -> int:
+    return _WRAPPED if len(cell) > LONG_CELL else len(cell)
 
 
 def _text(value: Any) -> str:

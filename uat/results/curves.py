@@ -10,8 +10,9 @@ import pandas as pd
 
 from uat.models.base import NO_ACTIVATION
 from uat.problems.formulas.formula import PARAMS
+from uat.problems.measure import SCALE_KEY
 from uat.problems.problem import Problem
-from uat.problems.settings import FOLDS_KEY, ROWS_KEY
+from uat.problems.settings import FOLDS_KEY, GRID_KEY, ROWS_KEY
 from uat.results.store import StoredJob
 from uat.theory.obstacles import Obstacle
 from uat.verify.errors import standard_error
@@ -58,14 +59,27 @@ def telling_keys(curves: list[Settings]) -> list[str]:
     keys = dict.fromkeys([*_FIRST, *(key for key in every if key.startswith(PARAMS)), *every])
     ordered = sorted(keys, key=lambda key: key == "data_hash")
 
-    def distinct(keys: list[str]) -> int:
+    def kinds(keys: list[str]) -> int:
         return len({tuple(settings.get(key) for key in keys) for settings in curves})
 
     telling: list[str] = []
     for key in ordered:
-        if key != "activation" and distinct([*telling, key]) > distinct(telling):
+        if key != "activation" and kinds([*telling, key]) > kinds(telling):
             telling.append(key)
     return telling
+
+
+def settings_of(settings: Settings, of_problem: bool) -> Settings:
+    """Those of the problem, or the others."""
+    prefixes = ("target", "dataset", "data_hash", "log_", SCALE_KEY, ROWS_KEY, GRID_KEY)
+    # Folds change how networks are chosen, and leave the test rows as they are.
+    is_of_problem = {key: key.startswith(prefixes) and key != FOLDS_KEY for key in settings}
+    return {k: v for k, v in settings.items() if is_of_problem[k] == of_problem}
+
+
+def problem_key(settings: Settings, metric: str) -> tuple[Any, ...]:
+    """The same for curves whose errors can be compared."""
+    return frozenset(settings_of(settings, True).items()), settings.get("error"), metric
 
 
 def lead_key(settings: Settings) -> str:
@@ -75,10 +89,14 @@ def lead_key(settings: Settings) -> str:
 
 def curve_labels(curves: dict[str, Settings]) -> dict[str, str]:
     keys = telling_keys(list(curves.values()))
-    labels = {curve: _label(settings, keys) for curve, settings in curves.items()}
-    # Two versions of a user's activation share a name.
-    uses = Counter(labels.values())
-    return {c: label if uses[label] == 1 else f"{label} ({c[:6]})" for c, label in labels.items()}
+    labels = [_label(settings, keys) for settings in curves.values()]
+    return dict(zip(curves, distinct(labels, list(curves)), strict=True))
+
+
+def distinct(labels: list[str], ids: list[str]) -> list[str]:
+    """Two versions of a user's activation share a name."""
+    uses, pairs = Counter(labels), zip(labels, ids, strict=True)
+    return [label if uses[label] == 1 else f"{label} ({curve[:6]})" for label, curve in pairs]
 
 
 def _label(settings: Settings, keys: list[str]) -> str:
@@ -99,6 +117,8 @@ class Curve:
     job: StoredJob
     places: pd.DataFrame  # for each row, its `batch` file and its `position` there
     unfinished: frozenset[float] = frozenset()  # those tolerances that still await networks
+    pending: bool = False  # whether any network is still to come
+    name: str = ""  # what a study calls it
 
     @property
     def problem(self) -> Problem:

@@ -22,11 +22,13 @@ from uat.models.datasheet import POOLED, OutputErrors
 from uat.problems.measure import SCALE_KEY
 from uat.results.answers import answers_table
 from uat.results.curves import Curve, Impossible, curve_labels
-from uat.results.files import csv_text, write_csv, write_text
+from uat.results.files import csv_text, read_json, write_csv, write_text
+from uat.results.ranking import Ranking, rank
 from uat.results.rows import asked_keys, keys_of, stored_rows
 from uat.results.stale import remove_views
 from uat.results.store import StoredJob, stored_jobs
 
+STUDY_FILE = "study.json"  # its title, its source and the names of its curves
 _BEATEN = 0.9  # of the least possible error: a search for the worst point may fall so far short
 _LEADING_COLUMNS = [
     "target", "dataset", "model", "optimizer", "activation", "depth", "width", "seed", "neurons",
@@ -60,7 +62,8 @@ class Results:
         self._settings: dict[str, dict[str, Any]] = {}
         self.impossible: dict[tuple[str, float], Impossible] = {}  # by curve and tolerance
         self._tolerances: dict[str, set[float]] = {}
-        self._unfinished: dict[str, set[float]] = defaultdict(set)
+        self._unfinished: dict[str, set[float | None]] = defaultdict(set)  # None: no tolerance
+        self.studies = [read_json(it) for f in folders if (it := f / STUDY_FILE).exists()]
         parts = [part for f in folders for job in stored_jobs(f) for part in self._read(job)]
         empty = pd.DataFrame(columns=[*_LEADING_COLUMNS, "curve", "batch", "position"])
         rows = pd.concat(parts or [empty]).drop_duplicates(["curve", "budget", "seed"])
@@ -94,8 +97,7 @@ class Results:
         for request in requests:
             asked |= (keys := set(asked_keys(request, rows, job.is_table)))
             for activation, lr in {key[:2] for key in keys - stored}:
-                if tolerance := request.grid.tolerance:
-                    self._unfinished[curve_id(job.id, activation, lr)].add(tolerance)
+                self._unfinished[curve_id(job.id, activation, lr)].add(request.grid.tolerance)
         rows = rows[np.array([key in asked for key in keys_of(rows)], bool)]
         self.pending += len(asked) - len(rows)
         is_by_width = job.settings["axis"] == "width"
@@ -125,6 +127,7 @@ class Results:
     @cached_property
     def curves(self) -> list[Curve]:
         labels = curve_labels(self._settings)
+        names = {curve: name for study in self.studies for curve, name in study["names"].items()}
         return [
             Curve(
                 curve,
@@ -134,7 +137,9 @@ class Results:
                 tuple(sorted(self._tolerances[curve], reverse=True)),
                 self._jobs[curve],
                 self._rows.loc[table.index, ["batch", "position"]],
-                frozenset(self._unfinished[curve]),
+                frozenset(filter(None, self._unfinished[curve])),
+                bool(self._unfinished[curve]),
+                names.get(curve, ""),
             )
             for curve, table in self.table.groupby("curve", sort=False)
         ]
@@ -143,6 +148,16 @@ class Results:
     def answers(self) -> pd.DataFrame:
         """The rows of answers.csv: a verdict for each curve and `tolerance`."""
         return answers_table(self.curves, self.impossible)
+
+    @cached_property
+    def ranked(self) -> Ranking:
+        """The `ranking`, with the cases behind it."""
+        return rank(self.curves, self.impossible)
+
+    @property
+    def ranking(self) -> pd.DataFrame:
+        """A row for each kind of curve, best first, with the settings that tell them apart."""
+        return self.ranked.table.reset_index(drop=True)
 
     def curve(self, **where: Any) -> Curve:
         """The one curve that has matching rows.

@@ -7,7 +7,8 @@ from pathlib import Path
 from uat.results import format_1
 from uat.results.files import read_json, write_json
 
-_FIGURES = (f"{it}.{k}" for it in ("error_vs_neurons", "family") for k in ("png", "pdf", "csv"))
+MAIN_FIGURES = ("ranking", "family", "error_vs_neurons", "success")
+_FIGURES = (f"{it}.{kind}" for it in MAIN_FIGURES for kind in ("png", "pdf", "csv"))
 _VIEWS = ("report.html", "findings.json", *_FIGURES)
 _LIST = "figures.json"  # of the files under figures/ that are ours
 

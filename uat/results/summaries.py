@@ -114,9 +114,6 @@ def _line(x: np.ndarray, y: np.ndarray) -> _Line:
     return _Line(slope, float(margin), misfit)
 
 
-# What a curve says: its bands over seeds, and the neurons that it takes to meet a tolerance.
-# `Curve.chooser` picks the seed at each budget. Test errors never pick one, but they can fail it.
-
 # A metric is a column of the table that is reported. Each has a validation column.
 VALIDATION = {"test_rmse": "val_rmse", "max_error": "val_max_error"}
 _SIZES = ["width", "neurons", "parameters", "hidden"]
@@ -187,20 +184,38 @@ class Reach:
     last_budget: int
 
 
-class _Ranking:
+def checked_errors(curve: Curve, metric: str) -> np.ndarray:
+    """For each row, the error by which it meets a tolerance: infinite if it meets none."""
+    table = curve.table
+    errors = table[metric]
+    if metric == "max_error":
+        errors = checked_error(table, curve.job.is_table)
+        errors = errors * (np.nan if curve.job.is_table and not curve.is_searched else 1)
+    elif curve.job.is_table:  # its few test rows could be lucky
+        errors = table[[VALIDATION[metric], metric]].max(axis=1)
+    return np.where(np.isnan(errors) | (table["status"] == "diverged"), np.inf, errors)
+
+
+def success_shares(curve: Curve, tolerances: Sequence[float], metric: str) -> pd.DataFrame:
+    """The share of seeds that meet each tolerance, by budget. A diverged seed is a miss.
+
+    Args:
+        curve: One of a sweep's.
+        tolerances: The errors to meet. Each is a column.
+        metric: test_rmse or max_error.
+    """
+    meets = checked_errors(curve, metric)[:, None] <= tolerances
+    return pd.DataFrame(meets, curve.table["budget"], list(tolerances)).groupby("budget").mean()
+
+
+class _Networks:
     """A curve's networks by budget, and within a budget by score, diverged ones last."""
 
     def __init__(self, curve: Curve, metric: str) -> None:
-        table = curve.table
-        checked = table[metric]
-        if metric == "max_error":
-            checked = checked_error(table, curve.job.is_table)
-            checked = checked * (np.nan if curve.job.is_table and not curve.is_searched else 1)
-        elif curve.job.is_table:  # its few test rows could be lucky
-            checked = table[[VALIDATION[metric], metric]].max(axis=1)
+        table, checked = curve.table, checked_errors(curve, metric)
         errors = np.array([table[curve.chooser(metric)], table[metric], checked], float)
         if metric == "max_error" and not curve.job.is_table:
-            errors[0] = np.where(np.isnan(checked), errors[0], checked)  # any seed may pass
+            errors[0] = np.where(np.isinf(checked), errors[0], checked)  # any seed may pass
         errors[np.isnan(errors) | (table["status"] == "diverged").to_numpy()] = np.inf
         order = np.lexsort((table["seed"], errors[0], table["budget"]))
         self._names = table[["budget", "seed", *_SIZES]].to_numpy(object)[order]
@@ -224,21 +239,21 @@ def neurons_to_tolerance(curve: Curve, tolerance: float, metric: str | None = No
         tolerance: The error to meet.
         metric: test_rmse or max_error. By default the objective's.
     """
-    ranking = _Ranking(curve, metric or curve.metric)
-    meets = ranking.errors <= tolerance
-    shares = np.add.reduceat(meets, ranking.bests, dtype=int) / ranking.seeds
-    passes = meets[ranking.bests]
-    best = ranking.first(ranking.bests[passes])
-    median = ranking.first((ranking.bests + ranking.seeds // 2)[shares > 0.5])
+    networks = _Networks(curve, metric or curve.metric)
+    meets = networks.errors <= tolerance
+    shares = np.add.reduceat(meets, networks.bests, dtype=int) / networks.seeds
+    passes = meets[networks.bests]
+    best = networks.first(networks.bests[passes])
+    median = networks.first((networks.bests + networks.seeds // 2)[shares > 0.5])
     share = float(shares[passes][0]) if best else 0.0
-    return Reach(tolerance, best, median, share, int(ranking.budgets[-1]))
+    return Reach(tolerance, best, median, share, int(networks.budgets[-1]))
 
 
 def lowest(curve: Curve, metric: str | None = None) -> Choice | None:
     """The smallest network with the curve's lowest score. None if all diverged."""
-    ranking = _Ranking(curve, metric or curve.metric)
-    scores = ranking.scores[ranking.bests]
-    return ranking.first(ranking.bests[np.isfinite(scores) & (scores == scores.min())])
+    networks = _Networks(curve, metric or curve.metric)
+    scores = networks.scores[networks.bests]
+    return networks.first(networks.bests[np.isfinite(scores) & (scores == scores.min())])
 
 
 def in_shares_of(tolerances: Sequence[float], curve: Curve) -> Curve:
@@ -294,14 +309,14 @@ def rate_of(curve: Curve, metric: str | None = None, against: str = "neurons") -
         against: neurons or parameters.
     """
     metric = metric or curve.metric
-    ranking = _Ranking(curve, metric)
-    rows = ranking.bests[np.isfinite(ranking.scores[ranking.bests])]
-    sizes = np.array([getattr(ranking.first(row), against) for row in rows[:, None]], float)
+    networks = _Networks(curve, metric)
+    rows = networks.bests[np.isfinite(networks.scores[networks.bests])]
+    sizes = np.array([getattr(networks.first(row), against) for row in rows[:, None]], float)
     sizes, firsts = np.unique(sizes, return_index=True)  # two budgets can give one network
     rows = rows[firsts]
     noise = (curve.settings.get("dataset.noise") or 0.0) / curve.problem.measure.scales.min()
     floor = max(curve.problem.rounding_floor(curve.settings["dtype"]), noise)
     scale = target_scale(curve.problem, metric)
-    errors = ranking.scores if curve.fits_values else ranking.tests
+    errors = networks.scores if curve.fits_values else networks.tests
     window = asymptotic_window(sizes, errors[rows], scale, floor)
-    return fit_rate(sizes[window], ranking.tests[rows][window])
+    return fit_rate(sizes[window], networks.tests[rows][window])

@@ -75,6 +75,7 @@ class Config:
         each("cells", self.cells, whole, 1, _MOST_CELLS)
 
 
+SOURCE = '"Universal Approximation Theorem in Neural Networks with Proof"'
 ASSUMED = ("target", "bins", "cells", "fit")
 
 

@@ -58,7 +58,7 @@ def run(lab: Lab, config: Config) -> None:
                 if fit == _POLYNOMIAL:
                     found = _polynomial(problem, config.tolerance)
                 else:
-                    found = _network(lab, problem, _DEPTHS[fit], config)
+                    found = _network(lab, problem, fit, config)
                 rows.append([target, fit, inputs, *(found or ["not reached"])])
                 if not found:
                     break  # more inputs are no easier, and a search that fails costs most
@@ -75,11 +75,12 @@ def run(lab: Lab, config: Config) -> None:
     lab.table("dimension_fits", caption, table)
 
 
-def _network(lab: Lab, problem: Problem, depth: int, config: Config) -> list[Any] | None:
+def _network(lab: Lab, problem: Problem, fit: str, config: Config) -> list[Any] | None:
     curve = lab.curve(
         problem,
         activation="tanh",
-        depth=depth,
+        depth=_DEPTHS[fit],
+        label=fit,
         neurons=range(1, config.most_neurons + 1),
         tolerance=config.tolerance,
         effort=config.effort,

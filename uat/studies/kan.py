@@ -55,6 +55,7 @@ class Config:
         positive("effort", self.effort)
 
 
+SOURCE = 'Liu et al. (2024), "KAN: Kolmogorov-Arnold Networks", and the examples of their pykan'
 ASSUMED = ("most_parameters", "intervals", "effort")
 
 
@@ -109,7 +110,7 @@ def _curves(
         "our KAN": {"model": "kan", "depth": depth, "intervals": config.intervals},
     }
     return {
-        name: lab.curve(problem, parameters=budgets, effort=config.effort, **model).best
+        name: lab.curve(problem, parameters=budgets, effort=config.effort, label=name, **model).best
         for name, model in models.items()
     }
 

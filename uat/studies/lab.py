@@ -23,6 +23,7 @@ from uat.problems.formulas.formula import Formula
 from uat.problems.problem import Problem
 from uat.results.curves import Curve
 from uat.results.files import write_json, write_text
+from uat.results.results import STUDY_FILE
 from uat.results.stale import record_figures, remove_views
 from uat.results.store import prepare
 from uat.results.summaries import FEWEST_POINTS, Rate, neurons_to_tolerance
@@ -37,7 +38,7 @@ from uat.views.tables import save_table
 
 # As most tutorials start: Glorot weights, zero biases, and the data as it comes.
 TEXTBOOK = {"init": "glorot", "scale_x": "none", "scale_y": "none"}
-NO_RATE = f"Fewer than {FEWEST_POINTS} sizes lie between the slow start and the floor."
+NO_RATE = f"The error falls steadily over fewer than {FEWEST_POINTS} sizes, too few to fit a rate."
 # An order is a limit, and these networks are small: n neurons make n + 1 pieces, for one thing.
 _ORDER_MARGIN = 0.15
 
@@ -56,6 +57,7 @@ class Lab:
     findings: list[Finding] = field(default_factory=list)
     figures: list[Plot] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
+    names: dict[str, str] = field(default_factory=dict)  # by curve id
     results: Results = field(init=False)
 
     def curves(
@@ -66,6 +68,7 @@ class Lab:
         seed: Any = DEFAULT_AXES["seed"],
         optimizer: Any = Best.name,
         tolerance: Any = None,
+        label: str = "",
         **options: Any,
     ) -> dict[str, Curve]:
         """Sweep, and return each activation's curve, by name, with just the networks asked for
@@ -75,6 +78,8 @@ class Lab:
             problem: From `problem_from_python`.
             activation, seed, tolerance: As for `uat.sweep`.
             optimizer: As for `uat.sweep`, but one alone.
+            label: What the report calls these curves, in place of their settings. In it,
+                {activation} stands for each one's activation.
             **options: `width`, `neurons` or `parameters`, and one value of any other option.
         """
         if (lr := options.get("lr")) is not None:
@@ -94,8 +99,11 @@ class Lab:
             if curve.job.id == job.id and curve.settings.get("optimizer.lr") == lr:
                 rows = curve.table
                 asked = rows[rows["budget"].isin(grid.budgets) & rows["seed"].isin(grid.seeds)]
-                found[curve.settings["activation"]] = replace(curve, table=asked)
-        return {name: found[name] for name in map(display_name, grid.activations)}
+                name = label.replace("{activation}", curve.settings["activation"])
+                found[curve.settings["activation"]] = replace(curve, table=asked, name=name)
+        found = {name: found[name] for name in map(display_name, grid.activations)}
+        self.names |= {curve.id: curve.name for curve in found.values() if label}
+        return found
 
     def curve(self, problem: Problem, **options: Any) -> Curve:
         """Sweep one activation, and return its curve.
@@ -211,9 +219,12 @@ def run_in(out: str | Path | None, study: Study, config: Any, placement: Placeme
     paths += [path for table in lab.tables for path in save_table(table, lab.folder / "figures")]
     record_figures(lab.folder, paths)
     write_json(lab.folder / "findings.json", list(map(asdict, lab.findings)))
-    report = render_report(lab.results, study.summary, lab.findings, lab.figures, lab.tables)
+    about = {"title": study.summary, "source": getattr(study.module, "SOURCE", "")}
+    write_json(lab.folder / STUDY_FILE, about | {"names": lab.names})
+    results = Results([lab.folder])
+    report = render_report(results, study.summary, lab.findings, lab.figures, lab.tables)
     write_text(lab.folder / "report.html", report)
-    return lab.results
+    return results
 
 
 def power_law(rate: Rate) -> str:

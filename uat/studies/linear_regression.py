@@ -50,6 +50,7 @@ class Config:
             whole(key, getattr(self, key), 1, MAX_STEPS)
 
 
+SOURCE = '"Universal Approximation Theorem: Proof with Code", AI in Plain English'
 ASSUMED = (*ASSUMED_SPLIT, "dataset.path", "seed", "activation_width", "long_steps")
 
 
@@ -58,11 +59,12 @@ def run(lab: Lab, config: Config) -> None:
     whole_split = split("weather", config.dataset, val_fraction=0)
     validated = split("weather", config.dataset)
     recipe = KERAS_RECIPE | {key: getattr(config, key) for key in ("width", "seed", "epochs")}
-    linear = lab.curve(whole_split, activation="linear", **recipe)
+    linear = lab.curve(whole_split, activation="linear", label="linear neurons", **recipe)
     long = recipe | {"width": 1, "epochs": None, "steps": config.long_steps}
-    _width_and_speed(lab, linear, lab.curve(whole_split, activation="linear", **long))
+    single = lab.curve(whole_split, activation="linear", label="one neuron, for longer", **long)
+    _width_and_speed(lab, linear, single)
     compared = {"activation": config.activation or KERAS, "width": config.activation_width}
-    _activations(lab, lab.curves(validated, **recipe | compared))
+    _activations(lab, lab.curves(validated, label="{activation}", **recipe | compared))
     leaky = split("weather", config.dataset, leaks=True)
     recipes = {
         "The tutorial's recipe: stopped on the test rows": leaky,
@@ -156,7 +158,7 @@ def _activations(lab: Lab, curves: dict[str, Curve]) -> None:
 def _early_stopping(lab: Lab, problems: dict[str, Problem], recipe: dict[str, Any]) -> None:
     rows = []
     for name, problem in problems.items():
-        curve = lab.curve(problem, activation="linear", **recipe)
+        curve = lab.curve(problem, activation="linear", label="linear, stopped early", **recipe)
         network, line = mse(curve, "test").median(), least_squares(problem).errors.test_rmse ** 2
         epochs = curve.table["steps"].median() / _batches(problem)
         rows.append(

@@ -50,6 +50,7 @@ class Config:
             whole(key, getattr(self, key), 1, MAX_STEPS)
 
 
+SOURCE = 'A Keras lesson, "Nonlinear regression"'
 ASSUMED = ("data_seed", "seed", "race_steps")
 
 
@@ -59,19 +60,19 @@ def run(lab: Lab, config: Config) -> None:
     x, y = problem.train
     noise = float(np.mean((y - function_of(problem)(x)) ** 2))
 
-    def train(hidden: str, output: str, **changes: Any) -> Curve:
+    def train(label: str, hidden: str, output: str, **changes: Any) -> Curve:
         recipe = {key: getattr(config, key) for key in ("width", "seed", "lr", "steps")} | changes
         recipe |= TEXTBOOK | {"activation": hidden, "output_activation": output}
-        return lab.curve(problem, optimizer="sgd", **recipe)
+        return lab.curve(problem, optimizer="sgd", label=label, **recipe)
 
-    lesson, slow_name = train("tanh", "tanh"), f"tanh at rate {config.slow_lr}"
-    variants = {
-        "tanh": lesson,
-        "no activation": train("linear", "linear"),
-        slow_name: train("tanh", "tanh", lr=config.slow_lr),
-        "ReLU": train("relu", "relu"),
-        _MENDED: train("relu", "linear"),
-    }
+    lesson, slow_name = train("tanh", "tanh", "tanh"), f"tanh at rate {config.slow_lr}"
+    others = (
+        train("no activation", "linear", "linear"),
+        train(slow_name, "tanh", "tanh", lr=config.slow_lr),
+        train("ReLU", "relu", "relu"),
+        train(_MENDED, "relu", "linear"),
+    )
+    variants = {curve.name: curve for curve in (lesson, *others)}
     errors = {name: mse(curve, "train") for name, curve in variants.items()}
 
     def result(name: str) -> str:
@@ -94,7 +95,8 @@ def run(lab: Lab, config: Config) -> None:
     )
     race = {"steps": config.race_steps, "goal": _NEAR_THE_NOISE * noise}
     fast, slow = (
-        train("tanh", "tanh", lr=getattr(config, key), **race) for key in ("lr", "slow_lr")
+        train(f"tanh at rate {lr}, until near the noise", "tanh", "tanh", lr=lr, **race)
+        for lr in (config.lr, config.slow_lr)
     )
     lab.test(
         f"At SGD's default rate of {config.slow_lr} it is far slower.",

@@ -55,6 +55,9 @@ class Config:
             interval_of(problem_from_python(target, points=self.points))
 
 
+SOURCE = (
+    'Achuth Rao M V, "Why neural networks are called Universal Approximators - Graphical proof"'
+)
 ASSUMED = ("slopes", "points", "optimizer", "close", "width", "targets")
 
 
@@ -62,7 +65,8 @@ def run(lab: Lab, config: Config) -> None:
     def sweep(target: str, width: Any, domain: Any = None, **options: Any) -> Curve:
         data: dict[str, Any] = {"domain": domain, "dataset": "uniform", "points": config.points}
         options = {"activation": "sigmoid", "optimizer": config.optimizer} | options
-        return lab.curve(problem_from_python(target, **data), width=width, **options)
+        problem = problem_from_python(target, **data)
+        return lab.curve(problem, width=width, label="{activation}", **options)
 
     close = config.close
     _family(lab, config.slopes, config.biases)

@@ -45,6 +45,7 @@ class Config:
             whole(key, getattr(self, key), 1, _MOST_SPLITS)
 
 
+SOURCE = '"Universal Approximation Theorem: Proof with Code", AI in Plain English'
 ASSUMED = (*ASSUMED_SPLIT, "polynomial_splits", "network_splits", "stopped")
 
 
@@ -58,6 +59,7 @@ def run(lab: Lab, config: Config) -> None:
     validated = splits(config.network_splits)
     leaky = _degrees(lab, tutorial, splits(config.polynomial_splits, val_fraction=0))
     recipe = KERAS_RECIPE | asdict(config.stopped) | {"activation": config.activation or KERAS}
+    recipe["label"] = "{activation}"
     _tutorials_networks(lab, lab.curves(tutorial, **recipe), leaky[2])
     _networks(lab, [lab.curves(problem, **recipe) for problem in validated])
 

@@ -17,7 +17,6 @@ from uat.jobs.recipe import MAX_DEPTH
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Problem
 from uat.problems.settings import MAX_POINTS, Sampled
-from uat.results.curves import Curve
 from uat.solvers.settings import MAX_STEPS
 from uat.studies.lab import TEXTBOOK, Lab, function_of, mse
 from uat.studies.study import check_axes, each
@@ -63,6 +62,7 @@ class Config:
         checked_number("goal", self.goal, 0)
 
 
+SOURCE = '"Neural Network -- an introduction to function approximation"'
 ASSUMED = ("dataset", "data_seed", "seed", "linear")
 
 
@@ -83,11 +83,12 @@ def _descent_against_lm(lab: Lab, problem: Problem, config: Config) -> None:
     width, goal = config.width, config.goal
     recipe = TEXTBOOK | {"init": "uniform", "activation": "tanh", "output_activation": "tanh"}
     recipe |= {key: getattr(config, key) for key in ("width", "seed", "init_limit", "goal")}
+    optimizers: dict[str, dict[str, Any]] = {
+        "Gradient descent": {"optimizer": "sgd", "lr": config.lr, "steps": config.steps},
+        "Levenberg-Marquardt": {"optimizer": "lm"},
+    }
     curves = {
-        "Gradient descent": lab.curve(
-            problem, optimizer="sgd", lr=config.lr, steps=config.steps, **recipe
-        ),
-        "Levenberg-Marquardt": lab.curve(problem, optimizer="lm", **recipe),
+        name: lab.curve(problem, label=name, **recipe, **it) for name, it in optimizers.items()
     }
     claims = (
         f"The source's recipe, gradient descent at rate {config.lr}, meets its goal.",
@@ -127,12 +128,9 @@ def _descent_against_lm(lab: Lab, problem: Problem, config: Config) -> None:
 
 
 def _linear_neurons(lab: Lab, problem: Problem, config: Linear) -> None:
-    curves: dict[str, Curve] = {
-        f"linear neurons, {count(depth, 'layer')}": lab.curve(
-            problem, activation="linear", optimizer="lm", width=config.width, depth=depth
-        )
-        for depth in config.depth
-    }
+    recipe = {"activation": "linear", "optimizer": "lm", "width": config.width}
+    depths = {f"linear neurons, {count(depth, 'layer')}": depth for depth in config.depth}
+    curves = {name: lab.curve(problem, label=name, depth=n, **recipe) for name, n in depths.items()}
     x = line_points(problem, 300)
     fits = [lab.network(c, width)(x) for c in curves.values() for width in c.best["width"]]
     bend = max(np.abs(fit - np.linspace(fit[0], fit[-1], len(x))).max() for fit in fits)

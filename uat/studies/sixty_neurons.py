@@ -131,6 +131,9 @@ class Config:
         whole("most_neurons", self.most_neurons, 1, MAX_WIDTH)
 
 
+SOURCE = (
+    'Achuth Rao M V, "Why neural networks are called Universal Approximators - Graphical proof"'
+)
 ASSUMED = ("reading", "domains", "tolerances", "most_neurons", "adam", "figure", "depth")
 
 
@@ -146,20 +149,20 @@ def run(lab: Lab, config: Config) -> None:
     tolerances = sorted(set(config.tolerances), reverse=True)
     widths = range(1, config.most_neurons + 1)
 
-    def adam(problem: Problem, activation: Any, **start: Any) -> dict[str, Curve]:
-        return lab.curves(
-            problem, activation=activation, optimizer="adam", **asdict(config.adam), **start
-        )
+    def adam(problem: Problem, activation: Any, name: str, **start: Any) -> dict[str, Curve]:
+        options = {"activation": activation, "label": f"{{activation}}, {name}"} | start
+        return lab.curves(problem, optimizer="adam", **asdict(config.adam), **options)
 
     def best(problem: Problem, **stop: Any) -> dict[str, Curve]:
-        return lab.curves(problem, activation=list(_ACTIVATIONS), width=widths, **stop)
+        options = {"activation": list(_ACTIVATIONS), "label": "{activation}, best"} | stop
+        return lab.curves(problem, width=widths, **options)
 
-    textbook = adam(shown, "sigmoid", **TEXTBOOK)["sigmoid"]
-    tuned = adam(shown, "sigmoid")["sigmoid"]
+    textbook = adam(shown, "sigmoid", "Adam", **TEXTBOOK)["sigmoid"]
+    tuned = adam(shown, "sigmoid", "tuned Adam")["sigmoid"]
     every_width = best(shown, objective="max")
     cells, curves = [], []
     for problem in problems:
-        by_adam = adam(problem, list(_ACTIVATIONS), **TEXTBOOK)
+        by_adam = adam(problem, list(_ACTIVATIONS), "Adam", **TEXTBOOK)
         by_best = best(problem, tolerance=tolerances[-1])
         cells += [_cell(by_adam[a], by_best[a], t) for a in _ACTIVATIONS for t in tolerances]
         curves += [*by_best.values(), *by_adam.values()]
@@ -402,9 +405,9 @@ def _depth(lab: Lab, problems: list[Problem], outer: str, widths: range, setting
     found: dict[str, _Networks] = {}
     for problem in problems:
         found[problem.settings["target.domain"]] = {
-            _ONE: up_to_tolerance(problem, width=widths),
+            _ONE: up_to_tolerance(problem, width=widths, label="sigmoid, best"),
             _UNAIDED: up_to_tolerance(
-                problem, neurons=range(2, settings.most_neurons + 1), depth=2
+                problem, neurons=range(2, settings.most_neurons + 1), depth=2, label=_UNAIDED
             ),
             _COMPOSED: _composed(lab, problem, outer, settings),
         }
@@ -419,7 +422,9 @@ def _composed(lab: Lab, problem: Problem, outer: str, settings: Depth) -> pd.Dat
     sine = problem_from_python(outer, domain=(quadratic.train.y.min(), quadratic.train.y.max()))
 
     def fit(part: Problem, **options: Any) -> Curve:
-        return lab.curve(part, activation="sigmoid", objective="max", **options)
+        return lab.curve(
+            part, activation="sigmoid", objective="max", label="sigmoid, best", **options
+        )
 
     inner = lab.network(fit(quadratic, width=inner_width), inner_width)
     outers, rows = fit(sine, width=range(1, most - inner_width + 1), tolerance=tolerance / 2), []

@@ -89,7 +89,7 @@ class Study:
         given = flattened(asdict(config))
         origins = [origin(key, value) for key, value in given.items()]
         values = ["default" if value is None else str(value) for value in given.values()]
-        remark = " Where its source is silent, a value is assumed." * ("assumed" in origins)
+        remark = " Assumed: the source does not give this value." * ("assumed" in origins)
         columns = {"Setting": list(given), "Value": values, "From": origins}
         return f"The study's settings.{remark}", columns
 

@@ -16,10 +16,12 @@ from filelock import Timeout
 from uat.analysis.families import Family, experiments_of
 from uat.analysis.findings import stored_findings
 from uat.analysis.panels import MOST_PANELS, panels_of
+from uat.analysis.ranking import leading_ranking
 from uat.analysis.wording import short_path
 from uat.core.checks import UatError
 from uat.core.helpers import Helper, send
 from uat.results.results import Results
+from uat.results.stale import MAIN_FIGURES
 from uat.results.store import stored_jobs
 from uat.tracking.content import Attachments
 from uat.tracking.process import outcome, running_worker
@@ -132,6 +134,8 @@ def _program(name: str) -> str:
 
 def attachments(results: Results, weights: bool, views_are_fresh: bool) -> Attachments:
     tables, charts = {"answers": results.answers, "results": results.table}, {}
+    if leading_ranking(results):
+        tables = {"ranking_table": results.ranking} | tables  # "ranking" is its figure
     families = [it for it in experiments_of(panels_of(results.curves)) if isinstance(it, Family)]
     for number, family in enumerate(families[:MOST_PANELS], 1):
         name, sizes, unit = f"family_{number}", family.sizes, family.first.unit
@@ -160,12 +164,12 @@ def _figures_and_report(results: Results, views_are_fresh: bool) -> tuple[dict[s
     has_table = any(job.is_table for job in stored_jobs(folder))
     # Only a study can draw its own figures, so those are taken as they are.
     if not has_table and report.exists() and (views_are_fresh or findings.exists()):
-        paths = [*folder.glob("error_vs_neurons.png"), *folder.glob("family.png")]
+        paths = [path for name in MAIN_FIGURES for path in folder.glob(f"{name}.png")]
         paths += sorted(folder.glob("figures/*.png"))
         return {path.stem: path.read_bytes() for path in paths}, report.read_text("utf-8")
 
-    from uat.views.error_figures import main_figures  # matplotlib is slow to import
-    from uat.views.html.report import render_report
+    from uat.views.html.report import render_report  # matplotlib is slow to import
+    from uat.views.sweep_figures import main_figures
 
     plots = main_figures(results)
     page = render_report(results, findings=stored_findings(folder), figures=plots, table_rows=False)

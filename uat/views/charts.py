@@ -21,12 +21,23 @@ from matplotlib import colormaps, rcParams
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
 
 from uat.analysis.charts import Cells, Chart, Line, Style, grid_lines
-from uat.views.figures import GREY, Plot, label, line_style, line_width, new_figure, plain
+from uat.views.figures import (
+    GREY,
+    Plot,
+    em,
+    label,
+    letters_across,
+    line_style,
+    line_width,
+    new_figure,
+    plain,
+)
 from uat.views.layout import (
     MOST_WIDE_TICKS,
     PLAIN_POWERS,
@@ -60,6 +71,9 @@ _KINDS: dict[str, Style] = {
 }
 _MARGIN = 0.05  # of a linear span, as matplotlib leaves
 _LABEL_LETTERS = 30
+LABEL_SHARE = 0.55  # of a panel's letters, the most that the names of its rows may take
+_ROW, _TITLE_AND_AXIS = 1.4, 7  # ems of height
+_BAR = 5  # ems of height, for a shared colour bar with its text
 _LIGHTEST = 0.88  # of viridis, whose last yellows vanish on white
 
 
@@ -99,6 +113,7 @@ def chart_plot(
         grid = figure.add_gridspec(len(axes) - 1, 2, width_ratios=(2.3, 1))
         for row, ax in enumerate(axes, -1):
             ax.set_subplotspec(grid[:, 0] if row < 0 else grid[row, 1])
+    _name_rows(figure, axes, charts)
     lines = [line for chart in charts for line in chart.lines]
     uncoloured = (line.name for line in lines if not {"color", "role"} & set(line.style or {}))
     order = {text: index for index, text in enumerate(dict.fromkeys(uncoloured))}
@@ -122,10 +137,38 @@ def chart_plot(
                 handle = tuple(artists) if style.get("kind") == "band" else artists[0]
                 (keys if is_key else legend).setdefault(line.name, handle)
         widen_covered(ax, [it for it in curves.values() if isinstance(it, Line2D)])
+    if shared := [chart.cells for chart in charts if chart.cells and chart.cells.name]:
+        _shared_bar(figure, axes, shared[0])
     if legend := legend | {text: key for text, key in keys.items() if text not in legend}:
         place_legend(figure, axes, legend, legend_title)
     numbers = numbers_of(charts) if numbers is None else numbers
     return Plot(name, caption, figure, numbers, shows_rows)
+
+
+def _name_rows(figure: Figure, axes: list[Axes], charts: Sequence[Chart]) -> None:
+    """Name the rows of any chart that has them, whatever height the style asks for."""
+    grid: Any = axes[0].get_gridspec()
+    rows = np.zeros(grid.nrows)  # lines of text
+    for index, (ax, chart) in enumerate(zip(axes, charts, strict=True)):
+        if names := [plain(it, int(LABEL_SHARE * letters_across(ax))) for it in chart.y_labels]:
+            ax.set_yticks(range(len(names)), names)
+            ax.set_ylim(len(names) - 0.5, -0.5)
+            lines = len(names) * (1 + any("\n" in name for name in names))
+            rows[index // grid.ncols] = max(rows[index // grid.ncols], lines)
+    if not rows.any():
+        return
+    usual, frame = figure.get_figheight() / grid.nrows, _TITLE_AND_AXIS * em()
+    heights = np.where(rows > 0, frame + _ROW * rows * em(), usual)
+    grid.set_height_ratios(np.maximum(heights - frame, em()))
+    bar = _BAR * em() * any(chart.cells for chart in charts)
+    figure.set_figheight(max(heights.sum() + bar, figure.get_figheight()))
+
+
+def _shared_bar(figure: Figure, axes: list[Axes], cells: Cells) -> None:
+    """Underneath, as the cells need all of the width."""
+    look = {"aspect": figure.get_figwidth() / em(), "pad": em() / figure.get_figheight() / 2}
+    bar = figure.colorbar(axes[0].images[0], ax=axes, location="bottom", label=cells.name, **look)
+    tick(bar.ax.xaxis, *cells.scale, MOST_WIDE_TICKS)
 
 
 def numbers_of(charts: Sequence[Chart]) -> pd.DataFrame:
@@ -147,8 +190,10 @@ def _columns(chart: Chart) -> Iterator[dict[str, ArrayLike]]:
 
 def _set_axes(ax: Axes, chart: Chart) -> None:
     label(ax, chart.x_name, chart.y_name, f"{chart.title}\n{chart.note}".strip())
-    ax.ticklabel_format(scilimits=PLAIN_POWERS)
+    ax.ticklabel_format(axis="x" if chart.y_labels else "both", scilimits=PLAIN_POWERS)
     if cells := chart.cells:
+        if chart.x_labels:
+            ax.set_xticks(range(len(chart.x_labels)), chart.x_labels)
         for name, axis, ends in (("x", ax.xaxis, cells.x), ("y", ax.yaxis, cells.y)):
             if name in chart.log:
                 ax.set(**{f"{name}scale": "log", f"{name}lim": ends})
@@ -178,7 +223,7 @@ def _set_axes(ax: Axes, chart: Chart) -> None:
 
 def _linear_axis(ax: Axes, name: Literal["x", "y"], values: np.ndarray, is_span: bool) -> None:
     values = values[np.isfinite(values)]
-    if (values == values.round()).all():  # steps, widths or neurons
+    if (values == values.round()).all() and values.max(initial=0) != 1:  # counts, not shares
         ax.locator_params(name, integer=True, min_n_ticks=1)
     if is_span:  # one that starts at 0 has no margin there
         low, high, margin = values.min(), values.max(), _MARGIN * np.ptp(values) or 0.5
@@ -224,7 +269,8 @@ def isolated(y: np.ndarray) -> np.ndarray:
 
 
 def _draw_cells(ax: Axes, chart: Chart, cells: Cells) -> None:
-    values = cells.value.reshape(math.isqrt(len(cells.value)), -1)
+    values = cells.value
+    values = values if values.ndim == 2 else values.reshape(math.isqrt(len(values)), -1)
     colours: Style = {
         "cmap": "RdBu_r" if cells.role == "residual" else "viridis",
         "norm": (LogNorm if cells.is_log else Normalize)(*cells.scale),
@@ -235,10 +281,17 @@ def _draw_cells(ax: Axes, chart: Chart, cells: Cells) -> None:
         image = ax.pcolormesh(*edges, values, rasterized=True, **colours)
     else:
         extent = (*cells.x, *cells.y)
+        colours |= {"interpolation": "none"} if cells.texts else {}
         image = ax.imshow(values, extent=extent, origin="lower", aspect="auto", **colours)
-    bar = ax.figure.colorbar(image, ax=ax)
-    if cells.is_log:
-        tick(bar.ax.yaxis, *bar.ax.get_ylim())
+    if not cells.name:
+        bar = ax.figure.colorbar(image, ax=ax)
+        if cells.is_log:
+            tick(bar.ax.yaxis, *bar.ax.get_ylim())
+    for row, texts in enumerate(cells.texts):
+        for column, text in enumerate(texts):
+            is_dark = image.norm(values[row, column]) < 0.5
+            look: Style = {"color": "white" if is_dark else "black", "in_layout": False}
+            ax.text(column, row, text, ha="center", va="center_baseline", **look)
     ax.grid(False)
     ax.set_autoscale_on(False)  # or a mark on the edge would add a margin
 

@@ -18,7 +18,6 @@ from uat.results.results import Results
 from uat.results.summaries import bands, target_scale
 from uat.theory.baselines import ladders
 from uat.views.charts import MARKED, chart_plot, isolated
-from uat.views.family_figure import families_of, family_figure
 from uat.views.figures import DASHES, GREY, Plot, colors, line_style
 from uat.views.layout import MOST_INSIDE, drawable
 
@@ -45,10 +44,10 @@ _MARKS: dict[str, Style] = {
 _CAPTIONS = {
     _BEST: "Lines are medians over seeds, bands hold the middle half of them, and the dotted "
     "line is the best seed.",
-    _VALIDATED: "A dot is the cross-validated error, which chooses, and its bar is one "
-    "standard error each way.",
+    _VALIDATED: "Dots are cross-validated errors, by which the size is chosen, with bars of one "
+    "standard error. The lines are errors on the test rows.",
     _PROVED: "An open triangle is a bound on the max error that is proved for the whole domain.",
-    _NEEDED: "It is proved that no network of a curve's kind goes below its lower bound.",
+    _NEEDED: "A lower bound is proved: no network of that activation and depth does better.",
 }
 
 
@@ -83,12 +82,6 @@ def error_vs_parameters(
         baselines: Whether to add polynomials and splines, fitted to the same data.
     """
     return _error_against("parameters", chosen_panels(results, curves, metric), baselines)
-
-
-def main_figures(results: Results) -> list[Plot]:
-    """The first answers the sweep's question."""
-    plots = [family_figure(families)] if (families := families_of(results)) else []
-    return [*plots, error_vs_neurons(results)] if results.curves else []
 
 
 def chosen_panels(

@@ -163,10 +163,10 @@ def save(plot: Plot, folder: str | Path) -> list[Path]:
     return paths
 
 
-def new_figure(
+def panel_grid(
     panels: int, columns: int, size: tuple[float, float] | None
-) -> tuple[Figure, list[Axes]]:
-    """`panels` styled axes, row by row, each `size` inches. Four make a square, not 3 and 1.
+) -> tuple[int, float, float]:
+    """The columns of panels, and the inches of each. Four make a square, not 3 and 1.
 
     A style's `figure.figsize` sets the width, and as many panels as fit stand side by side.
     """
@@ -178,6 +178,14 @@ def new_figure(
         shrunk = height * min(whole / columns / width, 1)
         width, height = whole / columns, max(chosen / math.ceil(panels / columns), shrunk)
         height = chosen if panels == 1 else height
+    return columns, width, height
+
+
+def new_figure(
+    panels: int, columns: int, size: tuple[float, float] | None
+) -> tuple[Figure, list[Axes]]:
+    """`panels` styled axes, row by row, each `size` inches."""
+    columns, width, height = panel_grid(panels, columns, size)
     rows = math.ceil(panels / columns)
     figure = Figure((width * columns, height * rows), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False).flat)
@@ -220,12 +228,16 @@ def add_heading(figure: Figure, text: str) -> None:
     )
 
 
+def letters_across(ax: Axes, axis: int = 0) -> int:
+    """Those that fit across its panel, or with `axis` 1 up its side."""
+    grid: Any = ax.get_gridspec()
+    return characters_in(ax.figure.figure.get_size_inches()[axis] / (grid.ncols, grid.nrows)[axis])
+
+
 def label(ax: Axes, x: str = "", y: str = "", title: str = "") -> None:
     """Name the axes and the panel, in text that may be the user's."""
-    figure = ax.figure.figure
-    rows, columns = ax.get_subplotspec().get_geometry()[:2]  # type: ignore[union-attr]
-    across, up = map(characters_in, figure.get_size_inches() / (columns, rows))
-    ax.set_xlabel(plain(x, across))
-    ax.set_ylabel(plain(y, up))
+    across = letters_across(ax)
+    ax.set_xlabel(plain(x, across, 3))
+    ax.set_ylabel(plain(y, letters_across(ax, 1), 4))
     text = "\n".join(plain(part, across, 3) for part in title.splitlines())
     ax.set_title(text, fontsize=setting("axes.titlesize"), y=1.0)  # so no tick need be measured

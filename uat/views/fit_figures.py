@@ -84,7 +84,7 @@ def fits_by_activation(
         size = f"with {level}"
         rows = {curve: samples.spread_rows(level.cut(curve), 2).tail(1) for curve in curves}
     else:
-        width = width or _commonest_budget(curves)
+        width = width or commonest_budget(curves)
         size = f"at {size_text(width, curves[0].axis)}"
         rows = {curve: samples.spread_rows(curve, 1, [width]) for curve in curves}
     shown = []
@@ -100,7 +100,7 @@ def fits_by_activation(
     return chart_plot("fits_by_activation", f"Fits {size}.", shown, columns)
 
 
-def _commonest_budget(curves: Sequence[Curve]) -> int:
+def commonest_budget(curves: Sequence[Curve]) -> int:
     """The largest of those that most curves have."""
     rows = pd.concat(curve.best for curve in curves)
     counts = rows["budget"][rows["parameters"] <= samples.MOST_PARAMETERS].value_counts()
@@ -172,6 +172,6 @@ def size_name(curve: Curve, row: Any) -> str:
 
 
 def _title(curve: Curve, row: Any, lead: str = "") -> str:
-    name = size_name(curve, row) + (f", {row.method}" if samples.inheritance(row) else "")
+    name = size_name(curve, row) + ", padded" * bool(samples.inheritance(row))
     kind = "relative " * curve.problem.is_relative
     return f"{lead + name if lead else capital(name)}: {kind}RMSE {number(row.test_rmse)}"

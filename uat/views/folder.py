@@ -1,6 +1,5 @@
 """The views that are written into a folder."""
 
-import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -16,11 +15,11 @@ from uat.results.files import write_text
 from uat.results.results import Results
 from uat.results.stale import record_figures, remove_views
 from uat.views import fit_figures
-from uat.views.error_figures import error_vs_parameters, main_figures
+from uat.views.error_figures import error_vs_parameters
 from uat.views.figures import Plot, add_heading, save
 from uat.views.html.explorer import Explore, explorer_data
 from uat.views.html.report import render_report
-from uat.views.sweep_figures import heat_map, training_curves
+from uat.views.sweep_figures import heat_map, main_figures, training_curves
 from uat.views.tables import save_table
 
 MOST_DRAWN_CURVES = 4  # each takes several seconds; the report's slider shows the others
@@ -45,14 +44,16 @@ def write_views(
         plots += overviews
         paths += (figures := _write_all(results, overviews, folder / "figures"))
         paths.append(record_figures(folder, figures))
-    write_text(folder / "report.html", render_report(results, figures=plots, explore=explore))
+    page = render_report(results, figures=plots, explore=explore, folder=folder)
+    write_text(folder / "report.html", page)
     return [*paths, folder / "report.html"]
 
 
 def _write_all(results: Results, overviews: list[Plot], folder: Path) -> list[Path]:
     paths = [path for plot in overviews for path in save(plot, folder)]
-    paths += [path for table in settings_tables(results) for path in save_table(table, folder)]
-    panels, sections = first_panels(panels_of(results.curves))[0], summarise(results).sections
+    panels, summary = first_panels(panels_of(results.curves))[0], summarise(results)
+    tables, sections = [*summary.tables, *settings_tables(results)], summary.sections
+    paths += [path for table in tables for path in save_table(table, folder)]
     for section, suffix in zip(sections, _of_panels([it.panel for it in sections]), strict=True):
         title = section.panel.title
         for table in (*section.tables, *section.details):
@@ -73,9 +74,9 @@ def _network_figures(results: Results, panel: Panel, room: int) -> Iterator[Plot
     curves = [curve for curve in panel.curves if room and not samples.why_not_drawn(results, curve)]
     if len(curves) > 1:
         yield fit_figures.fits_by_activation(results, curves)
+        yield training_curves(results, curves)
     suffixes = dict(zip(panel.curves, _suffixes(panel.labels, panel.curves), strict=True))
-    scores = {it.id: it.best[it.criterion].min() for it in panel.levelled.curves if len(it.best)}
-    for curve in sorted(curves, key=lambda curve: scores.get(curve.id, math.inf))[:room]:
+    for curve in [it for it in panel.best_first if it in curves][:room]:
         yield from (_suffixed(plot, suffixes[curve]) for plot in _curve_figures(results, curve))
 
 

@@ -16,10 +16,11 @@ from uat.analysis.summary import summarise
 from uat.analysis.tables import Table
 from uat.analysis.wording import short_path
 from uat.results.results import Results
+from uat.results.stale import MAIN_FIGURES
 
 Look = tuple[int, Any]  # the letters across, and the colour system
 
-_FILES = ("report.html", "family.png", "error_vs_neurons.png", "results.csv", "answers.csv")
+_FILES = ("report.html", *(f"{name}.png" for name in MAIN_FIGURES), "results.csv", "answers.csv")
 _PLAIN = 120, None  # for a notebook
 _VERDICT_STYLES = {"holds": "green", "proved": "green", "checked": "green", "fails": "red"}
 _CONTROLS = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0)], " ")  # a terminal would obey these
@@ -55,6 +56,10 @@ def _log_lines(console: Console) -> Callable[[int, int], None]:
 
 def print_summary(results: Results, console: Console) -> None:
     summary = summarise(results)
+    _print_findings(summary.findings, console)
+    for table in summary.tables:
+        _print_table(table, console)
+        console.print()
     _print_findings(summary.impossible, console)
     for section in summary.sections:
         console.print(_text(section.title, "bold underline"), soft_wrap=True)
@@ -85,14 +90,16 @@ def _print_findings(findings: Iterable[Finding], console: Console) -> None:
 
 
 def _print_table(table: Table, console: Console) -> None:
-    grid = RichTable(box=None, pad_edge=False, header_style="underline")
-    for name, numeric in zip(table.header, table.numeric, strict=True):
-        justify: JustifyMethod = "right" if numeric else "left"
-        grid.add_column(_text(name), justify=justify, overflow="fold", no_wrap=numeric)
-    for row in table.cells:
-        grid.add_row(*map(_text, row))
     console.print(_text(table.caption, "dim"), soft_wrap=True)
-    console.print(Padding(grid, (0, 0, 0, 2), expand=False))
+    header, numeric, cells = table.header, table.numeric, table.cells
+    for block in table.blocks(console.width):
+        grid = RichTable(box=None, pad_edge=False, header_style="underline")
+        for i in block:
+            justify: JustifyMethod = "right" if numeric[i] else "left"
+            grid.add_column(_text(header[i]), justify=justify, overflow="fold", no_wrap=numeric[i])
+        for row in cells:
+            grid.add_row(*(_text(row[i]) for i in block))
+        console.print(Padding(grid, (0, 0, 0, 2), expand=False))
 
 
 def terminal_look() -> Look:

@@ -5,19 +5,20 @@ A line refers to its arrays by their place in one pool, so what all frames share
 
 import base64
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from uat.analysis import samples
+from uat.analysis.answers import answers_to
 from uat.analysis.charts import Cells, Chart, Charts, Line, training_chart
-from uat.analysis.panels import common_level, first_panels, panels_of, sizes_of
+from uat.analysis.panels import Panel, common_level, first_panels, panels_of, sizes_of
 from uat.analysis.wording import capital, count, error_number, history_name
 from uat.results.curves import Curve
 from uat.results.results import Results
-from uat.results.summaries import lowest, neurons_to_tolerance
+from uat.results.summaries import Choice, lowest, neurons_to_tolerance
 
 Explore = Callable[[Results, bool], tuple[dict[str, Any], list[str]]]
 
@@ -67,48 +68,65 @@ class _Pool:
         return vars(chart) | {"lines": lines, "cells": cells}
 
 
+class _Series(NamedTuple):
+    """An entry of the selector."""
+
+    name: str
+    panel: Panel
+    label: str
+    curve: Curve
+    output: int
+
+
 def explorer_data(results: Results, table_rows: bool = True) -> tuple[dict[str, Any], list[str]]:
-    """The series and their arrays, and sentences on whatever was left out."""
+    """The series, the `first` to show and their arrays, and sentences on whatever was left out."""
     wanted, left_out = _wanted(results, table_rows)
     widths = min(MOST_WIDTHS, MOST_FRAMES // max(len(wanted), 1))
     pool, series, level = _Pool(), [], common_level(results.curves)
-    for name, curve, output in wanted:
-        rows = samples.spread_rows(curve, widths)
+    for name, panel, label, curve, output in wanted:
+        rows, named = samples.spread_rows(curve, widths), _named(panel, curve)
         earlier = rows["parameters"].cumsum() - rows["parameters"]
-        named = _named_rows(curve)
-        rows = pd.concat([named, rows[earlier <= _MOST_PARAMETERS / len(wanted)]])
-        rows = rows.drop_duplicates("budget").sort_values("budget")
+        rows = rows[earlier <= _MOST_PARAMETERS / len(wanted)]
+        rows = samples.spread_rows(curve, widths, [*named, *rows["budget"]])
         if len(rows) < len(samples.distinct_rows(curve)):
             left_out.append("Not every size is shown here; results.csv has all.")
         charts = Charts(curve.problem, output, MOST_POINTS)
         rows = rows.assign(place=sizes_of(curve, rows, level.unit if level else curve.axis))
         own = samples.in_output(curve, rows, output)
-        frames = [_frame(results, curve, row, charts, pool) for row in own]
-        is_answered = curve.tolerances and len(named)
-        before = sum(rows["budget"] < named["budget"].min())
-        first = before if is_answered else (len(frames) - 1) // 4  # early, where fits still differ
-        series.append({"name": name, "axis": capital(curve.axis), "first": first, "frames": frames})
-    return {"series": series, "arrays": list(pool.places)}, list(dict.fromkeys(left_out))
+        series.append(
+            {"id": f"{curve.id}-{output}", "name": name, "problem": panel.title, "label": label}
+            | {"axis": capital(curve.axis), "first": sum(rows["budget"] < next(iter(named), 0))}
+            | {"frames": [_frame(results, curve, row, charts, pool) for row in own]}
+        )
+    places = [it.panel.best_first.index(it.curve) for it in wanted if it.panel is wanted[0].panel]
+    first = places.index(min(places)) if places else 0
+    data = {"series": series, "first": first, "arrays": list(pool.places)}
+    return data, list(dict.fromkeys(left_out))
 
 
-def _named_rows(curve: Curve) -> pd.DataFrame:
-    """Those that the summary names: the best network, and the answers to `tolerance=`."""
-    choices = [lowest(curve), *(neurons_to_tolerance(curve, t).best for t in curve.tolerances)]
-    budgets = [it.budget for it in choices if it and it.parameters <= samples.MOST_PARAMETERS]
-    return samples.spread_rows(curve, len(budgets), budgets)
+def _named(panel: Panel, curve: Curve) -> list[int]:
+    """The budgets that a summary of this curve would name, with that of its answer first."""
+    choices: list[Choice | None] = []
+    if curve.job.is_table and not curve.tolerances:
+        choices = [it.choice for it in answers_to(replace(panel, curves=[curve], labels=[""]))]
+    met = [neurons_to_tolerance(curve, t).best for t in (curve.tolerances or panel.tolerances)]
+    choices += met[::-1] if curve.tolerances else [*filter(None, met)][-1:]
+    choices.append(lowest(curve))
+    return [it.budget for it in choices if it and it.parameters <= samples.MOST_PARAMETERS]
 
 
-def _wanted(results: Results, table_rows: bool) -> tuple[list[tuple[str, Curve, int]], list[str]]:
-    """A name, a curve and an output for each entry of the selector."""
+def _wanted(results: Results, table_rows: bool) -> tuple[list[_Series], list[str]]:
+    """Each problem's best curve, then each one's second best, as far as there is room."""
     panels, _ = first_panels(panels_of(results.curves))
-    wanted: list[tuple[str, Curve, int]] = []
+    everything = [(panel, *pair) for panel in panels for pair in panel.labelled()]
+    wanted: list[_Series] = []
     left_out, seen = [], 0
-    for panel, name, curve in ((p, n, c) for p in panels for n, c in p.labelled()):
+    for panel, label, curve in sorted(everything, key=lambda it: it[0].best_first.index(it[2])):
         outputs = curve.problem.output_names
         if len(wanted) + min(len(outputs), MOST_OUTPUTS) > MOST_SERIES:
             break
         seen += 1
-        name = f"{panel.title}: {name}" if len(panels) > 1 else name
+        name = f"{panel.title}: {label}" if len(panels) > 1 else label
         if len({p.metric for p in panels}) > 1:
             name += f" ({panel.error_name})"
         if curve.problem.is_table and not table_rows:
@@ -119,7 +137,9 @@ def _wanted(results: Results, table_rows: bool) -> tuple[list[tuple[str, Curve, 
             left_out.append(f"{name} is not shown: {reason}.")
         else:
             names = [f"{name} → {y}" for y in outputs] if len(outputs) > 1 else [name]
-            wanted += [(n, curve, output) for output, n in enumerate(names[:MOST_OUTPUTS])]
+            wanted += [
+                _Series(n, panel, label, curve, i) for i, n in enumerate(names[:MOST_OUTPUTS])
+            ]
             if len(outputs) > MOST_OUTPUTS:
                 left_out.append(f"The first {MOST_OUTPUTS} of {len(outputs)} outputs are shown.")
             if curve.problem.is_table and len(curve.problem.test.x) > MOST_POINTS:
@@ -127,8 +147,8 @@ def _wanted(results: Results, table_rows: bool) -> tuple[list[tuple[str, Curve, 
                     f"{MOST_POINTS} of {len(curve.problem.test.x):,} test rows are shown."
                 )
     if seen < len(results.curves):
-        left_out.append(f"Showing {seen} of {count(len(results.curves), 'curve')}.")
-    return wanted, left_out
+        left_out.append(f"Showing the best {seen} of {count(len(results.curves), 'curve')}.")
+    return sorted(wanted, key=lambda it: everything.index(it[1:4])), left_out
 
 
 def _frame(results: Results, curve: Curve, row: Any, charts: Charts, pool: _Pool) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import base64
 from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -12,42 +13,48 @@ import pandas as pd
 from uat.analysis.findings import Finding
 from uat.analysis.summary import summarise
 from uat.analysis.summary_tables import settings_tables
-from uat.analysis.tables import Table
+from uat.analysis.tables import LONG_CELL, Table
 from uat.analysis.wording import number
 from uat.models.activations import display_name
 from uat.results.results import Results
 from uat.results.store import stored_jobs
-from uat.views.error_figures import main_figures
 from uat.views.figures import Plot
 from uat.views.html.explorer import Explore, explorer_data
+from uat.views.sweep_figures import main_figures
 
-# Paper does not scroll, so a wide table is printed in blocks of columns. In characters:
-LONG_CELL = 24  # a longer one may wrap
-_WRAPPED, _PADDING, _PAGE = 15, 3, 96  # the last fit across A4, even if all are digits
+_MOST_IN_TAB = 3  # problems that a browser's tab names
 
 
 def render_report(
     results: Results,
-    title: str = "How many neurons?",
+    title: str = "",
     findings: Sequence[Finding] = (),
     figures: Sequence[Plot] = (),
     tables: Sequence[Table] = (),
     table_rows: bool = True,
     explore: Explore = explorer_data,
+    folder: Path | None = None,
 ) -> str:
     """The given findings, figures and tables come first, and then what any sweep shows.
 
     With no `figures`, it draws the main ones. `table_rows=False` leaves out the fits to a
     data table and any figure that may show its rows, for a report that leaves the machine.
     `explore` gives the slider's data, which another process may be making meanwhile.
+    `folder` is where the page will be, by default the sweep's own.
     """
     if not table_rows and any(not curve.job.description["domain"] for curve in results.curves):
         figures = [plot for plot in figures if not plot.shows_rows]
     summary, (explorer, left_out) = summarise(results), explore(results, table_rows)
+    study = results.studies[0] if findings and results.studies else {}
+    title = title or study.get("title", "")
+    subject = title or "; ".join(it.panel.title for it in summary.sections[:_MOST_IN_TAB])
     return render(
         "report.html",
         results=results,
-        title=title,
+        title=title or "How many neurons?",
+        tab=" · ".join(filter(None, [subject, *(it.name for it in results.folders)])),
+        source=study.get("source"),
+        is_in_place=results.folders == (folder or results.folder,),
         summary=summary,
         remarks=[*_unequal_requests(results), *summary.remarks],
         findings=findings,
@@ -73,7 +80,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"paper_blocks": paper_blocks, "LONG_CELL": LONG_CELL}
+    environment.globals |= {"LONG_CELL": LONG_CELL}
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
@@ -85,26 +92,6 @@ def _provenance(results: Results) -> str:
     latest = results.curves[-1].job.requests()[-1].provenance
     versions = ", ".join(f"{name} {version}" for name, version in latest["versions"].items())
     return f"Trained {latest['time'][:10]} with {versions}."
-
-
-def paper_blocks(table: Table) -> list[list[int]]:
-    """The columns of each block. All begin with the one or two that name the rows."""
-    cells = table.cells
-    widths = [
-        _PADDING + max([0, *map(len, name.split()), *(_letters(row[i]) for row in cells)])
-        for i, name in enumerate(table.header)
-    ]
-    names = [0] if len({row[0] for row in cells}) == len(cells) else [0, 1]
-    blocks = [names[: len(widths)]]
-    for column in range(len(names), len(widths)):
-        if blocks[-1] != names and sum(widths[i] for i in (*blocks[-1], column)) > _PAGE:
-            blocks.append([*names])
-        blocks[-1].append(column)
-    return blocks
-
-
-def _letters(cell: str) -> int:
-    return _WRAPPED if len(cell) > LONG_CELL else len(cell)
 
 
 def _requests_table(results: Results) -> Table:

@@ -1,5 +1,5 @@
 // Draws one chart of charts.py as SVG. Text is only ever set as text.
-const WIDEST = 480, HEIGHT = 290;
+const WIDEST = 480, HEIGHT = 270, LETTER = 7, LINE = 14;
 const PALETTE = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "inherit"];
 const SEQUENTIAL = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]];
 const DIVERGING = [[0, 114, 178], [255, 255, 255], [213, 94, 0]];
@@ -102,23 +102,45 @@ function drawCells(svg, cells, X, Y) {
   }
 }
 
+function addText(parent, tag, className = "", textContent = "") {
+  return parent.appendChild(Object.assign(document.createElement(tag), { className, textContent }));
+}
+
+// The title and the legend are the page's own text, which wraps where there is no room.
 function drawChart(parent, chart, room) {
-  const box = parent.appendChild(document.createElement("div"));
+  const box = addText(parent, "div"), header = addText(box, "header");
+  addText(header, "span", "title", chart.title);
+  for (const line of chart.lines.filter((line) => !line.name.startsWith("_"))) {
+    const entry = addText(header, "span");
+    addText(entry, "span", `key ${line.role}`, line.kind === "dots" ? "• " : "— ");
+    entry.append(line.name);
+  }
   // A narrow chart is laid out anew, since a shrunken one's text is too small.
   if (chart.cells || chart.lines.length) drawAxes(box, chart, Math.min(WIDEST, room || WIDEST));
-  else box.append(Object.assign(document.createElement("div"), { className: "title", textContent: chart.title }));
-  if (chart.note) box.append(Object.assign(document.createElement("p"), { className: "caption", textContent: chart.note }));
+  if (chart.note) addText(box, "p", "caption", chart.note);
+}
+
+// The lines of an axis's name, broken after a space or a _ where it has one.
+function wrapped(name, pixels) {
+  const most = Math.floor(pixels / LETTER);
+  return name.match(new RegExp(`.{1,${most}}$|.{1,${most}}[ _]|.{1,${most}}`, "gsu")) ?? [];
+}
+
+function addName(svg, lines, transform) {
+  const text = add(svg, "text", { transform, "text-anchor": "middle" });
+  lines.forEach((line, i) => add(text, "tspan", { x: 0, y: i * LINE }, line));
 }
 
 function drawAxes(box, chart, width) {
-  const svg = add(box, "svg", { viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": chart.title });
   const map = chart.cells, parts = map ? [map] : chart.lines, bars = parts[0].kind === "bars";
   const xs = parts.map((part) => part.x), ys = parts.map((part) => part.y);
   const xRange = bars ? [0.4, xs[0].length + 0.6] : extent(xs, map ? 0 : 0.02);
   const yRange = extent(bars ? [[0], ...ys] : ys, map ? 0 : 0.05);
   const yTicks = chart.log.includes("y") ? logTicks(yRange) : ticks(yRange);
-  const left = Math.max(64, 28 + 6.5 * Math.max(...yTicks.map(([, text]) => text.length)));
-  const right = width - (map ? 72 : 14), top = 26, bottom = HEIGHT - 42;
+  const top = 8, bottom = HEIGHT - 42, right = width - (map ? 72 : 14), yName = wrapped(chart.y_name, bottom - top);
+  const left = Math.max(50, 14 + 6.5 * Math.max(...yTicks.map(([, text]) => text.length))) + LINE * yName.length;
+  const xName = wrapped(chart.x_name, right - left), height = HEIGHT + LINE * (xName.length - 1);
+  const svg = add(box, "svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": chart.title });
   const X = (x) => left + ((x - xRange[0]) / (xRange[1] - xRange[0])) * (right - left);
   const Y = (y) => bottom - ((y - yRange[0]) / (yRange[1] - yRange[0])) * (bottom - top);
 
@@ -136,13 +158,6 @@ function drawAxes(box, chart, width) {
   if (map) drawCells(svg, map, X, Y);
   for (const line of chart.lines) KINDS[line.kind](svg, line, X, Y);
   add(svg, "rect", { x: left, y: top, width: right - left, height: bottom - top, class: "frame" });
-  add(svg, "text", { x: left, y: 17, class: "title" }, chart.title);
-  add(svg, "text", { x: (left + right) / 2, y: HEIGHT - 8, "text-anchor": "middle" }, chart.x_name);
-  add(svg, "text", { transform: `translate(13,${(top + bottom) / 2}) rotate(-90)`, "text-anchor": "middle" }, chart.y_name);
-
-  const legend = add(svg, "text", { x: right, y: 17, "text-anchor": "end" });
-  for (const line of chart.lines.filter((line) => !line.name.startsWith("_"))) {
-    add(legend, "tspan", { class: line.role, fill: "currentColor", dx: 10, "font-weight": 700 }, line.kind === "dots" ? "•" : "—");
-    add(legend, "tspan", { dx: 3 }, line.name);
-  }
+  addName(svg, xName, `translate(${(left + right) / 2},${HEIGHT - 8})`);
+  addName(svg, yName, `translate(13,${(top + bottom) / 2}) rotate(-90)`);
 }

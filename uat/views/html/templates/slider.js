@@ -2,7 +2,7 @@
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const selector = byId("curve"), slider = byId("slider");
-let place; // the size of the frame that is shown, in a unit that all curves share
+let anchor; // the curve and the frame whose size other curves keep, and whether the reader chose it
 
 // The reverse of explorer.py's pool: the highest code stands for a missing value.
 function unpack([low, high, bytes, text]) {
@@ -18,7 +18,6 @@ function withArrays(part) {
 
 function showFrame() {
   const { name, axis, frames } = data.series[selector.selectedIndex], frame = frames[slider.valueAsNumber];
-  place = frame.place;
   byId("width").textContent = frame.budget;
   slider.setAttribute("aria-valuetext", `${axis} ${frame.budget}`);
   byId("about").textContent = `${name}: ${frame.caption}`;
@@ -29,19 +28,45 @@ function showFrame() {
   }
 }
 
-// Another curve opens at the nearest size, so that curves can be compared.
+// Another curve opens at the nearest size, so that curves can be compared. Another problem opens
+// on its answer, until the reader has chosen a size.
 function showCurve() {
-  const { axis, first, frames } = data.series[selector.selectedIndex];
+  const series = data.series[selector.selectedIndex], { axis, first, frames } = series;
+  if (!anchor?.isChosen && anchor?.series.problem !== series.problem) anchor = { series, frame: frames[first] };
+  const size = anchor.series.label === series.label ? "budget" : "place";
+  const distances = frames.map((frame) => Math.abs(frame[size] - anchor.frame[size]));
   byId("axis").textContent = axis;
-  place ??= frames[first].place;
-  const distances = frames.map((frame) => Math.abs(frame.place - place));
   slider.max = frames.length - 1;
   slider.value = distances.indexOf(Math.min(...distances));
   slider.hidden = frames.length < 2;
   showFrame();
 }
 
-slider.addEventListener("input", showFrame);
+function choose(series, frame) {
+  anchor = frame && { series, frame, isChosen: true };
+}
+
+// The address keeps the choice over a reload and Back, and passes it on in a link.
+function remember() {
+  const { id, frames } = data.series[selector.selectedIndex];
+  history.replaceState(null, "", `#curve=${id}&size=${frames[slider.valueAsNumber].budget}`);
+}
+
+function restore() {
+  const saved = new URLSearchParams(location.hash.slice(1));
+  const index = data.series.findIndex(({ id }) => id === saved.get("curve")), series = data.series[index];
+  selector.selectedIndex = series ? index : data.first;
+  choose(series, series?.frames.find(({ budget }) => budget === Number(saved.get("size"))));
+  showCurve();
+}
+
+slider.addEventListener("input", () => {
+  const series = data.series[selector.selectedIndex];
+  choose(series, series.frames[slider.valueAsNumber]);
+  showFrame();
+});
 selector.addEventListener("change", showCurve);
+for (const control of [selector, slider]) control.addEventListener("change", remember);
 addEventListener("resize", showFrame);
-showCurve();
+addEventListener("hashchange", restore);
+restore();
