@@ -398,7 +398,8 @@ def test_the_numbers_of_a_heat_map_do_not_touch(style):
     results = stored_sweep(width="1..30", activation=["hard_sigmoid", "tanh"], errors=falling)
     with matplotlib.rc_context(style):
         plot = heat_map(results)
-    assert plot.png and len(plot.numbers) == 60
+    assert len(plot.numbers) == 60
+    FigureCanvasAgg(plot.figure).draw()
     ax = plot.figure.axes[0]
     assert ticks(ax.xaxis)[:: len(ticks(ax.xaxis)) - 1] == ["1", "30"]
     boxes = [text.get_window_extent() for text in ax.texts]

@@ -35,7 +35,7 @@ def ranking_finding(ranking: Ranking) -> Finding:
         listed = "; ".join(first[:_MOST_NAMED] + ["…"] * (len(first) > _MOST_NAMED))
         lead = f"{len(first)} of {len(table)} tie for first place ({listed})"
     targets = count(len(ranking.entries), "target")
-    claim = f"By the {ranking.unit} that it takes to meet an error on {targets}, {lead}."
+    claim = f"On {targets}, {lead} by the fewest {ranking.unit} for a given error."
     if table["score_se"].notna().any():
         measured = "Scores that differ by no more than the luck of the seeds share a rank."
     elif any(getattr(it, "tolerances", ()) for it in ranking.entries[0]):
@@ -48,14 +48,6 @@ def ranking_finding(ranking: Ranking) -> Finding:
             "have finished on it, and one of them meets an error."
         )
     return Finding(claim, measured)
-
-
-def score_text(ranking: Ranking) -> str:
-    return (
-        f"A case is a target and an error to meet. The score is the fewest {ranking.unit} that any "
-        "curve took in a case, divided by this one's, and averaged: 1 is always the smallest, and "
-        "a miss counts as 0."
-    )
 
 
 def ranking_table(ranking: Ranking) -> Table:
@@ -74,7 +66,9 @@ def ranking_table(ranking: Ranking) -> Table:
     if table["score_se"].isna().all():
         del columns["over seeds"]
     caption = (
-        f"{score_text(ranking)} Size ratio: its size over the smallest, in the cases that it meets "
-        "(geometric mean). Smallest and missed: shares of the cases."
+        f"A case is a target and an error to meet. Score: the fewest {ranking.unit} that any curve "
+        "took, over those that this one took, averaged over the cases with a miss as 0. "
+        "Size ratio: how many times larger it is, where it does not miss (geometric mean). "
+        "Smallest, missed: shares of the cases."
     ) + " =: a tie." * bool(is_tied.any())
     return Table("ranking_table", caption, pd.DataFrame(columns))

@@ -6,6 +6,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -231,6 +232,9 @@ class _Networks:
         return Choice(*self._names[rows[0]], *errors)
 
 
+_networks = lru_cache(maxsize=64)(_Networks)  # a table asks for each curve at every tolerance
+
+
 def neurons_to_tolerance(curve: Curve, tolerance: float, metric: str | None = None) -> Reach:
     """The smallest sizes at which the best seed, and most seeds, meet a tolerance.
 
@@ -239,7 +243,7 @@ def neurons_to_tolerance(curve: Curve, tolerance: float, metric: str | None = No
         tolerance: The error to meet.
         metric: test_rmse or max_error. By default the objective's.
     """
-    networks = _Networks(curve, metric or curve.metric)
+    networks = _networks(curve, metric or curve.metric)
     meets = networks.errors <= tolerance
     shares = np.add.reduceat(meets, networks.bests, dtype=int) / networks.seeds
     passes = meets[networks.bests]
@@ -251,7 +255,7 @@ def neurons_to_tolerance(curve: Curve, tolerance: float, metric: str | None = No
 
 def lowest(curve: Curve, metric: str | None = None) -> Choice | None:
     """The smallest network with the curve's lowest score. None if all diverged."""
-    networks = _Networks(curve, metric or curve.metric)
+    networks = _networks(curve, metric or curve.metric)
     scores = networks.scores[networks.bests]
     return networks.first(networks.bests[np.isfinite(scores) & (scores == scores.min())])
 
@@ -309,7 +313,7 @@ def rate_of(curve: Curve, metric: str | None = None, against: str = "neurons") -
         against: neurons or parameters.
     """
     metric = metric or curve.metric
-    networks = _Networks(curve, metric)
+    networks = _networks(curve, metric)
     rows = networks.bests[np.isfinite(networks.scores[networks.bests])]
     sizes = np.array([getattr(networks.first(row), against) for row in rows[:, None]], float)
     sizes, firsts = np.unique(sizes, return_index=True)  # two budgets can give one network

@@ -155,8 +155,8 @@ def _judge_polynomials(lab: Lab, met: pd.DataFrame, config: Config) -> None:
     if cases:
         lab.tally(
             "With many inputs, a network takes fewer parameters than a full polynomial.",
-            f"At the most inputs that both manage: {'; '.join(texts)}. A polynomial has every term "
-            f"up to its degree, and at most {config.points // 2} of them.",
+            f"At the most inputs for which both were found: {'; '.join(texts)}. A polynomial has "
+            f"every term up to its degree, and at most {config.points // 2} of them.",
             cases,
             "target",
         )

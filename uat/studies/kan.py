@@ -77,7 +77,7 @@ def run(lab: Lab, config: Config) -> None:
     table = pd.DataFrame(rows)
     for rival, claim in (
         (_PUBLISHED, "The published KANs are more accurate than MLPs of as many parameters."),
-        ("our KAN", "Told nothing, the search finds a more accurate KAN than MLP."),
+        ("our KAN", "Without the formula's shape, the search finds a more accurate KAN than MLP."),
     ):
         measured = "; ".join(
             f"{number(row[rival])} against {number(row['MLP'])} with {row['Parameters']}"

@@ -89,7 +89,7 @@ def _width_and_speed(lab: Lab, linear: Curve, single: Curve) -> None:
         "A wider network learns faster.",
         f"After {count(epochs, 'epoch')} the median test MSE is {by_width}, against "
         f"{number(line.test_rmse**2)} for the least-squares line. The wider has the lower "
-        f"training MSE in {faster} of {count(len(pairs), 'pair')}; {_MOSTLY:.0%} would do.",
+        f"training MSE in {faster} of {count(len(pairs), 'pair')}; it takes {_MOSTLY:.0%}.",
         pairs and faster >= _MOSTLY * len(pairs),
     )
     batches = _batches(linear.problem)

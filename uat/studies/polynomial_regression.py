@@ -58,8 +58,8 @@ def run(lab: Lab, config: Config) -> None:
 
     validated = splits(config.network_splits)
     leaky = _degrees(lab, tutorial, splits(config.polynomial_splits, val_fraction=0))
-    recipe = KERAS_RECIPE | asdict(config.stopped) | {"activation": config.activation or KERAS}
-    recipe["label"] = "{activation}"
+    recipe = KERAS_RECIPE | asdict(config.stopped)
+    recipe |= {"activation": config.activation or KERAS, "label": "{activation}"}
     _tutorials_networks(lab, lab.curves(tutorial, **recipe), leaky[2])
     _networks(lab, [lab.curves(problem, **recipe) for problem in validated])
 

@@ -112,10 +112,9 @@ def _faster_than_any_power(lab: Lab, curve: Curve) -> Rate | None:
         return None
     factor = f"A factor of {number(rate.factor)}" if rate.factor else "No fixed factor"
     measured = (
-        f"From {rate.first} to {rate.last} neurons the nearest power is {power_law(rate)}. "
-        f"{factor} for each neuron leaves under half of its squared misfit. The window ends at an "
-        f"RMSE of {number(test[window][-1], 1)}: beyond half of float64's digits, rounding slows "
-        "the search."
+        f"From {rate.first} to {rate.last} neurons the nearest power law is {power_law(rate)}. "
+        f"{factor} for each neuron fits clearly better. Errors below an RMSE of "
+        f"{number(test[window][-1], 1)} are left out, as rounding slows the search there."
     )
     lab.test(claim, measured, rate.factor)
     return rate
@@ -142,7 +141,7 @@ def _show_rates(
                     "Order": rate.order,
                     "95% interval": f"{rate.low:.2f}–{rate.high:.2f}",
                     "Neurons": f"{rate.first}–{rate.last}",
-                    "Factor a neuron, if that fits better": rate.factor,
+                    "Factor for each neuron, if that fits better": rate.factor,
                 }
             rows.append(row)
         formula = next(iter(by_name.values())).settings["target.expr"]
@@ -150,7 +149,7 @@ def _show_rates(
     lab.chart("rates", "Each law is drawn over the sizes that it was fitted to.", charts)
     lab.table(
         "orders",
-        "The fitted order p of RMSE ≈ C / neurons^p, between the slow start and the floor. "
+        "The fitted order p of RMSE ≈ C / neurons^p, over the sizes where it falls steadily. "
         "Where a factor is given, the error follows no power, and p is only the nearest.",
         rows,
     )

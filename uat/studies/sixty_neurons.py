@@ -154,8 +154,8 @@ def run(lab: Lab, config: Config) -> None:
         return lab.curves(problem, optimizer="adam", **asdict(config.adam), **options)
 
     def best(problem: Problem, **stop: Any) -> dict[str, Curve]:
-        options = {"activation": list(_ACTIVATIONS), "label": "{activation}, best"} | stop
-        return lab.curves(problem, width=widths, **options)
+        names, label = list(_ACTIVATIONS), "{activation}, best"
+        return lab.curves(problem, activation=names, width=widths, label=label, **stop)
 
     textbook = adam(shown, "sigmoid", "Adam", **TEXTBOOK)["sigmoid"]
     tuned = adam(shown, "sigmoid", "tuned Adam")["sigmoid"]
@@ -251,7 +251,7 @@ def _plateau(lab: Lab, textbook: Curve, tuned: Curve, best: Curve) -> None:
         f"With {count(width, 'sigmoid')} on {best.settings['target.domain']}, Adam's max error is "
         f"{number(plain)}. Tuned (scaled data, neurons spread over the domain) it is "
         f"{number(helped)}. optimizer=best reaches {number(searched)}. Within a factor of "
-        f"{_NEAR_THE_BEST} would do.",
+        f"{_NEAR_THE_BEST} counts as agreeing.",
         min(plain, helped) <= _NEAR_THE_BEST * searched,
     )
 
@@ -265,7 +265,7 @@ def _bounds(lab: Lab, cells: list[Cell]) -> None:
         if cell.needed and cell.needed > CLAIMED
     ]
     met = sum(_sufficing(cell.best) <= CLAIMED for cell in relus)
-    measured = f"They are in {met} of {count(len(relus), 'case')}."
+    measured = f"They suffice in {met} of {count(len(relus), 'case')}."
     if proved:
         measured += f" However it is trained, one ReLU layer needs {'; '.join(proved)}."
     verdict = FAILS if proved else HOLDS if met == len(relus) else "undecided"
@@ -276,7 +276,7 @@ def _bounds(lab: Lab, cells: list[Cell]) -> None:
             "The bins of the constructive proof meet the tolerance that they were counted for.",
             f"They take {min(sigmoids):,} to {max(sigmoids):,} sigmoids. The {len(built)} "
             f"networks of up to {_MOST_BUILT_BINS:,} bins were built, and reach {min(built):.0%} "
-            f"to {max(built):.0%} of it.",
+            f"to {max(built):.0%} of the tolerance.",
             max(built) <= 1,
         )
 
@@ -456,9 +456,9 @@ def _depth_text(rows: pd.DataFrame, tolerance: float) -> str:
 
 def _judge_depth(lab: Lab, found: dict[str, _Networks], tolerance: float) -> None:
     for claim, name, size in (
-        ("Told nothing, two layers do with fewer neurons than one.", _UNAIDED, "neurons"),
-        ("Told the structure, two layers do with fewer neurons than one.", _COMPOSED, "neurons"),
-        ("Told the structure, two layers do with fewer parameters too.", _COMPOSED, "parameters"),
+        ("Unaided, two layers take fewer neurons than one.", _UNAIDED, "neurons"),
+        ("Told the structure, two layers take fewer neurons than one.", _COMPOSED, "neurons"),
+        ("Told the structure, two layers take fewer parameters too.", _COMPOSED, "parameters"),
     ):
         results = " ".join(
             f"On {domain}: {_depth_text(networks[name], tolerance)}, against "

@@ -166,7 +166,7 @@ def _name_rows(figure: Figure, axes: list[Axes], charts: Sequence[Chart]) -> Non
 
 def _shared_bar(figure: Figure, axes: list[Axes], cells: Cells) -> None:
     """Underneath, as the cells need all of the width."""
-    look = {"aspect": figure.get_figwidth() / em(), "pad": em() / figure.get_figheight() / 2}
+    look: Style = {"aspect": figure.get_figwidth() / em(), "pad": em() / figure.get_figheight() / 2}
     bar = figure.colorbar(axes[0].images[0], ax=axes, location="bottom", label=cells.name, **look)
     tick(bar.ax.xaxis, *cells.scale, MOST_WIDE_TICKS)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from uat.analysis.charts import Chart, Line, Style
-from uat.analysis.ranking import kind_names, ranking_table, score_text
+from uat.analysis.ranking import kind_names, ranking_table
 from uat.analysis.wording import capital, count
 from uat.core.checks import UatError
 from uat.results.ranking import Ranking
@@ -46,10 +46,10 @@ def ranking_figure(ranking: Ranking) -> Plot:
         Chart(title, dots, "Score (1: always the smallest)", "", x_span=[0, 1], y_labels=labels),
         Chart("Performance profile", profiles, *axes, y_span=[0, 1]),
     ]
-    caption = score_text(ranking)
-    caption += (
-        " A bar runs from the worst seed to the best." * table["score_se"].notna().any().item()
+    caption = (
+        f"Scores{', with bars from the worst seed to the best' * any(table['score_se'] >= 0)}. "
+        "A profile, in the same colour, is the share of cases (a target and an error) that are met "
+        "within a multiple of the smallest size. It levels off below 1 by the share that is missed."
     )
-    caption += " A profile is the share of cases met within a multiple of the smallest size."
     size = _PANEL[0] * em(), _PANEL[1] * em()
     return chart_plot("ranking", caption, charts, shows_rows=False, numbers=table, size=size)

@@ -57,19 +57,17 @@ def training_curves(
         looks = dict(zip((it[0] for it in shown[name]), shades(len(rows))[::-1], strict=True))
         caption, log = f"Training curves of {name}.", "y"
     else:
-        panels, left_out = first_panels(chosen_panels(results, curve, None))
+        panels, left_out = first_panels(chosen_panels(results, curve, "test_rmse"))
         for panel in panels:
             for width in widths or [commonest_budget(panel.curves)]:
-                title = f"{panel.title}, " * (len(panels) > 1)
-                shown.setdefault(title + size_text(width, panel.curves[0].axis), []).extend(
-                    (name, it, row)
-                    for name, it in panel.labelled()
-                    for row in spread_rows(it, 1, [width]).itertuples()
-                )
+                for name, it in panel.labelled():
+                    title = f"{panel.title}, " * (len(panels) > 1) + size_text(width, it.axis)
+                    for row in spread_rows(it, 1, [width]).itertuples():
+                        shown.setdefault(title, []).append((name, it, row))
         names = dict.fromkeys(name for panel in panels for name in panel.labels)
         looks = {name: line_style(index) for index, name in enumerate(names)}
         caption, log = f"Training curves of each best seed. {left_out}".strip(), "xy"
-    if not (shown := {title: networks for title, networks in shown.items() if networks}):
+    if not shown:
         raise UatError(f"No curve has a finished network of the sizes {widths}. Choose others.")
     charts, tables = [], []
     for title, networks in shown.items():
@@ -117,7 +115,8 @@ def chance_of_success(
         errors = sorted({*tolerances}, reverse=True) or panel.tolerances
         shares = [success_shares(curve, errors, panel.metric) for curve in panel.curves]
         if not len(tolerances):
-            met = [t for t in errors if any(it[t].any() for it in shares)] or errors[:1]
+            totals = pd.concat(shares).sum().drop_duplicates(keep="last")  # of lines that differ
+            met = totals.index[totals > 0].tolist() or errors[:1]
             picks = [met[i] for i in even_picks(len(met), _MOST_ERRORS)]
             errors = sorted({*picks, *panel.asked_tolerances}, reverse=True)
         for (name, curve), table in zip(panel.labelled(), shares, strict=True):
@@ -188,9 +187,9 @@ def heat_map(
         if grid.shape != whole.shape and "fit" not in caption:
             caption += " As many sizes are shown as fit; heat_map.csv holds all."
         values, texts = drawable(grid), grid.map(_short, digits=digits).to_numpy().tolist()
-        ends = ((-0.5, count - 0.5) for count in grid.shape[::-1])
+        x, y = ((-0.5, count - 0.5) for count in grid.shape[::-1])
         lowest = np.maximum(values, scale[0])  # an exact zero takes the lowest colour
-        cells = Cells("error", *ends, lowest, scale, True, capital(" or ".join(name)), texts)
+        cells = Cells("error", x, y, lowest, scale, True, capital(" or ".join(name)), texts)
         labels: Any = {"x_labels": list(map(str, grid.columns)), "y_labels": panel.labels}
         title = panel.title + f": {panel.measured_name}" * (len(name) > 1)
         charts.append(Chart(title, [], capital(whole.columns.name), "", cells=cells, **labels))
