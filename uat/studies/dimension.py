@@ -58,7 +58,7 @@ def run(lab: Lab, config: Config) -> None:
                 if fit == _POLYNOMIAL:
                     found = _polynomial(problem, config.tolerance)
                 else:
-                    found = _network(lab, problem, _DEPTHS[fit], config)
+                    found = _network(lab, problem, fit, config)
                 rows.append([target, fit, inputs, *(found or ["not reached"])])
                 if not found:
                     break  # more inputs are no easier, and a search that fails costs most
@@ -75,11 +75,12 @@ def run(lab: Lab, config: Config) -> None:
     lab.table("dimension_fits", caption, table)
 
 
-def _network(lab: Lab, problem: Problem, depth: int, config: Config) -> list[Any] | None:
+def _network(lab: Lab, problem: Problem, fit: str, config: Config) -> list[Any] | None:
     curve = lab.curve(
         problem,
         activation="tanh",
-        depth=depth,
+        depth=_DEPTHS[fit],
+        label=fit,
         neurons=range(1, config.most_neurons + 1),
         tolerance=config.tolerance,
         effort=config.effort,
@@ -154,8 +155,8 @@ def _judge_polynomials(lab: Lab, met: pd.DataFrame, config: Config) -> None:
     if cases:
         lab.tally(
             "With many inputs, a network takes fewer parameters than a full polynomial.",
-            f"At the most inputs that both manage: {'; '.join(texts)}. A polynomial has every term "
-            f"up to its degree, and at most {config.points // 2} of them.",
+            f"At the most inputs for which both were found: {'; '.join(texts)}. A polynomial has "
+            f"every term up to its degree, and at most {config.points // 2} of them.",
             cases,
             "target",
         )

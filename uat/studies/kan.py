@@ -55,6 +55,7 @@ class Config:
         positive("effort", self.effort)
 
 
+SOURCE = 'Liu et al. (2024), "KAN: Kolmogorov-Arnold Networks", and the examples of their pykan'
 ASSUMED = ("most_parameters", "intervals", "effort")
 
 
@@ -76,7 +77,7 @@ def run(lab: Lab, config: Config) -> None:
     table = pd.DataFrame(rows)
     for rival, claim in (
         (_PUBLISHED, "The published KANs are more accurate than MLPs of as many parameters."),
-        ("our KAN", "Told nothing, the search finds a more accurate KAN than MLP."),
+        ("our KAN", "Without the formula's shape, the search finds a more accurate KAN than MLP."),
     ):
         measured = "; ".join(
             f"{number(row[rival])} against {number(row['MLP'])} with {row['Parameters']}"
@@ -109,7 +110,7 @@ def _curves(
         "our KAN": {"model": "kan", "depth": depth, "intervals": config.intervals},
     }
     return {
-        name: lab.curve(problem, parameters=budgets, effort=config.effort, **model).best
+        name: lab.curve(problem, parameters=budgets, effort=config.effort, label=name, **model).best
         for name, model in models.items()
     }
 

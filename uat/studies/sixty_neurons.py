@@ -131,6 +131,9 @@ class Config:
         whole("most_neurons", self.most_neurons, 1, MAX_WIDTH)
 
 
+SOURCE = (
+    'Achuth Rao M V, "Why neural networks are called Universal Approximators - Graphical proof"'
+)
 ASSUMED = ("reading", "domains", "tolerances", "most_neurons", "adam", "figure", "depth")
 
 
@@ -146,20 +149,20 @@ def run(lab: Lab, config: Config) -> None:
     tolerances = sorted(set(config.tolerances), reverse=True)
     widths = range(1, config.most_neurons + 1)
 
-    def adam(problem: Problem, activation: Any, **start: Any) -> dict[str, Curve]:
-        return lab.curves(
-            problem, activation=activation, optimizer="adam", **asdict(config.adam), **start
-        )
+    def adam(problem: Problem, activation: Any, name: str, **start: Any) -> dict[str, Curve]:
+        options = {"activation": activation, "label": f"{{activation}}, {name}"} | start
+        return lab.curves(problem, optimizer="adam", **asdict(config.adam), **options)
 
     def best(problem: Problem, **stop: Any) -> dict[str, Curve]:
-        return lab.curves(problem, activation=list(_ACTIVATIONS), width=widths, **stop)
+        names, label = list(_ACTIVATIONS), "{activation}, best"
+        return lab.curves(problem, activation=names, width=widths, label=label, **stop)
 
-    textbook = adam(shown, "sigmoid", **TEXTBOOK)["sigmoid"]
-    tuned = adam(shown, "sigmoid")["sigmoid"]
+    textbook = adam(shown, "sigmoid", "Adam", **TEXTBOOK)["sigmoid"]
+    tuned = adam(shown, "sigmoid", "tuned Adam")["sigmoid"]
     every_width = best(shown, objective="max")
     cells, curves = [], []
     for problem in problems:
-        by_adam = adam(problem, list(_ACTIVATIONS), **TEXTBOOK)
+        by_adam = adam(problem, list(_ACTIVATIONS), "Adam", **TEXTBOOK)
         by_best = best(problem, tolerance=tolerances[-1])
         cells += [_cell(by_adam[a], by_best[a], t) for a in _ACTIVATIONS for t in tolerances]
         curves += [*by_best.values(), *by_adam.values()]
@@ -248,7 +251,7 @@ def _plateau(lab: Lab, textbook: Curve, tuned: Curve, best: Curve) -> None:
         f"With {count(width, 'sigmoid')} on {best.settings['target.domain']}, Adam's max error is "
         f"{number(plain)}. Tuned (scaled data, neurons spread over the domain) it is "
         f"{number(helped)}. optimizer=best reaches {number(searched)}. Within a factor of "
-        f"{_NEAR_THE_BEST} would do.",
+        f"{_NEAR_THE_BEST} counts as agreeing.",
         min(plain, helped) <= _NEAR_THE_BEST * searched,
     )
 
@@ -262,7 +265,7 @@ def _bounds(lab: Lab, cells: list[Cell]) -> None:
         if cell.needed and cell.needed > CLAIMED
     ]
     met = sum(_sufficing(cell.best) <= CLAIMED for cell in relus)
-    measured = f"They are in {met} of {count(len(relus), 'case')}."
+    measured = f"They suffice in {met} of {count(len(relus), 'case')}."
     if proved:
         measured += f" However it is trained, one ReLU layer needs {'; '.join(proved)}."
     verdict = FAILS if proved else HOLDS if met == len(relus) else "undecided"
@@ -273,7 +276,7 @@ def _bounds(lab: Lab, cells: list[Cell]) -> None:
             "The bins of the constructive proof meet the tolerance that they were counted for.",
             f"They take {min(sigmoids):,} to {max(sigmoids):,} sigmoids. The {len(built)} "
             f"networks of up to {_MOST_BUILT_BINS:,} bins were built, and reach {min(built):.0%} "
-            f"to {max(built):.0%} of it.",
+            f"to {max(built):.0%} of the tolerance.",
             max(built) <= 1,
         )
 
@@ -402,9 +405,9 @@ def _depth(lab: Lab, problems: list[Problem], outer: str, widths: range, setting
     found: dict[str, _Networks] = {}
     for problem in problems:
         found[problem.settings["target.domain"]] = {
-            _ONE: up_to_tolerance(problem, width=widths),
+            _ONE: up_to_tolerance(problem, width=widths, label="sigmoid, best"),
             _UNAIDED: up_to_tolerance(
-                problem, neurons=range(2, settings.most_neurons + 1), depth=2
+                problem, neurons=range(2, settings.most_neurons + 1), depth=2, label=_UNAIDED
             ),
             _COMPOSED: _composed(lab, problem, outer, settings),
         }
@@ -419,7 +422,9 @@ def _composed(lab: Lab, problem: Problem, outer: str, settings: Depth) -> pd.Dat
     sine = problem_from_python(outer, domain=(quadratic.train.y.min(), quadratic.train.y.max()))
 
     def fit(part: Problem, **options: Any) -> Curve:
-        return lab.curve(part, activation="sigmoid", objective="max", **options)
+        return lab.curve(
+            part, activation="sigmoid", objective="max", label="sigmoid, best", **options
+        )
 
     inner = lab.network(fit(quadratic, width=inner_width), inner_width)
     outers, rows = fit(sine, width=range(1, most - inner_width + 1), tolerance=tolerance / 2), []
@@ -451,9 +456,9 @@ def _depth_text(rows: pd.DataFrame, tolerance: float) -> str:
 
 def _judge_depth(lab: Lab, found: dict[str, _Networks], tolerance: float) -> None:
     for claim, name, size in (
-        ("Told nothing, two layers do with fewer neurons than one.", _UNAIDED, "neurons"),
-        ("Told the structure, two layers do with fewer neurons than one.", _COMPOSED, "neurons"),
-        ("Told the structure, two layers do with fewer parameters too.", _COMPOSED, "parameters"),
+        ("Unaided, two layers take fewer neurons than one.", _UNAIDED, "neurons"),
+        ("Told the structure, two layers take fewer neurons than one.", _COMPOSED, "neurons"),
+        ("Told the structure, two layers take fewer parameters too.", _COMPOSED, "parameters"),
     ):
         results = " ".join(
             f"On {domain}: {_depth_text(networks[name], tolerance)}, against "
