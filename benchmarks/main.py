@@ -5,7 +5,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, chain, depth, layout, planted, reach, scaling, speed, tables
+from benchmarks import accuracy, chain, cost, depth, layout, planted, reach, scaling, speed, tables
 from benchmarks.bench import Bench
 from uat.engine.devices import cores, find_devices
 
@@ -26,6 +26,7 @@ PARTS = {
     "tables": tables.published,
     "networks": scaling.networks,
     "size": scaling.size,
+    "cost": cost.estimates,
     "layout": layout.gpu_layout,
 }
 

@@ -16,7 +16,7 @@ from uat.solvers.settings import OPTIMIZERS
 
 SHOWN = {
     "uat": "sweep load polish prove Network Network.export Network.to_flax Network.predict "
-    "Results.network Results.curve Results.history studies.run_study",
+    "Network.from_onnx Results.network Results.curve Results.history studies.run_study",
     "uat.analysis.charts": "Chart Line",
     "uat.models.datasheet": "Datasheet",
     "uat.problems.build": "problem_from_python",

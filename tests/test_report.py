@@ -284,6 +284,12 @@ def test_the_report_opens_with_the_answer(show):
     assert page.inner_text("#width") == "6"
 
 
+def test_a_tables_slider_opens_on_the_smallest_size_near_the_best():
+    results = stored_sweep(problem=table_problem(), errors=lambda key: (2 + 2 / key.budget**3,) * 2)
+    [series] = explorer.explorer_data(results)[0]["series"]
+    assert series["frames"][series["first"]]["budget"] == 3
+
+
 def test_the_slider_always_has_the_best_size(monkeypatch):
     monkeypatch.setattr(explorer, "MOST_WIDTHS", 3)
     results = stored_sweep(width="1..30", errors=lambda key: (1 + abs(key.budget - 17),) * 2)

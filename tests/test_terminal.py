@@ -157,8 +157,8 @@ def test_a_classical_fit_is_named_only_if_it_is_cheaper():
     assert "cheap" not in summary(stored_sweep("exact", width=1, errors=lambda key: (1e-9, 1e-9)))
 
     options = {"objective": "max", "tolerance": 1e-3, "errors": falling}
-    assert says(summary(stored_sweep("met", cubic, **options)), "cheaper", "4 parameters", 10)
-    assert "cheap" not in summary(stored_sweep("kink", function_problem(np.sqrt), **options))
+    assert says(summary(stored_sweep("met", cubic, **options)), "polynomial", "degree 3", 32)
+    assert "No polynomial" in summary(stored_sweep("kink", function_problem(np.cbrt), **options))
 
 
 def test_on_a_table_the_first_width_near_the_best_is_named():

@@ -146,7 +146,8 @@ def _nearly_best(panel: Panel) -> Iterator[Answer]:
         measured += (
             f"{size_text(getattr(low, panel.unit), panel.unit)}, is {error_number(low.test_error)}."
         )
-    yield Answer(Finding(claim, measured + _compared(panel)))
+    choice = lowest(replace(curve, table=curve.table.loc[[small.name]]), panel.metric)
+    yield Answer(Finding(claim, measured + _compared(panel)), curve, choice)
 
 
 def _range_of_sizes(panel: Panel) -> Iterator[Answer]:

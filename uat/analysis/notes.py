@@ -12,9 +12,9 @@ from uat.results.summaries import lowest, rate_of, suitable_tolerances
 from uat.theory.baselines import Baseline, ladders
 
 
-def notes_on(panel: Panel, answers: list[Answer]) -> list[str]:
+def notes_on(panel: Panel, answers: list[Answer], on_costs: list[str]) -> list[str]:
     if panel.asked_tolerances:
-        return [*_met_by_constants(panel), *_cheaper_fit(panel, answers)]
+        return [*_met_by_constants(panel), *(on_costs or _cheaper_fit(panel, answers))]
     return [*_rate(panel), *_relu_bracket(panel), *_cheaper_fit(panel, answers)]
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from uat.analysis import summary_tables
 from uat.analysis.answers import Answer, answers_to, impossible_findings
+from uat.analysis.costs import cost_comparison
 from uat.analysis.families import Family, experiments_of
 from uat.analysis.findings import Finding
 from uat.analysis.notes import notes_on
@@ -81,14 +82,15 @@ def _of_problem(whole: Panel, is_brief: bool) -> Section:
     [panel], _ = first_panels([whole])
     answers = answers_to(panel)
     tables = [summary_tables.neurons_to_tolerances(panel), summary_tables.lowest_and_rates(panel)]
-    notes = notes_on(panel, answers)
+    costs, on_costs = cost_comparison(panel)
+    notes = notes_on(panel, answers, on_costs)
     if panel.leader and panel.has_baselines:
         tables.append(summary_tables.baselines(panel, panel.leader[2].parameters))
     # A verdict needs no table, and the answer has already named a lone curve's best network.
     is_brief = is_brief or bool(panel.asked_tolerances) or not panel.leader
     shown = 0 if is_brief else min(len(panel.curves), 2)
     title = with_formula(panel.title, panel.curves[0].settings)
-    outputs = summary_tables.output_errors(panel, answers)
+    outputs = [*summary_tables.output_errors(panel, answers), *costs]
     return Section(panel, title, answers, [*outputs, *tables[:shown]], notes, tables[shown:])
 
 
