@@ -8,6 +8,7 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
+from hydra._internal import utils
 from hydra._internal.hydra import Hydra
 from hydra.core.object_type import ObjectType
 from hydra.core.utils import env_override
@@ -52,6 +53,8 @@ def _query(command: str | None, before: list[str], word: str, query: list[str]) 
         print(*(name for name in known if name.startswith(word)), sep="\n")
         return
     # Hydra's grammar would reject a formula among the earlier words, so it sees only the last.
+    # That needs no parser of options, and Hydra's own does not start on Python 3.14.
+    utils.get_args = lambda args=None: SimpleNamespace(overrides=args, multirun=False)
     with env_override({"COMP_LINE": f"uat {'' if word.startswith('-') else word}"}):
         Hydra("uat", loader).shell_completion(PRIMARY, query)
 
