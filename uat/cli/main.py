@@ -4,12 +4,13 @@ import _thread
 import atexit
 import errno
 import gc
+import io
 import os
 import sys
 import threading
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Any
+from typing import Any, TextIO
 
 from uat.core.backends import CPU_ALONE
 from uat.core.checks import UatError, suggestion
@@ -33,6 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     sys.unraisablehook = _repeat_lost_interrupt
+    sys.stdout, sys.stderr = map(_tolerant, (sys.stdout, sys.stderr))
     try:
         _dispatch(command, rest)
     except (UatError, OSError, KeyboardInterrupt) as error:
@@ -63,6 +65,25 @@ def _dispatch(command: str, arguments: list[str]) -> None:
         print("uat", import_module("importlib.metadata").version("uat-sweep"))
     else:
         raise UatError(f"{command} is not a command. {suggestion(command, COMMANDS)}")
+
+
+class _Redirected(io.FileIO):
+    def write(self, data: Any) -> int:
+        """The work goes on when the reader, such as `head`, has left."""
+        try:
+            return super().write(data)
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.EINVAL):  # the second is Windows' form
+                raise
+            return len(data)
+
+
+def _tolerant(stream: TextIO) -> TextIO:
+    """Redirected output may have an encoding that lacks π, as Windows' code pages do."""
+    if not stream or stream not in (sys.__stdout__, sys.__stderr__) or stream.isatty():
+        return stream
+    file = io.BufferedWriter(_Redirected(stream.fileno(), "w", closefd=False))
+    return io.TextIOWrapper(file, stream.encoding, "backslashreplace", line_buffering=True)
 
 
 def _repeat_lost_interrupt(lost: Any) -> None:
