@@ -20,6 +20,7 @@ from commands import (  # noqa: F401
     times_trained,
     uat,
     wait_until,
+    write,
 )
 from slurm_cluster import IS_INSTALLED, private_slurm
 
@@ -197,3 +198,38 @@ def test_a_users_squeue_filter_hides_no_waiting_task(slurm, monkeypatch):
         state = QueueWatcher().get_state(job, mode="force")
     slurm("scancel", job)
     assert state == "RUNNING"
+
+
+@pytest.mark.slow
+def test_a_sweep_from_inside_a_job_keeps_that_jobs_resources_from_its_tasks(slurm):
+    # As an interactive job has them. With both kinds of memory, srun refuses to start.
+    inside = {"SLURM_JOB_ID": "4711", "SLURM_MEM_PER_CPU": "100", "SRUN_CPUS_PER_TASK": "7"}
+    inside |= {"SLURM_CPU_BIND": "quiet,mask_cpu:0x8000", "SBATCH_JOB_NAME": "mine"}
+    sweep = ("sweep", *TINY, "width=1", "launcher=slurm", "device=cpu", "out=a")
+    tell = "hydra.launcher.setup=['env > seen']"
+    finish(start(UAT, *sweep, tell, **slurm.environment, **inside))
+    seen = Path("seen").read_text()
+    assert table("a")["width"].tolist() == [1] and "SLURM_JOB_NAME=mine" in seen
+    assert "SLURM_MEM_PER_CPU" not in seen and "mask_cpu" not in seen
+
+
+@pytest.mark.slow
+def test_tasks_on_another_cluster_are_followed_and_cancelled_there():
+    """Real clusters need a database to know of each other, so scripts stand in for Slurm."""
+    scripts = {
+        "sbatch": "echo Submitted batch job 7 on cluster far",
+        "squeue": 'echo >> looks; [ "$1" != --clusters=far ] || printf "CLUSTER: far\\n7\\n"',
+        "scancel": 'echo "$@" > cancelled',
+        "srun": "",
+    }
+    for name, script in scripts.items():
+        write(f"bin/{name}", f"#!/bin/sh\n{script}\n")
+        Path("bin", name).chmod(0o755)
+    either = "+hydra.launcher.additional_parameters.clusters='near,far'"
+    path = os.pathsep.join([str(Path("bin").absolute()), os.environ["PATH"]])
+    command = start(UAT, "sweep", *TINY, "width=1", "launcher=slurm", either, "out=a", PATH=path)
+    wait_until(lambda: Path("looks").exists() and Path("looks").stat().st_size > 2, command)
+    assert list(Path("a").rglob("7_submitted.pkl"))
+    command.send_signal(signal.SIGINT)
+    finish(command, status=130)
+    assert Path("cancelled").read_text().split() == ["--clusters=far", "7"]

@@ -1,6 +1,7 @@
 """Jobs and their shards as the tasks of a Hydra launcher: submitit, for Slurm or this machine."""
 
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -11,7 +12,7 @@ from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import psutil
 from hydra._internal.callbacks import Callbacks
@@ -20,7 +21,7 @@ from hydra.core.utils import JobStatus
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 from submitit.core.utils import UncompletedJobError
-from submitit.slurm.slurm import SlurmInfoWatcher, SlurmJob
+from submitit.slurm.slurm import SlurmExecutor, SlurmInfoWatcher, SlurmJob
 
 from uat.cli.composer import BASE, Composed, plain_errors, quoted
 from uat.cli.follow import use_compilation_cache
@@ -40,6 +41,9 @@ _LAUNCHERS = ("submitit_slurm", "submitit_local")
 _JAX_MEMORY_SHARE = 0.75  # of each GPU, which a process takes at its start
 _MEMORY_SHARE_NAMES = ("XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION")
 _LONGEST_PAUSE = 60  # seconds between looks at the queue; the first pauses are shorter
+# What a job's environment says of that job, as against where to find Slurm and how to log in.
+_OF_A_JOB = re.compile(r"(SLURMD?|SRUN|SUBMITIT)_(?!CONF|CLUSTERS|JWT)")
+_job_id_in = SlurmExecutor._get_job_id_from_submission_command
 
 
 class Task(NamedTuple):
@@ -208,10 +212,26 @@ class QueueWatcher(SlurmInfoWatcher):
     without accounting.
     """
 
+    def __init__(self, cluster: str | None = None) -> None:
+        super().__init__(_LONGEST_PAUSE)
+        self.cluster = cluster
+
+    @property
+    def options(self) -> list[str]:
+        """Without them, squeue and scancel see only the local cluster."""
+        return [f"--clusters={self.cluster}"] if self.cluster else []
+
+    def job_id_in(self, reply: str) -> str:
+        """sbatch also says which of several clusters it chose. Each numbers its own jobs."""
+        if chosen := re.search(r"job \d+ on cluster (\S+)", reply):
+            self.cluster = chosen[1]
+        return _job_id_in(reply)
+
     def _make_command(self) -> list[str]:
         # SQUEUE_PARTITION and its kin would hide a task that is still queued.
         unset = [f"--unset={name}" for name in os.environ if name.startswith("SQUEUE_")]
-        return ["env", *unset, "squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
+        listing = ["--me", "--all", "--array", "--noheader", "--format=%i"]
+        return ["env", *unset, "squeue", *self.options, *listing]
 
     def read_info(self, string: bytes | str) -> dict[str, dict[str, str]]:
         queued = set((string.decode() if isinstance(string, bytes) else string).split())
@@ -219,7 +239,7 @@ class QueueWatcher(SlurmInfoWatcher):
 
 
 def _prepare_slurm(launcher: DictConfig, device: str) -> None:
-    """Complete the launcher's config."""
+    """Complete the launcher's config, and have submitit follow the tasks in the queue."""
     if not (shutil.which("sbatch") and shutil.which("srun")):
         raise UatError(
             "launcher=slurm needs sbatch and srun, and they are not on the PATH. "
@@ -238,7 +258,11 @@ def _prepare_slurm(launcher: DictConfig, device: str) -> None:
     if launcher.cpus_per_task:  # the srun of Slurm 22.05 does not inherit this from sbatch
         setup.append(f"export SRUN_CPUS_PER_TASK={launcher.cpus_per_task}")
     launcher.setup = setup + (launcher.setup or [])
-    SlurmJob.watcher = QueueWatcher(_LONGEST_PAUSE)
+    if "SLURM_JOB_ID" in os.environ:  # a task's srun would take this job's memory and CPU binding
+        for name in filter(_OF_A_JOB.match, list(os.environ)):
+            del os.environ[name]
+    SlurmJob.watcher = watcher = QueueWatcher(launcher.additional_parameters.get("clusters"))
+    SlurmExecutor._get_job_id_from_submission_command = watcher.job_id_in  # type: ignore
 
 
 def _wait_on_slurm(ids: list[str]) -> None:
@@ -248,4 +272,4 @@ def _wait_on_slurm(ids: list[str]) -> None:
 
 def _cancel_on_slurm(ids: list[str]) -> None:
     if arrays := sorted({id_.partition("_")[0] for id_ in ids}):
-        subprocess.run(["scancel", *arrays], check=False)
+        subprocess.run(["scancel", *cast(QueueWatcher, SlurmJob.watcher).options, *arrays])
