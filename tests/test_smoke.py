@@ -19,6 +19,7 @@ import uat
         ),
         ({"optimizer": "adam", "then": "lm", "steps": 50, "depth": 2, "batch_size": 24}, 1e-3),
         ({"optimizer": "lbfgs", "model": "rbf", "steps": 200}, 1e-2),
+        ({"optimizer": "lm", "domain": [(-1, 1), (0, 1)], "width": 6}, 1e-2),
     ],
 )
 def test_a_sweep_runs_and_reports(options, error):
