@@ -134,7 +134,7 @@ def test_default_names_go_by_position_only_if_none_is_there():
         (["t", "T"], {"t": [1]}, "one column, t, for t and T"),
         (["x"], FRAME.day.to_numpy(), "x has dates"),
         (["day"], ["03/04/2031"], "ambiguous"),
-        (["day"], np.array([1], "m8[D]"), "day has words"),
+        (["day"], np.array([1], "m8[D]"), "day has times"),
         (["a", "b"], {"a": [1], "b": [1, 2]}, "not a table"),
     ],
 )

@@ -160,7 +160,7 @@ def test_a_label_that_is_a_category_is_not_a_total():
         (SAVED["title"], {"x": None, "y": None}, "Its columns are: Day, MinTemp"),
         (CLEAN, {"x": "maxtemp"}, "MaxTemp twice"),
         (CLEAN.replace("Sky", "MinTemp"), {}, "2 columns named MinTemp"),
-        ("1,2\n3,4\n5,6\n", {}, "Positions serve too"),
+        ("1,2\n3,4\n5,6\n", {}, "as in dataset.x=1"),
         ("a,b\n1,2\n3,4\n5,6\n", {"x": 1, "y": 3}, "no column 3"),
         ("", {}, "is empty"),
         ("MinTemp,MaxTemp\n", {}, "no rows of data"),
@@ -618,7 +618,7 @@ def test_states_that_recur_are_shared_out_and_copies_are_not(states, copies):
         assert train & test == train & val == set(map(tuple, idle))
         share, is_idle = np.mean(rows % 1 == 0), problem.test.x % 1 == 0
         assert abs(is_idle.mean() - share) < 3 * np.sqrt(share * (1 - share) / len(is_idle))
-        assert "states that recur" in problem.notes[0]
+        assert problem.notes[0].startswith(f"{copies * sum(states):,} of {len(rows):,} rows")
         folds = folds_of(build(*rows.T, data_seed=seed, folds=3), True)
         held = [set(map(tuple, np.hstack(folds.held_out(fold)))) for fold in range(3)]
         assert held[0] & held[1] == held[1] & held[2] == set(map(tuple, idle))

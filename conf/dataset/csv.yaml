@@ -1,3 +1,4 @@
-# Your own table, as text, a workbook, Parquet or NumPy: dataset=csv dataset.path=days.csv dataset.x=MinTemp dataset.y=MaxTemp
+# Your own table, in any format that docs/problems.md lists:
+# dataset=csv dataset.path=days.csv dataset.x=MinTemp dataset.y=MaxTemp
 name: csv
 path: null

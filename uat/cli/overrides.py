@@ -40,8 +40,8 @@ def compose_jobs(composer: Composer) -> Composed:
     }
     if (count := math.prod(map(len, [*groups.values(), *swept.values()]))) > MAX_JOBS:
         raise UatError(
-            f"This sweep has {count:,} jobs, and the limit is {MAX_JOBS:,}. Sweep fewer values: "
-            f"only {', '.join(AXES)} add no jobs."
+            f"This sweep has {count:,} jobs, and the limit is {MAX_JOBS:,}. Sweep fewer values. "
+            f"Those of {', '.join(AXES)} do not count, as they share a job."
         )
     # OmegaConf is slow on 100,000 seeds, so it sees a list of an axis as it was typed.
     swept |= {key: [given[key] if isinstance(v, list) else v] for key, v in axes.items()}

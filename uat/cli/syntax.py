@@ -19,7 +19,7 @@ from uat.core.grid import INCLUSIVE_RANGE, empty_axis
 # The last part of keys whose values are the user's own words, in which Hydra has no say.
 _FORMULAS = ("expr", "region")
 _COLUMNS = ("x", "y")
-_NAMES = ("path", "sheet", "name")
+_NAMES = ("path", "sheet", "name", "groups")
 _VERBATIM = ("out", "project", "entity")
 
 _QUOTED = re.compile(r"""\s*(?:'[^']*'|"[^"]*")\s*(?=,|$)""")

@@ -13,7 +13,7 @@ DEFAULT_TARGET = "compositional_sine"
 DEFAULT_DOMAIN = (-1.0, 1.0)
 POINTS_FOR_ONE_INPUT = 1024
 POINTS_FOR_SEVERAL_INPUTS = 2048
-FOLDS_KEY, REGION_KEY = "dataset.folds", "target.region"
+FOLDS_KEY, GROUPS_KEY, REGION_KEY = "dataset.folds", "dataset.groups", "target.region"
 ROWS_KEY, GRID_KEY = "max_error_rows", "test_grid"  # they follow from the problem
 SAMPLING_KEY = "sampling"  # present where `best` may choose the training points for each size
 ERRORS = ("absolute", "relative")
@@ -71,7 +71,8 @@ class Sampled:
 
 @dataclass(frozen=True)
 class Tabular:
-    """Rows of a table. `x` and `y` each give a column or several, by name or by position from 1."""
+    """Rows of a table. `x` and `y` each give a column or several, by name or by position from 1.
+    Of a matrix, they name the axes and the cells."""
 
     name: str = "csv"
     path: Any = None
@@ -87,11 +88,14 @@ class Tabular:
     dates: str = "auto"
     split: str = "random"
     folds: Any = "auto"  # or their number; 0: no cross-validation
+    layout: str = "columns"
+    groups: Any = None  # a column or, from Python, a label for each row
 
     def __post_init__(self) -> None:
         choice("dataset.decimal", self.decimal, ("auto", "point", "comma"))
         choice("dataset.dates", self.dates, ("auto", "day_first", "month_first"))
         choice("dataset.split", self.split, ("random", "last"))
+        choice("dataset.layout", self.layout, ("columns", "matrix"))
         keep(
             self,
             x=_texts("dataset.x", self.x),
@@ -113,6 +117,14 @@ class Tabular:
                 f"dataset.val_fraction={self.val_fraction} and dataset.test_fraction="
                 f"{self.test_fraction} leave no rows to train on: keep their sum below 1."
             )
+
+    @property
+    def is_matrix(self) -> bool:
+        return self.layout == "matrix"
+
+    @property
+    def groups_column(self) -> str | None:
+        return str(self.groups) if isinstance(self.groups, str | int) else None
 
 
 @dataclass(frozen=True)

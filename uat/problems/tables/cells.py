@@ -2,41 +2,35 @@
 
 import math
 import re
-import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
-from itertools import pairwise
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
 import numpy as np
-import pandas as pd
 from jaxtyping import Float
 
 from uat.core.checks import UatError
 from uat.problems.settings import MAX_COLUMNS, Tabular, check_size
-
-_DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b")
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_YEAR = r"(?:(?!\d:\d\d).)*\b\d{4}\b|.* \d{4}\b"  # after a time, +0200 is an offset
-_BEFORE_YEAR = rf"(?:[a-z]+,? )?\d\d?\W+{_MONTH}\W+"
-_SHORT_YEAR = re.compile(rf"(\d\d?([-/.])\d\d?\2|{_BEFORE_YEAR})(?P<year>\d\d)\b(?!:)", re.I)
-_DATE = re.compile(
-    rf"{_DAY_AND_MONTH.pattern}|\d{{4}}([-/]\d\d?|\.\d\d?\.\d|-?Q\d|\d{{4}}T\d)|\d\d?/\d{{4}}$"
-    rf"|(?=.*\b{_MONTH}\b)({_YEAR}|{_BEFORE_YEAR}\d\d\b(?!:))",
-    re.IGNORECASE,
+from uat.problems.tables.times import (
+    are_months,
+    days_of,
+    is_clock,
+    is_date,
+    past_midnight,
+    seconds_of,
 )
-_LONGEST = 60  # characters
-_MONTHS, _DAYS = 12, 31
-_DISPUTED_YEARS = range(50, 69)  # POSIX puts them in the 2000s, and RFC 5322 in the 1900s
-# dateutil reads GMT+2 as POSIX does, two hours behind UTC. People and their programs mean ahead.
-_ZONE = re.compile(r"\s*(GMT|UTC?)\s*(?=[+-]\d)", re.I)
 
 # "none" is not among them: it may be a category. In other columns it stands for no value too.
 _MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "missing", "--", ".."}
+_MISSING |= set("-–—.?")
 
 _NUMERIC = re.compile(r"\W{0,4}\d([\deEdD]|[^\w\s]|\s\d{3})*(\s?°[CF]|\s[^\w\s])?")
 _UNIT = re.compile(r"[$€£¥₹]|%$|°[CF]?$")
+# 2.2 kg or 5mm. But 2j is imaginary.
+_WITH_UNIT = re.compile(
+    r"[-+−]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?( [^\W\d_]\S*|(?![ij]$)[^\W\d_][^\s\d]*)"
+)
 # Digits, plain or in groups of three, then decimals and an exponent, which Fortran writes with a D.
 _NUMBER = r"(?a)[+-]?(?=[{0}]?\d)(\d*|[1-9]\d?\d?([{1} '’]\d\d\d)+)([{0}]\d*)?([eEdD][+-]?\d+)?"
 _MARKS = (("point", ".", ","), ("comma", ",", "."))
@@ -61,92 +55,12 @@ def one_hot(
     found = {index: labels[int(index)] for index in np.unique(column)}
     if len(found) > min(room, len(column) / 2):
         raise UatError(
-            f"{name} holds neither numbers nor dates, and its {len(found):,} texts "
-            f"({', '.join(found.values()):.60}) are too many for categories: the limits are half "
-            f"the rows, and {MAX_COLUMNS} inputs in all. Leave it out, or write it as numbers."
+            f"{name} holds neither numbers nor dates, but {len(found):,} different texts "
+            f"({', '.join(found.values()):.60}). That is too many for categories, which may number "
+            f"half the rows, and {MAX_COLUMNS} at most. Leave it out, or write it as numbers."
         )
     check_size(len(column), len(found))
     return {f"{name}={label}": 1.0 * (column == index) for index, label in found.items()}
-
-
-def is_date(text: str) -> bool:
-    return len(text) <= _LONGEST and bool(_DATE.match(text))
-
-
-def days_of(texts: Mapping[str, str], order: str, place: Callable[[str], str]) -> dict[str, float]:
-    """`order` is dataset.dates. For a message, `place` says where each text's cell stands."""
-    fields = {t: (int(it[1]), int(it[3])) for t in texts if (it := _DAY_AND_MONTH.match(t))}
-    if order == "auto":
-        is_day_first = any(first > _MONTHS for first, _ in fields.values())
-        if all(max(pair) <= _MONTHS for pair in fields.values()):
-            for text in (text for text, (first, second) in fields.items() if first != second):
-                raise UatError(
-                    f"{place(texts[text])}, which is ambiguous: no date shows whether the day "
-                    "or the month comes first. Set dataset.dates=day_first or month_first, or "
-                    "write it like 2031-03-14."
-                )
-    else:
-        is_day_first = order == "day_first"
-    # pandas would swap a month that cannot be one with the day.
-    valid = [text for text, pair in fields.items() if pair[is_day_first] <= _MONTHS]
-    others = [text for text in texts if text not in fields and is_date(text)]
-    full = _with_centuries([*valid, *others], lambda text: place(texts[text]))
-    days = _parsed({text: full[text] for text in valid}, is_day_first)
-    days |= _parsed({text: full[text] for text in others}, False)
-    for text in (text for text in texts if text not in days):
-        raise UatError(f"{place(texts[text])}, which is no date like the others: correct it.")
-    if order == "auto" and _may_be_year_first(days):
-        raise UatError(
-            f"{place(texts[valid[0]])}, and the dates are in order only if the year comes first. "
-            "Write the years with four digits, or set dataset.dates=day_first or month_first."
-        )
-    return days
-
-
-def _with_centuries(texts: list[str], place: Callable[[str], str]) -> dict[str, str]:
-    """Each text with a year of four digits. dateutil would take the century from today's date."""
-    full, years = {text: text for text in texts}, dict[int, str]()
-    for text in texts:
-        if it := _SHORT_YEAR.match(text):
-            short = int(it["year"])
-            year = short + (2000 if short < _DISPUTED_YEARS.stop else 1900)
-            full[text] = f"{it[1]}{year}{text[it.end() :]}"
-            years.setdefault(year, text)
-    doubtful = [year for year in years if year % 100 in _DISPUTED_YEARS]
-    # They would lie as close together with the later ones a century back.
-    doubtful += [b for a, b in pairwise(sorted(years)) if b - a >= min(years) + 100 - max(years)]
-    for year in doubtful:
-        raise UatError(
-            f"{place(years[year])}, which could be in {year - 100} or {year}. "
-            "Write the years with four digits."
-        )
-    return full
-
-
-def _may_be_year_first(days: dict[str, float]) -> bool:
-    """24-03-15, 24-04-01 and so on, which as days and months go back and forth."""
-    found = [_DAY_AND_MONTH.match(text) for text in days]
-    fields = [(int(it[1]), int(it[3]), int(it[4])) for it in found if it]
-    if len(fields) < len(days) or not all(m <= _MONTHS and 1 <= d <= _DAYS for _, m, d in fields):
-        return False
-    return _is_sorted(fields) and not _is_sorted([day // 1 for day in days.values()])
-
-
-def _is_sorted(values: list[Any]) -> bool:
-    return sorted(values) in (values, values[::-1])
-
-
-def _parsed(texts: dict[str, str], is_day_first: bool) -> dict[str, float]:
-    spelled = [_ZONE.sub(" ", text) for text in texts.values()]
-    with warnings.catch_warnings(action="ignore"):
-        times = pd.to_datetime(
-            spelled, errors="coerce", format="mixed", dayfirst=is_day_first, utc=True
-        )
-    days = (times - pd.Timestamp("1970-01-01", tz="UTC")) / pd.Timedelta(days=1)
-    return dict(pd.Series(days, list(texts)).dropna().items())
-
-
-_MISSING |= set("-–—.?")
 
 
 class Columns(NamedTuple):
@@ -160,6 +74,9 @@ class Columns(NamedTuple):
     notes: tuple[str, ...]
     times: tuple[int, ...]  # the columns that hold dates, in days since 1970
     categories: Mapping[int, tuple[str, ...]]  # and those that hold indices, of these labels
+    clocks: tuple[int, ...]  # and clock times or durations, in seconds
+    units: Mapping[int, str]  # of those, and of columns whose cells spell theirs out
+    groups: Sequence[Any] | np.ndarray | None  # each row's cell in the column of dataset.groups
 
 
 class Cells(NamedTuple):
@@ -172,6 +89,7 @@ class Cells(NamedTuple):
     source: str
     delimiter: str = ""
     notes: tuple[str, ...] = ()
+    groups: Sequence[Any] | np.ndarray | None = None
 
     def place(self, column: int, cell: str) -> str:
         row = self.row_labels[list(self.columns[column]).index(cell)]
@@ -183,24 +101,40 @@ def is_numeric(cell: Any) -> bool:
     return not isinstance(cell, str) or bool(_NUMERIC.fullmatch(cell.strip()))
 
 
+def is_value(cell: Any) -> bool:
+    """That, or a time, or a number with a unit, which a column's name could be as well."""
+    return is_numeric(cell) or is_clock(text := cell.strip()) or bool(_WITH_UNIT.fullmatch(text))
+
+
 def is_words(cell: Any) -> bool:
     return not is_numeric(cell) and cell.strip().lower() not in _MISSING
 
 
 def to_columns(cells: Cells, table: Tabular) -> Columns:
     missing = _MISSING | {mark.lower() for mark in table.missing}
-    meanings, numbers, times, categories, notes = [], {}, [], {}, cells.notes
+    meanings, numbers, times, categories, clocks, units = [], {}, [], {}, [], {}
+    notes = cells.notes
     for i, column in enumerate(cells.columns):
         distinct = () if isinstance(column, np.ndarray) else dict.fromkeys(column)
         texts = {cell: tidied(cell, missing) for cell in distinct if isinstance(cell, str)}
         present = {cell: text for cell, text in texts.items() if text.lower() not in ("", "none")}
         is_text = present and all(isinstance(cell, str) or math.isnan(cell) for cell in distinct)
         meanings.append(dict.fromkeys(texts, math.nan))
-        if not is_text or i >= cells.inputs or any(map(_is_quantity, present.values())):
-            units = {"".join(_UNIT.findall(text)) for text in present.values()}
-            unit = units.pop() if is_text and len(units) == 1 else ""
-            numbers[i] = {cell: text.replace(unit, "").strip() for cell, text in present.items()}
+        if is_text and i < cells.inputs and are_months(present.values()):
+            present = {cell: f"1 {text}" for cell, text in present.items()}
+        unit = _unit_of(present.values()) if is_text else ""
+        if is_text and 2 * sum(map(is_clock, present.values())) > len(present):
+            for cell in (cell for cell, text in present.items() if not is_clock(text)):
+                raise UatError(f"{cells.place(i, cell)}, which is not a time like the others.")
+            meanings[i] |= {cell: seconds_of(text) for cell, text in present.items()}
+            clocks.append(i)
+            units[i] = "seconds"
+        elif unit or not is_text or i >= cells.inputs or any(map(_is_quantity, present.values())):
+            numbers[i] = {
+                c: "".join(t.rsplit(unit, 1)).strip() if unit else t for c, t in present.items()
+            }
             notes += (f"{cells.names[i]} is in {unit}.",) * bool(unit)
+            units |= {i: unit} if unit[:1].isalpha() else {}
         elif 2 * sum(map(is_date, present.values())) > len(present):
             days = days_of({t: c for c, t in present.items()}, table.dates, partial(cells.place, i))
             meanings[i] |= {cell: days[text] for cell, text in present.items()}
@@ -211,13 +145,36 @@ def to_columns(cells: Cells, table: Tabular) -> Columns:
         meanings[i][cell] = number
     pairs = zip(meanings, cells.columns, strict=True)
     values = np.column_stack([[*map(it.get, col, col)] if it else col for it, col in pairs])
-    rows = (values.astype(float), cells.row_labels, cells.source)
-    return Columns(cells.names, cells.inputs, *rows, notes, tuple(times), categories)
+    rows = (values.astype(float), cells.row_labels, cells.source, notes)
+    kinds = (tuple(times), categories, tuple(clocks), units)
+    return Columns(cells.names, cells.inputs, *rows, *kinds, cells.groups)
+
+
+def with_running_clocks(columns: Columns) -> Columns:
+    """An input's clock that passes midnight goes on, as a date, unless another input has dates."""
+    values, times, units, notes = columns.values.copy(), columns.times, {**columns.units}, []
+    for i in columns.clocks:
+        may_run, remark = i < columns.inputs and not columns.times, "in seconds: 01:30 is 5,400"
+        if may_run and (days := past_midnight(values[:, i])) is not None:
+            values[:, i], times, units[i] = days, (*times, i), f"days from {np.nanmin(days):.6f}"
+            remark = "in days since 00:00 on the first day, as they pass midnight"
+        notes.append(f"{columns.names[i]} holds times, which are taken {remark}.")
+    return columns._replace(values=values, times=times, units=units, notes=(*columns.notes, *notes))
 
 
 def tidied(cell: str, missing: set[str] = _MISSING) -> str:
     text = " ".join(normalize("NFC", cell).replace("−", "-").split())
     return "" if text.lower() in missing else text
+
+
+def _unit_of(texts: Collection[str]) -> str:
+    """The one that all of them have, as a sign or in letters after the number."""
+
+    def unit(text: str) -> str:
+        return it[1].strip() if (it := _WITH_UNIT.fullmatch(text)) else "".join(_UNIT.findall(text))
+
+    first = unit(next(iter(texts)))
+    return first if first and all(unit(text) == first for text in texts) else ""
 
 
 def _is_quantity(text: str) -> bool:

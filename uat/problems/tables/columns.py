@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Float
 
 from uat.core.checks import UatError
 from uat.problems.problem import Problem, Samples
-from uat.problems.settings import FOLDS_KEY, MAX_COLUMNS, MAX_MAGNITUDE, Tabular
-from uat.problems.tables.cells import Columns, one_hot
-from uat.problems.tables.splits import copies_of, originals_of, split
+from uat.problems.settings import FOLDS_KEY, GROUPS_KEY, MAX_COLUMNS, MAX_MAGNITUDE, Tabular
+from uat.problems.tables.cells import Columns, one_hot, with_running_clocks
+from uat.problems.tables.header import cell_text
+from uat.problems.tables.splits import Numbers, copies_of, originals_of, split
 
 _FEWEST_ROWS = 5  # beside the suspects, to say how the column lies
 _TAIL = 8  # one in so many values, at each end, is left out of the bulk
@@ -51,7 +53,8 @@ def find_placeholder(
         is_level = is_level or (
             inputs is not None and _is_plateau(column == value, inputs, value, others)
         )
-        is_honest = is_level or is_grouped
+        is_held = inputs is not None and _is_held(column == value, value, others)
+        is_honest = is_level or is_grouped or is_held
         if is_nines or (not is_honest and (count > copies or ranges > _BEYOND_BELIEF)):
             return value
     return None
@@ -76,6 +79,14 @@ def _is_plateau(holds: np.ndarray, inputs: np.ndarray, value: float, others: np.
     return bool(is_apart.any() and holds.sum() >= _FEWEST_ROWS and not is_alien)
 
 
+def _is_held(holds: np.ndarray, value: float, others: np.ndarray) -> bool:
+    """A signal's flat level: it lasts for rows on end, and is no number that one would choose to
+    mean no value, as -1, a round one or one of another size is."""
+    runs = np.count_nonzero(np.diff(holds.astype(int), prepend=0) == 1)
+    is_alike = value % 1 != 0 and abs(value) < _CLEAR_GAP * np.abs(others).max()
+    return holds.sum() >= _FEWEST_ROWS * runs and value != -1 and (abs(value) < 9 or is_alike)
+
+
 def _is_level(value: float, others: np.ndarray, share: float, is_input: bool) -> bool:
     """One of a few values that all repeat, as the settings of an experiment do. `share` is how
     often it comes, over how often the usual one does."""
@@ -85,8 +96,9 @@ def _is_level(value: float, others: np.ndarray, share: float, is_input: bool) ->
 
 
 def table_problem(columns: Columns, table: Tabular) -> Problem:
-    names, inputs, values, _, _, notes, times, categories = columns
-    measured = [i for i in range(len(names)) if i not in (*times, *categories)]
+    columns = with_running_clocks(columns)
+    names, inputs, values, _, _, notes, times, categories, clocks, units, _ = columns
+    measured = [i for i in range(len(names)) if i not in (*times, *categories, *clocks)]
     is_marked = np.isin(values[:, measured], _numbers(table.missing)).any(axis=1)
     complete = ~(np.isnan(values).any(axis=1) | is_marked)
     _check_sizes(columns)
@@ -102,7 +114,8 @@ def table_problem(columns: Columns, table: Tabular) -> Problem:
     for index in measured:
         rows = np.flatnonzero(complete & ~np.isin(columns.values[:, index], _numbers(table.keep)))
         _check_placeholders(columns, index, rows, np.median(counts))
-    originals, repeats = copies_of(values, inputs)
+    groups = None if table.groups is None else _groups(columns, table, complete)
+    originals, repeats = copies_of(values, inputs) if groups is None else (groups, ())
     notes += repeats
     input_names, points = zip(*_inputs(columns, values), strict=True)
     parts = split(originals, table)
@@ -110,17 +123,31 @@ def table_problem(columns: Columns, table: Tabular) -> Problem:
         Samples(np.column_stack(points)[rows], values[rows, inputs:]) for rows in parts
     )
     for index, labels in categories.items():
-        notes += (f"{names[index]} is an input of 0 or 1 for each of: {', '.join(labels):.200}.",)
-    for index in times:
+        notes += (
+            f"{names[index]} holds categories, so the network has an input of 0 or 1 for each: "
+            f"{', '.join(labels):.200}.",
+        )
+    for index in (index for index in times if index not in clocks):
         first, last = np.floor(np.sort(values[:, index])[[0, -1]]).astype(int).astype("M8[D]")
         notes += (
-            f"{names[index]} is a time, from {first} to {last}: the network takes it in days "
+            f"{names[index]} holds dates, from {first} to {last}. The network takes them in days "
             "since 1970-01-01.",
         )
         if table.split == "last" and values[parts[2], index].max() < values[:, index].max():
             notes += (
-                f"The last rows are held out, but they are not the latest by {names[index]}.",
+                f"The file's last rows are the test rows, but they are not the latest by "
+                f"{names[index]}. To test a forecast, sort the rows by it.",
             )
+    if times and {*range(inputs)} <= {*times, *clocks} and table.split == "random":
+        notes += (
+            "The test rows lie between training rows in time, so the errors are those of filling "
+            "gaps. To test a forecast, set dataset.split=last.",
+        )
+    if groups is not None:
+        notes += (
+            f"The rows form {len(np.unique(groups)):,} groups, of which "
+            f"{len(np.unique(groups[parts[2]])):,} give the test errors. No group is ever split.",
+        )
     if not table.val_fraction and table.folds in (0, "auto"):
         notes += ("No validation rows: networks are chosen on the training rows.",)
     if not table.test_fraction:
@@ -128,6 +155,9 @@ def table_problem(columns: Columns, table: Tabular) -> Problem:
     x, y = ", ".join(names[:inputs]), ", ".join(names[inputs:])
     optional = {"path": table.path, "sheet": table.sheet}
     optional |= {"missing": ", ".join(table.missing), "keep": ", ".join(table.keep)}
+    optional["units"] = "; ".join(f"{names[i]} in {units[i]}" for i in units if i < inputs)
+    optional["layout"] = table.is_matrix and table.layout
+    optional["groups"] = groups is not None and (table.groups_column or "labels")
     settings = {
         "target": f"{x} → {y}",
         "dataset": table.name,
@@ -142,7 +172,28 @@ def table_problem(columns: Columns, table: Tabular) -> Problem:
         FOLDS_KEY: table.folds,
     }
     problem = Problem(train, val, test, input_names, names[inputs:], settings, None, notes)
+    if groups is not None:
+        problem = replace(
+            problem, groups=groups[np.concatenate(parts[: 1 + bool(table.val_fraction)])]
+        )
     return replace(problem, time_inputs=tuple(names[index] for index in times))
+
+
+def _groups(columns: Columns, table: Tabular, complete: np.ndarray) -> Numbers:
+    """For each complete row, the number of the first one in its group."""
+    given = table.groups if table.groups_column is None else columns.groups
+    if (labels := np.array(given, object).squeeze()).shape != complete.shape:
+        raise UatError(
+            f"{GROUPS_KEY} has shape {labels.shape}: name one column, or give a label for each of "
+            f"the {len(complete):,} rows."
+        )
+    texts = pd.Series(labels).map(cell_text, na_action="ignore").fillna("").str.casefold()
+    for row in np.flatnonzero(complete & (texts == ""))[:1]:
+        raise UatError(
+            f"{columns.source}, row {columns.row_labels[row]} has no value for {GROUPS_KEY}: "
+            "give every row its group."
+        )
+    return originals_of(pd.factorize(texts[complete])[0][:, None])
 
 
 def _numbers(marks: tuple[str, ...]) -> list[float]:
@@ -175,6 +226,6 @@ def _check_placeholders(columns: Columns, index: int, rows: np.ndarray, copies: 
         row = columns.row_labels[rows[column == value].min()]
         raise UatError(
             f"{columns.source}, row {row}: {columns.names[index]} is {value:.12g}, far from the "
-            f"other values. If that means no value, add it as in dataset.missing={value:.12g}; if "
-            f"it is real, as in dataset.keep={value:.12g}."
+            f"other values. If it stands for a missing value, set dataset.missing={value:.12g}. If "
+            f"it is real, set dataset.keep={value:.12g}. Each takes a list too."
         )

@@ -1,6 +1,7 @@
 """A table's file, in any format. The libraries decode and parse it."""
 
 import csv
+import gzip
 import io
 import re
 import zlib
@@ -8,25 +9,24 @@ from collections.abc import Iterator
 from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
-from zipfile import BadZipFile
+from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from uat.core.checks import UatError, choice
 from uat.problems.settings import MAX_BYTES, Tabular, check_size
-from uat.problems.tables.arrays import numpy_columns, parquet_columns
+from uat.problems.tables.arrays import LOADERS, loaded_columns
 from uat.problems.tables.cells import Columns
-from uat.problems.tables.header import MissingColumnError
+from uat.problems.tables.header import COMMENT_MARK, MissingColumnError
+from uat.problems.tables.matrices import matrix_columns
 from uat.problems.tables.rows import Row, table_columns
 
 BUNDLED = "bundled:"
 MAX_WORKBOOK_BYTES = 50_000_000  # a workbook is compressed, and slow to read
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_ARRAYS = {".npy": numpy_columns, ".npz": numpy_columns, ".parquet": parquet_columns}
-_DAMAGE = (ValueError, OSError, EOFError, MemoryError, BadZipFile, zlib.error, CalamineError)
 _DELIMITERS = "\t;|, "  # those that are also part of numbers come last
-_COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%|//|!)")  # but #N/A and #DIV/0! are cells
+_COMMENT = re.compile(rf"\s*(?!#N/A|#[A-Z/0]+[!?])({COMMENT_MARK})")  # #N/A and #DIV/0! are cells
 
 # One way to see a file, a sheet or its text cut at a delimiter: rows, source, delimiter and notes.
 Layout = tuple[Iterator[Row], str, str, tuple[str, ...]]
@@ -34,26 +34,27 @@ Layout = tuple[Iterator[Row], str, str, tuple[str, ...]]
 
 def file_columns(table: Tabular) -> Columns:
     """From the first layout that has the columns."""
-    read_arrays = _ARRAYS.get(Path(table.path).suffix.lower())
+    load = LOADERS.get(Path(table.path.lower().removesuffix(".gz")).suffix)
+    read = matrix_columns if table.is_matrix else table_columns
     content, failures = _read(table.path), []
-    is_workbook = content.startswith(_WORKBOOKS) and not read_arrays
+    is_workbook = content.startswith(_WORKBOOKS) and not load
     if table.sheet is not None and not is_workbook:
         raise UatError(
-            f"dataset.sheet has no effect, as {table.path} is no workbook: leave it out."
+            f"dataset.sheet has no effect, as {table.path} is not a workbook: leave it out."
         )
     if len(content) > (limit := MAX_WORKBOOK_BYTES if is_workbook else MAX_BYTES):
         raise UatError(f"{table.path} is over {limit // 10**6} MB, the limit: save less of it.")
     try:
-        if read_arrays:
-            return read_arrays(io.BytesIO(content), table)
+        if load:
+            return loaded_columns(load(io.BytesIO(content)), table)
         for layout in _sheets(content, table) if is_workbook else _delimited(content, table):
             try:
-                return table_columns(table, *layout)
+                return read(table, *layout)
             except MissingColumnError as failure:
                 failures.append(failure)
     except UatError:
         raise
-    except _DAMAGE as error:
+    except Exception as error:  # each library has its own kinds, and damage brings out others
         raise UatError(f"{table.path} is not a table ({error!s:.80}): save it as CSV.") from None
     raise max(failures, key=lambda failure: failure.closeness)
 
@@ -61,9 +62,12 @@ def file_columns(table: Tabular) -> Columns:
 def _read(name: str) -> bytes:
     if name.startswith(BUNDLED):
         name = f"{files('uat.problems')}/data/{name.removeprefix(BUNDLED)}"
+    opener: Any = gzip.open if name.lower().endswith(".gz") else open
     try:
-        with Path(name).expanduser().open("rb") as file:
+        with opener(Path(name).expanduser(), "rb") as file:
             return file.read(MAX_BYTES + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UatError(f"{name} cannot be unpacked ({error}): copy it again.") from None
     except (OSError, RuntimeError) as error:
         raise UatError(
             f"dataset.path={name} cannot be read ({getattr(error, 'strerror', error)}): give the "
@@ -99,7 +103,7 @@ def _text_rows(lines: list[str], delimiter: str) -> Iterator[Row]:
             reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
             with suppress(csv.Error):  # then the quotation mark is a character like any other
                 cells, length = next(reader), reader.line_num
-        yield Row(index + 1, cells, is_comment)
+        yield Row(index + 1, cells, is_comment, line.startswith('"'))
         index += length
 
 

@@ -13,16 +13,22 @@ from uat.core.checks import UatError
 from uat.problems.problem import Problem, Samples
 from uat.problems.settings import Tabular
 from uat.problems.tables.arrays import cells_of, with_index
-from uat.problems.tables.cells import Cells, indexed, tidied, to_columns
+from uat.problems.tables.cells import Cells, indexed, tidied, to_columns, with_running_clocks
 from uat.problems.tables.header import matches
 
 _DEFAULT_NAME = re.compile(r"([xyz]|[xy]\d+|column \d+)(=.*)?")
 
 
 def points_of(
-    x: Any, names: Sequence[str], times: Sequence[str], inputs: int, dates: str = "auto"
+    x: Any,
+    names: Sequence[str],
+    times: Sequence[str],
+    inputs: int,
+    dates: str = "auto",
+    units: str = "",
 ) -> Float[np.ndarray, "points inputs"]:
-    """`names` are those of the inputs, if they have any, and `times` those that are dates."""
+    """`names` are those of the inputs, if they have any, and `times` those that are dates.
+    Cells may have the `units` that the table's had, as in "load in kg; lap in seconds"."""
     frame = _frame(x, names)
     names = names or [f"x{i + 1}" for i in range(inputs)]
     header = list(frame.columns)
@@ -46,7 +52,7 @@ def points_of(
         elif len(labels) > 1:
             raise UatError(f"x has one column, {header[index]}, for {' and '.join(labels)}.")
         else:
-            values[name] = _numbers(column, name in times, dates)
+            values[name] = _numbers(column, name, name in times, dates, units)
     return np.column_stack([values[name] for name in names])
 
 
@@ -164,13 +170,19 @@ def _one_hot(column: pd.Series, labels: list[Any]) -> Float[np.ndarray, "points 
     return np.where(np.isnan(found), np.nan, found == known)
 
 
-def _numbers(column: pd.Series, is_time: bool, dates: str) -> np.ndarray:
+def _numbers(column: pd.Series, name: str, is_time: bool, dates: str, units: str) -> np.ndarray:
     cells = Cells((str(column.name),), 1, [cells_of(column)], column.index, "x")
     read = to_columns(cells, Tabular(dates=dates))
-    if read.categories or (read.times and not is_time):
-        kind = "dates, or days since 1970-01-01" if is_time else "numbers"
+    read = with_running_clocks(read) if is_time else read
+    own = next((it for it in units.split("; ") if it.startswith(f"{name} in ")), "")
+    is_other_unit = read.units and own != f"{name} in {read.units[0]}"
+    if read.categories or (read.times and not is_time) or is_other_unit:
+        given = "words" if read.categories else "dates"
+        given = "times" if read.clocks else "a unit" if read.units else given
+        kind = own or ("dates, or days since 1970-01-01" if is_time else "numbers")
+        advice = " Its clock passed midnight, so give dates too, from 1970-01-01 on."
         raise UatError(
-            f"x: {column.name} has {'dates' if read.times else 'words'}, such as "
-            f"{column.dropna().iloc[0]!s:.40}, where this network takes {kind}."
+            f"x: {column.name} has {given}, such as {column.dropna().iloc[0]!s:.40}, where this "
+            f"network takes {kind}.{advice * bool(is_time and own)}"
         )
     return read.values[:, 0]

@@ -1,7 +1,7 @@
 """A file's data begins below its header, and ends with the file or at another table's heading."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, islice, pairwise
 from statistics import mode
 from typing import Any, NamedTuple
@@ -11,13 +11,17 @@ import pandas as pd
 
 from uat.core.checks import UatError
 from uat.problems.settings import Tabular, check_size
-from uat.problems.tables.cells import Cells, Columns, is_numeric, is_words, to_columns
+from uat.problems.tables.cells import Cells, Columns, is_numeric, is_value, is_words, to_columns
 from uat.problems.tables.header import (
+    COMMENT_MARK,
+    MATRIX_ADVICE,
     MissingColumnError,
     count_names,
     index_of,
+    is_axis,
     label,
     locate,
+    locate_groups,
     matches,
 )
 
@@ -77,16 +81,16 @@ def check_first_row(head: Sequence[Any], count: int, has_header: bool, source: s
     is_count = count - 1 in (*first, first.sum(), first[:2].prod())
     is_alone = first.min() > 0 and not is_whole[1:].any()
     is_apart = gaps[0] > gaps[1:].max()
-    is_axis = len(np.unique(axis)) == len(axis) >= _FEWEST and _is_sweep(axis, 1)
+    is_swept = len(np.unique(axis)) == len(axis) >= _FEWEST and _is_sweep(axis, 1)
     if is_whole[0] and ((is_count or is_apart) if jumps.any() else (is_count and is_alone)):
-        kind, remedy = "a line of counts", "move it further down"
-    elif is_axis and not has_header and 2 * jumps[1:].sum() >= len(axis):
-        kind, remedy = "the axis of a matrix", "put a row of names above it"
+        kind, remedy = "a line of counts.", "move it further down"
+    elif is_swept and not has_header and 2 * jumps[1:].sum() >= len(axis):
+        kind, remedy = f"the axis of a matrix. {MATRIX_ADVICE}", "put a row of names above it"
     else:
         return
     raise UatError(
-        f"{source}, row {head[0].number} is unlike the rows below it, and looks like {kind}. "
-        f"If it is no point, delete it or begin it with #. If it is one, {remedy}."
+        f"{source}, row {head[0].number} is unlike the rows below it, and looks like {kind} "
+        f"If that row is not data, delete it or begin it with #. If it is data, {remedy}."
     )
 
 
@@ -100,6 +104,7 @@ class Row(NamedTuple):
     number: int  # as an editor or a spreadsheet shows it
     cells: list[Any]
     is_comment: bool = False
+    is_quoted: bool = False  # its first cell
 
     def at(self, positions: list[int]) -> list[Any]:
         return [self.cells[i] if i < len(self.cells) else "" for i in positions]
@@ -108,31 +113,52 @@ class Row(NamedTuple):
     def first(self) -> str:
         return next(filter(str.strip, map(str, self.cells)), "")
 
+    def check_width(self, width: int, delimiter: str, source: str) -> None:
+        """Its cells may have shifted."""
+        if len(self.cells) != width and (delimiter == " " or "".join(self.cells[width:]).strip()):
+            raise UatError(
+                f"{source}, row {self.number} has {len(self.cells)} cells and the header has "
+                f"{width}. Fill each cell, and quote one that contains {delimiter!r}. If the "
+                "header is at fault, give the columns by position, as in dataset.x=1 dataset.y=2."
+            )
+
+
+def skipped_note(read: Sequence[int], skipped: Collection[int]) -> tuple[str, ...]:
+    shown = ", ".join(map(str, sorted(skipped)[:5])) + " and more" * (len(skipped) > 5)
+    return (
+        f"Read rows {read[0]:,} to {read[-1]:,}. Skipped {len(skipped):,} row(s) as titles, "
+        f"units, comments, totals or other tables. Their line numbers: {shown}.",
+    ) * bool(skipped)
+
 
 def table_columns(
     table: Tabular, rows: Iterator[Row], source: str, delimiter: str, notes: tuple[str, ...]
 ) -> Columns:
     head = list(islice(rows := (row for row in rows if row.first), MAX_ROWS_ABOVE_DATA))
-    start, header = _beginning(head, table, source)
+    start, titles = _beginning(head, table, source)
+    header = _aligned(titles, head[start : start + ROWS_COMPARED])
     positions, width = locate(header, table, source), len(header)
+    grouping = locate_groups(header, table, source)
+    start += _is_units(head[start : start + 2], positions)
     has_comments = _has_comments(head[start:], positions[-1], source)
-    headings = [header, *(row.cells for row in head[:start][-2:])]
-    skipped = [row.number for row in head[:start] if row.cells != header]
-    kept: list[tuple[Any, ...]] = []  # each row's number, and its used cells
+    headings = [titles, *(row.cells for row in head[:start][-2:])]
+    skipped = [row.number for row in head[:start] if row.cells != titles]
+    notes += (MATRIX_ADVICE,) * any(map(is_axis, headings))
+    kept: list[tuple[Any, ...]] = []  # each row's number, its used cells and any group
     names = tuple(label(header, position) for position in positions)
     totals, has_ended, other_header = set[int](), False, None
     for row in chain(head[start:], rows):
         used, total = row.at(positions), _TOTAL.match(row.first)
-        has_ended &= row.cells != header
+        has_ended &= row.cells != titles
         is_aside = (row.is_comment and has_comments) or (total and total["of"])
         is_aside = is_aside or (len(row.cells) == 1 and is_numeric(row.first))  # as a block's count
-        if row.cells == header:
+        if row.cells == titles:
             other_header = None
         elif kept and row.cells not in headings and _is_header(row, used, names, width):
             other_header = other_header or row
         if has_ended or is_aside or row.cells in headings:
             skipped.append(row.number)
-        elif not any(map(is_numeric, used)) and _is_remark(row, used, width):
+        elif not any(map(is_value, used)) and _is_remark(row, used, width):
             skipped.append(row.number)
             has_ended = bool(kept) and kept[-1][0] + 1 < row.number and all(map(is_words, used))
         elif other_header:
@@ -142,15 +168,10 @@ def table_columns(
                 f"{kept[-1][0]:,} and those from {row.number:,} may be different curves. Keep one "
                 "block, or delete that row if it is a remark."
             )
-        elif len(row.cells) != width and (delimiter == " " or "".join(row.cells[width:]).strip()):
-            raise UatError(  # its cells may have shifted
-                f"{source}, row {row.number} has {len(row.cells)} cells and the header has "
-                f"{width}. Fill each cell, and quote one that contains {delimiter!r}. If the "
-                "header is at fault, give the columns by position, as in dataset.x=1 dataset.y=2."
-            )
         else:
+            row.check_width(width, delimiter, source)
             totals.update([row.number] if total else [])
-            kept.append((row.number, *used))
+            kept.append((row.number, *used, *row.at(grouping)))
             check_size(len(kept), len(positions))
     plain = [it for it in kept if it[0] not in totals]
     if plain and all(it == kept[0][0] or it > plain[-1][0] for it in totals):  # else a category
@@ -159,16 +180,18 @@ def table_columns(
         raise UatError(f"{source} has a header but no rows of data with numbers in these columns.")
     numbers, *columns = zip(*kept, strict=True)
     if table.y[0].isdecimal() and sum(it > numbers[-1] for it in skipped) > len(kept) + 5:
-        raise UatError(f"{source} has a longer table after row {numbers[-1]}: choose by names.")
-    shown = ", ".join(map(str, sorted(skipped)[:5])) + " and more" * (len(skipped) > 5)
-    notes += (
-        f"Read rows {numbers[0]:,} to {numbers[-1]:,}. Skipped {len(skipped):,} row(s) of titles, "
-        f"units, comments, totals or other tables: {shown}.",
-    ) * bool(skipped)
-    read = to_columns(Cells(names, len(table.x), columns, numbers, source, delimiter, notes), table)
+        raise UatError(
+            f"{source} has a longer table after row {numbers[-1]}. Give the columns by name, and "
+            "not by position, to say which is meant."
+        )
+    notes += skipped_note(numbers, skipped)
+    groups = columns.pop() if grouping else None
+    cells = Cells(names, len(table.x), columns, numbers, source, delimiter, notes, groups)
+    read = to_columns(cells, table)
     if first := [row for row in head[start:] if row.number in numbers[:ROWS_COMPARED]]:
         check_first_row(first, len(kept), any(header), source)
-    check_blocks(read)
+    if table.groups is None:  # else its runs are known to be several
+        check_blocks(read)
     return read
 
 
@@ -204,6 +227,26 @@ def _below_names(head: list[Row], table: Tabular, width: int) -> tuple[int, list
     return index + 1, head[index].cells if head else []
 
 
+def _is_units(rows: list[Row], positions: list[int]) -> bool:
+    """Whether the first has words above the second's numbers, and no number but 1, for no unit."""
+    if len(rows) < 2:
+        return False
+    numbers = {str(cell).strip("[]() ") for cell in rows[0].cells if is_value(cell)}
+    pairs = zip(rows[0].at(positions), rows[1].at(positions), strict=True)
+    has_unit = any(is_words(above) and is_numeric(below) for above, below in pairs)
+    return has_unit and bool(numbers) and numbers <= {"1", "1.0"}
+
+
+def _aligned(header: list[Any], below: list[Row]) -> list[Any]:
+    """Less the sign of a comment, or with a blank above the quoted names that R gives its rows."""
+    rows = [row for row in below if not row.is_comment and any(map(is_numeric, row.cells))]
+    extra = {len(row.cells) - len(header) for row in rows}
+    if extra == {-1} and re.fullmatch(COMMENT_MARK, header[0]):
+        return header[1:]
+    has_names = extra == {1} and all(row.is_quoted and row.cells[-1].strip() for row in rows)
+    return ["", *header] if has_names else header
+
+
 def _has_comments(rows: list[Row], output: int, source: str) -> bool:
     """Not if every row of data begins like one, as in #1, #2, #3."""
     data = [row for row in rows if is_numeric(*row.at([output])) and not _TOTAL.match(row.first)]
@@ -218,7 +261,7 @@ def _has_comments(rows: list[Row], output: int, source: str) -> bool:
 
 def _is_header(row: Row, used: list[Any], names: tuple[str, ...], width: int) -> bool:
     """Other words in place of the names: with one of those among them, or filling the row."""
-    if not all(map(is_words, used)) or any(map(is_numeric, row.cells)):
+    if not all(map(is_words, used)) or any(map(is_numeric, row.cells)) or is_value(used[-1]):
         return False
     found = [matches(name, used) for name in names]
     is_full = len(row.cells) == width and len(set(used)) == len(used) and not row.is_comment

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from jaxtyping import Float, Int
 
 from uat.core.checks import UatError
 from uat.problems.problem import Problem, Samples, stacked
-from uat.problems.settings import FOLDS_KEY, Tabular
+from uat.problems.settings import FOLDS_KEY, GROUPS_KEY, Tabular
 
 Rows = Float[np.ndarray, "rows columns"]
 Numbers = Int[np.ndarray, " rows"]
@@ -34,14 +35,18 @@ def copies_of(values: Rows, inputs: int) -> tuple[Numbers, tuple[str, ...]]:
     is_state = np.isin(originals, _states(originals))
     rest = groups[~is_state]
     notes = (
-        f"{is_state.sum():,} of {len(values):,} rows are states that recur, and are split like "
-        "any others.",
+        f"{is_state.sum():,} of {len(values):,} rows are identical to a great many others, as when "
+        "a machine is idle. They are taken for separate measurements, and split like other rows.",
     ) * bool(is_state.any())
     if repeats := int((originals[rest] != rest).sum()):
-        fate = "count as chance, since the values are coarse"
+        fate = (
+            "With so few digits, separate measurements often agree, so they are not taken for "
+            "copies, and are split like other rows."
+        )
         if not _repeat_by_chance(values[rest], inputs, originals[rest]):
-            groups[rest], fate = originals[rest], "stay with it on one side of the split"
-        notes += (f"{repeats:,} of {len(values):,} rows repeat an earlier row, and {fate}.",)
+            groups[rest] = originals[rest]
+            fate = "Such copies stay together, so that no network is tested on a row that it saw."
+        notes += (f"{repeats:,} of {len(values):,} rows repeat an earlier row exactly. {fate}",)
     return groups, notes
 
 
@@ -76,8 +81,9 @@ def _repeat_by_chance(values: Rows, inputs: int, originals: Numbers) -> bool:
 
 
 def split(originals: Numbers, table: Tabular) -> tuple[Numbers, Numbers, Numbers]:
-    """Row numbers for training, validation and testing. Copies follow their original. The test
-    rows are drawn first, so that they do not depend on `val_fraction`."""
+    """Row numbers for training, validation and testing. Each row follows its original: the first
+    of its copies, or of its group. The test rows are drawn first, so that they do not depend on
+    `val_fraction`."""
     order = np.random.default_rng(table.seed).permutation(len(originals))
     order = np.arange(len(originals))[::-1] if table.split == "last" else order
     order = order[originals[order] == order]
@@ -88,9 +94,10 @@ def split(originals: Numbers, table: Tabular) -> tuple[Numbers, Numbers, Numbers
     parts = np.split(order, [tests, tests + vals])
     test, val, train = (np.flatnonzero(np.isin(originals, part)) for part in parts)
     if len(train) < 2:
+        units = "different, complete row(s)" if table.groups is None else "group(s)"
         raise UatError(
-            f"{len(order)} distinct, complete row(s) leave fewer than 2 to train on. Give more "
-            "rows, or lower dataset.val_fraction and dataset.test_fraction."
+            f"The table has {len(order)} {units}, which leaves fewer than 2 rows to train on. Give "
+            "more, or lower dataset.val_fraction and dataset.test_fraction."
         )
     return train, val if vals else train, test if tests else train
 
@@ -121,13 +128,15 @@ def folds_of(problem: Problem, is_welcome: bool) -> Folds | None:
     if asked == "auto" and not (is_welcome and has_val and is_random and is_small):
         return None
     rows = stacked(train, val) if has_val else train
-    groups = np.unique(copies_of(np.hstack(rows), problem.inputs)[0], return_inverse=True)[1]
+    is_grouped = settings.get(GROUPS_KEY) is not None
+    originals: Any = problem.groups if is_grouped else copies_of(np.hstack(rows), problem.inputs)[0]
+    groups = np.unique(originals, return_inverse=True)[1]
     distinct = int(groups.max()) + 1
     count = min(_USUAL_FOLDS, distinct) if asked == "auto" else asked
     if count > distinct:
         raise UatError(
-            f"{FOLDS_KEY}={count} is more than the {distinct:,} distinct rows that are not test "
-            "rows. Ask for fewer folds."
+            f"{FOLDS_KEY}={count} is more than the {distinct:,} "
+            f"{'groups' if is_grouped else 'distinct rows'} outside the test set. Ask for fewer."
         )
     if is_random:
         groups = np.random.default_rng(settings["dataset.seed"]).permutation(distinct)[groups]
