@@ -131,6 +131,9 @@ def sweep(
         x: The input columns, by name or by position from 1.
         path: Its file, if that is not the `target`.
         sheet: A workbook's sheet.
+        layout: columns; or matrix, for a map with an input down its side and one along its top.
+            The `target` may then be a tuple of axes or of mesh grids, and `y` the values on them.
+        groups: A column, or a label for each row. Rows that share one are never split.
         decimal: point, comma or auto.
         dates: day_first, month_first or auto.
         missing: What else stands for no value, such as -9999.

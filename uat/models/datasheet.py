@@ -86,6 +86,7 @@ class Datasheet(NamedTuple):
         time_inputs: The names of the inputs that are days since 1970-01-01.
         error_scales: By these each output's errors were divided, to pool them.
         dates: The table's dataset.dates, by which new text is read too.
+        units: Those that its cells spelled out, which new text must have too.
     """
 
     dtype: str = "float64"
@@ -97,6 +98,7 @@ class Datasheet(NamedTuple):
     time_inputs: Sequence[str] = ()
     error_scales: Sequence[float] = ()
     dates: str = "auto"
+    units: str = ""
 
     @classmethod
     def of(
@@ -110,8 +112,9 @@ class Datasheet(NamedTuple):
         """Of a network that was fitted with a job's `settings`."""
         names = tuple(input_names), tuple(output_names)
         domain = domain and Domain.from_settings(domain, settings, names[0])
-        is_relative, dates = settings.get("error") == "relative", settings.get("dataset.dates")
-        return cls(settings["dtype"], *names, domain, errors, is_relative, dates=dates or "auto")
+        is_relative = settings.get("error") == "relative"
+        dates, units = settings.get("dataset.dates") or "auto", settings.get("dataset.units", "")
+        return cls(settings["dtype"], *names, domain, errors, is_relative, dates=dates, units=units)
 
     @property
     def region(self) -> str:

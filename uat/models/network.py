@@ -86,7 +86,9 @@ class Predictor:
             from uat.problems.tables.points import points_of
 
             sheet = self.datasheet
-            return points_of(x, sheet.input_names, sheet.time_inputs, self.inputs, sheet.dates)
+            return points_of(
+                x, sheet.input_names, sheet.time_inputs, self.inputs, sheet.dates, sheet.units
+            )
         points = np.asarray(x, float)
         if points.ndim < 2 and self.inputs == 1:
             return points.reshape(-1, 1)

@@ -47,7 +47,9 @@ _TABLE_OPTIONS = tuple(f.name for f in fields(Tabular) if f.name not in ("name",
 PROBLEM_OPTIONS = ("name", "dataset", "data_seed", *ERROR_KEYS, *_FUNCTION_OPTIONS, *_TABLE_OPTIONS)
 
 _PLAIN = ErrorSettings()
-_TABLE_PATH = re.compile(r"\.(csv|tsv|txt|dat|xls[xmb]?|ods|parquet|np[yz])$", re.IGNORECASE)
+_TABLE_PATH = re.compile(
+    r"\.(csv|tsv|txt|dat|xls[xmb]?|ods|parquet|feather|json|mat|np[yz]|gz)$", re.IGNORECASE
+)
 
 
 def problem_from_config(

@@ -79,6 +79,8 @@ class Problem:
     log_outputs: tuple[int, ...] = ()
     # Noise-free samples of a function's boundary, for the max error alone.
     boundary: Samples | None = None
+    # With dataset.groups, the group of each training row and then of each validation row.
+    groups: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         keep(self, domain=self.domain and Domain.of(self.domain, self.log_inputs))
@@ -196,7 +198,8 @@ class Problem:
     @cached_property
     def hash(self) -> str:
         digest = hashlib.sha256()
-        for array in filter(len, (*self.train, *self.val, *self.test, *(self.boundary or ()))):
+        others = (*(self.boundary or ()), *([] if self.groups is None else [self.groups]))
+        for array in filter(len, (*self.train, *self.val, *self.test, *others)):
             digest.update(repr(array.shape).encode())
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:16]

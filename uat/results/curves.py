@@ -36,9 +36,9 @@ def parsimony_of(rows: pd.DataFrame, floor: float) -> Parsimony | None:
     if ranked.empty:
         return None
     best = ranked.loc[ranked["val_rmse"].idxmin()]
-    least = _row_errors(best)
+    least, groups = _row_errors(best), StoredJob(best["batch"].parents[1]).problem.groups
     sizes = (row for _, row in ranked.drop_duplicates("budget").iterrows())
-    tried = (Parsimony(row, best, standard_error(_row_errors(row), least)) for row in sizes)
+    tried = (Parsimony(row, best, standard_error(_row_errors(row), least, groups)) for row in sizes)
     return next(it for it in tried if it.small.val_rmse <= max(best.val_rmse + it.margin, floor))
 
 

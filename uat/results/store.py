@@ -137,7 +137,10 @@ class StoredJob:
         stored, problem = cls(folder / "jobs" / job.id), job.problem
         if not (data := folder / "data" / f"{problem.hash}.npz").exists():
             parts = {name: it for name in (*_SPLITS, "boundary") if (it := getattr(problem, name))}
-            write_arrays(data, {f"{n}_{a}": getattr(parts[n], a) for n in parts for a in "xy"})
+            arrays = {f"{n}_{a}": getattr(parts[n], a) for n in parts for a in "xy"}
+            write_arrays(
+                data, arrays | ({} if problem.groups is None else {"groups": problem.groups})
+            )
         if problem.function and not stored._landmarks.exists():
             write_arrays(stored._landmarks, problem.landmarks._asdict())
         if not (description := stored.path / "job.json").exists():
@@ -199,6 +202,7 @@ class StoredJob:
             x_logs,
             y_logs,
             boundary,
+            data.get("groups"),
         )
 
     def request(self, grid: Grid) -> Request:

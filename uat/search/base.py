@@ -172,7 +172,7 @@ def finished_parts(
     errors = trained.errors._replace(
         train_rmse=train,
         val_rmse=root_mean_square(residuals),
-        val_rmse_se=standard_error(row_errors),
+        val_rmse_se=standard_error(row_errors, groups=job.problem.groups),
         # A verdict is on the saved network, so it may not be further from these rows either.
         val_max_error=max(float(np.abs(residuals).max()), largest),
     )

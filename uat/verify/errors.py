@@ -195,11 +195,17 @@ def root_mean_square(errors: np.ndarray) -> float:
     return largest and largest * float(np.sqrt(np.mean((errors / largest) ** 2)))
 
 
-def standard_error(errors: np.ndarray, others: np.ndarray | None = None) -> float:
+def standard_error(
+    errors: np.ndarray, others: np.ndarray | None = None, groups: np.ndarray | None = None
+) -> float:
     """Of the RMSE of these rows' errors, or of its difference from that of `others` at the same
-    rows. A difference of mean squares, over the sum of their roots, is that of the roots."""
+    rows. A difference of mean squares, over the sum of their roots, is that of the roots.
+    Rows of one of the `groups` are not independent, so their deviations are summed first."""
     second = errors if others is None else others
     if not (size := root_mean_square(errors) + root_mean_square(second)):
         return 0.0
     squares = (errors / size) ** 2 - (0 if others is None else (others / size) ** 2)
+    if groups is not None:
+        sums = np.bincount(np.unique(groups, return_inverse=True)[1], squares - squares.mean())
+        squares = sums * len(sums) / len(squares)
     return size * float(squares.std(ddof=1) / np.sqrt(len(squares)))
