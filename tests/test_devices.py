@@ -166,3 +166,32 @@ def test_plans_respect_slurm(machine, monkeypatch, variables, memory):
     for name, value in variables.items():
         monkeypatch.setenv(f"SLURM_{name}", str(value))
     assert gibibytes() == memory
+
+
+def test_only_fits_leave_the_first_cpu():
+    # The second of two CPUs stands for a GPU: JAX's default device, which the host must not use.
+    script = """
+import jax, jax.numpy as jnp, numpy as np, uat
+from jax._src import compiler
+jax.config.update("jax_default_device", jax.devices()[1])
+jax.local_devices, used, compile = lambda **_: jax.devices()[:1], set(), compiler.compile_or_get_cached
+def noted(backend, module, devices, *rest, **options):
+    used.update(device.id for device in np.ravel(devices))
+    return compile(backend, module, devices, *rest, **options)
+compiler.compile_or_get_cached = noted
+options = dict(device="cpu", width=2, points=16, optimizer="lm", steps=2, report=False)
+uat.sweep(lambda x: jnp.sin(x), activation=lambda z: z / (1 + z**2), objective="h1", **options)
+uat.sweep("x", model="rbf", **options).network()([0.5])
+print(used)
+"""
+    flags = "--xla_force_host_platform_device_count=2"
+    assert finish(start(sys.executable, "-c", script, XLA_FLAGS=flags)).split()[-1] == "{0}"
+
+
+def test_a_bundled_model_is_sized_without_a_backend():
+    script = """
+from jax._src import xla_bridge
+from uat.models.catalogue import model_from
+print(model_from("rbf", {}).count_parameters((2, 5, 1)) > 0, xla_bridge.backends_are_initialized())
+"""
+    assert finish(start(sys.executable, "-c", script)).split() == ["True", "False"]

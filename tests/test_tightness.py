@@ -12,8 +12,7 @@ from uat.jobs.recipe import Recipe
 from uat.models.activations import register, traits
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Samples
-from uat.search.neurons import flanks
-from uat.search.sides import subsets_summing_to
+from uat.search.neurons import flanks, subsets_summing_to
 
 
 def table(*target, **options):
@@ -57,14 +56,14 @@ def test_an_activation_has_sides_if_turning_it_adds_a_line(activation, slope):
 def test_a_subset_with_a_given_sum_is_found(count, size):
     rng = np.random.default_rng(count)
     terms, chosen = rng.normal(size=(count, size)), rng.random(count) < 0.5
-    np.testing.assert_array_equal(subsets_summing_to(chosen @ terms, terms, rng)[0], chosen)
+    np.testing.assert_array_equal(subsets_summing_to(chosen @ terms, terms)[0], chosen)
 
 
 def test_a_sum_of_many_terms_is_nearly_met():
     rng = np.random.default_rng(0)
     terms = rng.normal(size=(60, 2))
     target = terms[::3].sum(axis=0)
-    assert np.abs(subsets_summing_to(target, terms, rng)[0] @ terms - target).max() < 0.01
+    assert np.abs(subsets_summing_to(target, terms)[0] @ terms - target).max() < 0.01
 
 
 def test_a_plane_reaches_its_least_maximum_error():

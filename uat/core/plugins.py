@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from uat.core.backends import start_backends
+from uat.core.backends import host_jax
 from uat.core.checks import UatError
 
 T = TypeVar("T")
@@ -41,9 +41,8 @@ def traced_digest(subject: str, function: Callable[..., Any], *arguments: Any) -
     """Of the program that JAX makes of it, so any change to what it computes changes this."""
     import jax
 
-    start_backends()
     try:
-        with jax.enable_x64():
+        with host_jax():
             # JAX remembers how it traced a function, so it is given a new one.
             traced = jax.make_jaxpr(lambda *given: function(*given))(*arguments)
     except Exception as error:

@@ -66,6 +66,7 @@ class Program:
             train = val = train.take(lane.rows)
             real = (len(lane.rows),) * 2
         if (more := lane.more_rows) is not None:
+            more = more if train.weights is None else more.reweighted(jnp.ones_like(more.x[:, :1]))
             train, val = (jax.tree.map(lambda *a: jnp.vstack(a), it, more) for it in (train, val))
         if lane.weights is not None:
             roots = jnp.sqrt(lane.weights)[:, None]

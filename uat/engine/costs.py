@@ -14,13 +14,13 @@ _PER_PARAMETER = 6  # operations for each point: a multiplication and an additio
 _LAYER_ARRAYS, _PARAMETER_ARRAYS, _JACOBIANS, _GRAMS = 5, 64, 3, 6
 _MEASURING_ARRAYS = 2
 _SPEED = 3e10  # operations a second, for one core of a server
-_FITS_A_RUNG, _SECONDS_A_RUNG = 3, 1.5  # of `best`: its few long fits, and at effort 1 its race
+_FITS_A_RUNG, _SECONDS_A_RUNG = 1.2, 0.5  # of `best`: its long fits, and at effort 1 its race
 
 
 def operations(job: Job, hidden: tuple[int, ...]) -> float:
     """Floating-point operations for one fit."""
     sizes, parameters = job.shapes.sizes(hidden), job.shapes.parameters(hidden)
-    points, total = job.sampling.count(parameters), 0.0
+    points, total = job.sampling.count(parameters, "tanh"), 0.0
     for stage in job.recipe.optimizer.stages():
         per_point = _PER_PARAMETER * parameters + _ACTIVATION * sum(sizes[1:])
         per_point += stage.is_second_order * 2 * parameters**2 * job.loss.values

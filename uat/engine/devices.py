@@ -26,9 +26,6 @@ _thread = threading.local()
 def find_devices(device: str) -> list[Any]:
     """Starts JAX's backends."""
     platform = None if choice("device", device, DEVICES) == "auto" else device
-    allowed = jax.config.values["jax_platforms"]
-    if device == "cpu" and allowed and "cpu" not in allowed:
-        jax.config.update("jax_platforms", f"{allowed},cpu")
     if (failure := start_backends()) and device != "cpu":
         raise UatError(
             f"device={device}, but JAX cannot start: {failure:.300}. Check the GPU's driver, JAX's "

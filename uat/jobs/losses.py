@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from jaxtyping import Float
 
+from uat.core.backends import host_jax
 from uat.core.checks import UatError
 from uat.core.objectives import H1
 from uat.core.plugins import failure, traced_digest
@@ -173,7 +174,7 @@ class EquationLoss(ValueLoss):
         of_constant = partial(equation_at, self._equation, lambda p: jnp.asarray(constant))
         points = self._known(self._problem.train)
         try:
-            with jax.enable_x64():
+            with host_jax():
                 found = jax.jit(of_constant)(points)
         except Exception as error:
             raise failure(self._subject, error) from error
@@ -208,7 +209,6 @@ class EquationLoss(ValueLoss):
         return False
 
     def residuals(self, network: Any, samples: Samples) -> Residuals:
-        import jax
 
         model, (inputs, *hidden, outputs) = self._recipe.model, network.sizes
         padded = [max(_LEAST_PADDED, 1 << (max(hidden) - 1).bit_length())] * len(hidden)
@@ -219,7 +219,7 @@ class EquationLoss(ValueLoss):
         arguments = params, np.array(hidden), [(it.shift, it.scale) for it in scalings]
         points, count = self._known(samples), len(samples.x)
         blocks = np.resize(np.arange(count), (-(-count // _BLOCK), _BLOCK))
-        with jax.enable_x64():
+        with host_jax():
             at = self._compiled(sizes, network.activation)
             return np.vstack([at(*arguments, points.take(rows)) for rows in blocks])[:count]
 

@@ -19,11 +19,11 @@ from uat.problems.settings import POINTS_FOR_ONE_INPUT, SAMPLING_KEY
 # are whether it has one input, and whether its activation, or a function of one input, is rough.
 _RULES = {
     (False, False): (56, 512),
-    (False, True): (56, 1024),
+    (False, True): (56, 2048),
     (True, False): (160, 256),
     (True, True): (256, 1024),
 }
-_MOST_POINTS = 1 << 15
+_MOST_POINTS = 1 << 14  # as a step costs their number times the square of the parameters
 _RESOLVED = (
     1e-9  # of its range: so close a polynomial of half as many terms is to a smooth function
 )

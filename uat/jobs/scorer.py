@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from uat.core.backends import host_jax
 from uat.jobs.losses import EquationLoss, Residuals, ValueLoss
 from uat.jobs.recipe import Recipe
 from uat.jobs.sampling import Sampling
@@ -90,9 +91,8 @@ class Scorer:
             return np.inf
         if self.recipe.objective.is_least_squares:
             return root_mean_square(residuals)
-        import jax
 
-        with jax.enable_x64(), np.errstate(all="ignore"):
+        with host_jax(), np.errstate(all="ignore"):
             error = float(self.recipe.objective.error_of(residuals / self.loss.unit))
         return np.inf if np.isnan(error) else error
 

@@ -20,7 +20,7 @@ from jaxtyping import Float
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from uat.core.backends import start_backends
+from uat.core.backends import host_jax
 from uat.core.checks import UatError
 from uat.core.plugins import accepted, digest, failure, traced_digest
 from uat.models.datasheet import Datasheet
@@ -103,9 +103,8 @@ class Model:
 
     def start(self, sizes: Sizes, activation: str, extent: Extent, rng: Generator) -> Params:
         """At the true width and in float64, so it depends on neither padding nor dtype."""
-        import jax
 
-        with jax.enable_x64():
+        with host_jax():
             tree = _initialiser(self, sizes, activation)(rng.integers(2**32, dtype=np.uint32))
         return {path: np.asarray(array, float) for path, array in flat(tree).items()}
 
@@ -164,7 +163,7 @@ def _functions(model: Model, pattern: Pattern) -> tuple[str, str]:
     first, *_ = accepted(model.shapes, [*probes(equal)[:2], next(iter(each))])
     # Small weights, and one number for each probe, keep a machine's rounding out of the digest.
     samples = [sample(first, 2), *(sample(it, 2 * math.sqrt(max(it))) for it in each)]
-    with jax.enable_x64():
+    with host_jax():
         y, *others = jax.device_get(_run_once(values)(samples))
     paths, norms = (
         " ".join(sorted(model.shapes(first))),
@@ -184,10 +183,10 @@ def _rounded(values: Any) -> bytes:
 def _shapes(model: Model, sizes: Sizes) -> dict[str, tuple[int, ...]]:
     import jax
 
-    start_backends()
     subject, x = f"model={model.name} at width {max(sizes[1:-1])}", np.zeros((2, sizes[0]))
     try:
-        with jax.enable_x64():
+        # A bundled model computes nothing here, so a login node need not start a backend.
+        with jax.enable_x64() if model.is_bundled else host_jax():
             module = model.module(sizes, ("tanh",))
             y, variables = jax.eval_shape(
                 lambda x: module.init_with_output(jax.random.key(0), x), x
@@ -263,7 +262,7 @@ class ModuleNetwork(NeuralNetwork):
         apply = _compiled(self._known_model, self.sizes, self.activation, np.dtype(dtype))
         points = self.x_scaling.astype(dtype).apply(self.as_points(x).astype(dtype))
         padded = np.pad(points, ((0, -len(points) % _BLOCK), (0, 0)))
-        with jax.enable_x64():
+        with host_jax():
             params = jax.device_put({path: a.astype(dtype) for path, a in self.params.items()})
             blocks = [apply(params, block) for block in padded.reshape(-1, _BLOCK, self.inputs)]
         y = np.concatenate([np.zeros((0, self.sizes[-1]), dtype), *blocks])[: len(points)]
@@ -292,12 +291,11 @@ class ModuleNetwork(NeuralNetwork):
 def _compiled(model: "Model", sizes: Sizes, activation: str, dtype: np.dtype) -> Any:
     import jax
 
-    start_backends()
     model.check_unchanged(sizes)
     module = model.module(sizes, (activation,))
     params = {
         path: jax.ShapeDtypeStruct(shape, dtype) for path, shape in model.shapes(sizes).items()
     }
     apply = jax.jit(lambda params, x: module.apply({"params": nested(params)}, x).astype(dtype))
-    with jax.enable_x64(), jax.default_matmul_precision("highest"):
+    with host_jax(), jax.default_matmul_precision("highest"):
         return apply.lower(params, jax.ShapeDtypeStruct((_BLOCK, sizes[0]), dtype)).compile()

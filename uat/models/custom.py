@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
 
-from uat.core.backends import start_backends
+from uat.core.backends import host_jax
 from uat.core.checks import UatError
 from uat.core.plugins import digest
 from uat.problems.callables import required_arguments
@@ -28,9 +28,8 @@ def snapshot(activation: Function, name: str) -> tuple[Function, str]:
             f"activation={name} takes {arguments} arguments, and an activation gets one. Fix the "
             "others, as in lambda z: f(z, 0.2)."
         )
-    start_backends()
     try:
-        with jax.enable_x64():
+        with host_jax():
             # JAX remembers how it traced a function, so it is given a new one each time.
             values = np.asarray(jax.jit(lambda z: activation(z))(_PROBE))
             if values.shape != _PROBE.shape:
@@ -42,12 +41,12 @@ def snapshot(activation: Function, name: str) -> tuple[Function, str]:
         ) from error
 
     def function(z: Any) -> Any:
-        with jax.enable_x64():
+        with host_jax():
             return jax.vmap(traces[z.dtype])(z.reshape(-1, 1))[0].reshape(z.shape).astype(z.dtype)
 
     if not np.allclose(values, on_host(function, _PROBE), equal_nan=True):
         raise _not_elementwise(name)
-    with jax.enable_x64():
+    with host_jax():
         # This also fixes any derivative rule of its own, which JAX traces on first use.
         at_zero = [jax.jvp(function, (np.zeros(1, t),), (np.ones(1, t),)) for t in traces]
     if not np.isfinite(at_zero).all():
@@ -86,6 +85,6 @@ def on_host(function: Function, z: np.ndarray) -> np.ndarray:
     size = _SMALLEST_PROGRAM
     while size < z.size:
         size *= 4
-    with jax.enable_x64(), jax.ensure_compile_time_eval():  # a trace may ask for its traits
+    with host_jax(), jax.ensure_compile_time_eval():  # a trace may ask for its traits
         values = _compiled(function)(np.pad(z.ravel(), (0, size - z.size)))
     return np.asarray(values)[: z.size].reshape(z.shape)

@@ -13,10 +13,12 @@ from uat.models.params import Layers, params_of
 from uat.models.traits import Activation
 from uat.problems.problem import Samples
 from uat.search.base import Candidate
-from uat.search.neurons import Layer
+from uat.search.neurons import Layer, subsets_summing_to
 from uat.search.tuning import TUNING
 from uat.solvers.base import CONVERGED, Fit
 from uat.verify.proofs.sections import Piece, Section
+
+_SECTIONS = threading.Lock()
 
 
 class Segmentation:
@@ -89,20 +91,8 @@ def oriented(knots: np.ndarray, samples: Samples, leak: float) -> Layer:
 def facing(bends: np.ndarray, trend: float, leak: float) -> np.ndarray:
     """1 for each neuron that faces right, and -1 for each that is turned round."""
     weights = bends / (1 - leak)
-    return np.where(_subset_summing_to(leak * weights.sum() - trend, (1 + leak) * weights), -1, 1)
-
-
-def _subset_summing_to(target: float, values: np.ndarray) -> np.ndarray:
-    """Approximately: the partial sums are thinned to an even sample as they multiply."""
-    sums, subsets = np.zeros(1), np.zeros((1, len(values)), bool)
-    for index in np.argsort(-np.abs(values)):
-        taken = subsets.copy()
-        taken[:, index] = True
-        sums, subsets = np.r_[sums, sums + values[index]], np.r_[subsets, taken]
-        if len(sums) > TUNING.beam:
-            keep = np.argsort(sums)[::2]
-            sums, subsets = sums[keep], subsets[keep]
-    return subsets[np.abs(sums - target).argmin()]
+    target, terms = np.array([leak * weights.sum() - trend]), (1 + leak) * weights[:, None]
+    return np.where(subsets_summing_to(target, terms)[0], -1, 1)
 
 
 def has_broken_lines(job: Job, activation: str) -> bool:
@@ -128,10 +118,15 @@ def broken_lines(job: Job, activation: str, width: int) -> tuple[list[Candidate]
     )
 
 
-@lru_cache(maxsize=8)  # the next width, and every seed, asks again
-def _closest(job: Job, pieces: int) -> list[Piece]:
+@lru_cache(maxsize=8)  # every width and seed asks
+def _section(job: Job) -> Section:
     scalings = job.loss.x_scaling, job.loss.y_scaling
-    return Section.of_one_input(job.problem, scalings, 0, job.problem.is_relative).closest(pieces)
+    return Section.of_one_input(job.problem, scalings, 0, job.problem.is_relative)
+
+
+def _closest(job: Job, pieces: int) -> list[Piece]:
+    with _SECTIONS:  # in turn, so that neighbours find each other's work done
+        return _section(job).closest(pieces)
 
 
 def _layers(

@@ -11,7 +11,7 @@ from uat.models.network import MlpNetwork, Predictor
 from uat.search.base import Candidate, Search
 from uat.search.broken_lines import broken_lines
 from uat.search.fitter import Fitter
-from uat.search.minimax import minimax
+from uat.search.minimax import exchange, minimax
 from uat.search.race import Race
 from uat.search.starts import starts_for
 from uat.search.tuning import TUNING
@@ -33,10 +33,20 @@ def winner(job: Job, key: Key, field: Sequence[Candidate]) -> Search[Candidate]:
             found.append((yield from minimax(race, starts_for(job, key, False), finalists, rng)))
     else:
         found = list(field[: race.leaders])
-        found += yield from race.fitter.finish(found, race.steps)
+        if later := (yield from race.fitter.finish(found, race.steps)):
+            found += later
+        elif race.is_rugged and job.sampling.is_by_size and _is_exact(job, found[0]):
+            # A kink can lie anywhere in a gap between the points.
+            found = [(yield from exchange(race.fitter, found[0], (), rng))]
     if len(found) == 1:
         return found[0]
     return min(found, key=lambda it: job.scorer.score(race.fitter.network(it)))
+
+
+def _is_exact(job: Job, candidate: Candidate) -> bool:
+    """At its training points."""
+    least = candidate.fit.history[:, 1].min(initial=math.inf)
+    return job.scorer.is_of_values and least <= TUNING.stalled * job.loss.floor
 
 
 def _distinct(field: Sequence[Candidate]) -> list[Candidate]:
@@ -55,5 +65,5 @@ def polish(job: Job, key: Key, network: MlpNetwork, found: list[Predictor]) -> S
     candidate = Candidate.start("polish", network.sizes[1:-1], start.params)
     fitter = Fitter(job, key)
     [fit] = yield from fitter.explore([candidate], job.recipe.optimizer.steps)
-    field = yield from fitter.settle([candidate.continued(fit)], TUNING.last_steps)
+    field = yield from Race.at(job, key, key.budget).settled([candidate.continued(fit)])
     found.append(fitter.network((yield from winner(job, key, field))))

@@ -50,12 +50,10 @@ class Fitter:
 
     def explored_rows(self, hidden: Hidden) -> int:
         job, parameters = self.job, self.job.shapes.parameters(hidden)
+        usual, needed = TUNING.explored_rows, TUNING.rows_per_parameter * parameters
         if job.sampling.is_by_size and job.problem.inputs > 1:
-            return max(TUNING.fewest_residuals, job.sampling.count(parameters) // TUNING.sparser)
-        needed = TUNING.rows_per_parameter * parameters
-        return min(
-            max(TUNING.explored_rows, 1 << (needed - 1).bit_length()), self._all_rows(hidden)
-        )
+            usual = max(TUNING.fewest_residuals, job.sampling.count(parameters) // TUNING.sparser)
+        return min(max(usual, 1 << (needed - 1).bit_length()), self._all_rows(hidden))
 
     def explore(self, candidates: Iterable[Candidate], steps: int) -> Search[list[Fit]]:
         """Least squares, on a sample of the rows if they are many."""

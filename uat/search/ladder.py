@@ -263,7 +263,7 @@ class Climb:
         if skip := self._skip_starts:
             relaxed = Race.at(skip.job, key, budget)
             leader, *_ = yield from relaxed.finalists(skip, budget, parent, pruned, rng)
-            pruned, *_ = yield from race.run(skip.turned(leader, TUNING.turned_starts, rng))
+            pruned, *_ = yield from race.run(skip.turned(leader, TUNING.turned_starts))
             race = replace(race, room=race.room * TUNING.skip_share, is_rugged=False)
         return parent, (yield from race.finalists(starts, budget, parent, pruned, rng))
 

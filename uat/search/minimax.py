@@ -19,8 +19,8 @@ from uat.search.tuning import TUNING
 def minimax(
     race: Race, starts: Starts, field: list[Candidate], rng: Generator
 ) -> Search[Candidate]:
-    """Each stage descends a higher norm, and only the leaders go on. Then the worst points of the
-    domain join the winner's rows, until they add nothing."""
+    """Each stage descends a higher norm, and only the leaders go on. Under the first, the leader's
+    variations race too, as the minima of least squares may all lie elsewhere."""
     fitter, job, pool = race.fitter, starts.job, _pool(starts.job.problem)
 
     def staged(
@@ -44,17 +44,23 @@ def minimax(
     for powers in later:
         leaders = [it for _, it in ranked[: math.ceil(min(len(field), len(ranked)) / TUNING.cut)]]
         ranked = sorted((yield from staged(leaders, powers)), key=itemgetter(0))
-    latest, lowest, known = ranked[0][1], (math.inf, ranked[0][1]), len(pool.x)
+    return (yield from exchange(fitter, ranked[0][1], TUNING.powers[-2:], rng))
+
+
+def exchange(
+    fitter: Fitter, latest: Candidate, powers: tuple[float, ...], rng: Generator
+) -> Search[Candidate]:
+    """The worst points of the domain join the rows, until they add nothing. Without `powers` the
+    fits are of least squares."""
+    job, pool, lowest = fitter.job, _pool(fitter.job.problem), (math.inf, latest)
+    known, floor = len(pool.x), TUNING.peak * job.loss.floor
     for left in reversed(range(TUNING.exchanges + 1)):
         errors, peaks = job.scorer.peaks(fitter.network(latest))
-        lowest = min(lowest, (errors.max_error, latest), key=lambda it: it[0])
-        if not (
-            left and errors.max_error > max(TUNING.joining_error * latest.error, job.loss.floor)
-        ):
+        lowest = min(lowest, (errors.max_error, latest), key=itemgetter(0))
+        if not (left and errors.max_error > max(TUNING.joining_error * latest.error, floor)):
             break
         assert job.problem.function
         pool = stacked(pool, Samples(peaks.x, job.problem.function(peaks.x)))
-        powers = TUNING.powers[-2], TUNING.powers[-1]
         latest = yield from _stage(fitter, latest, powers, pool, rng, len(pool.x) - known)
     return lowest[1]
 
@@ -62,7 +68,7 @@ def minimax(
 def _stage(
     fitter: Fitter,
     start: Candidate,
-    powers: tuple[float, float],
+    powers: tuple[float, ...],
     pool: Samples,
     rng: Generator,
     joined: int = 0,

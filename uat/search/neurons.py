@@ -6,9 +6,10 @@ A layer is its kernel with the bias as a last row.
 from collections.abc import Iterator
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from numpy.random import Generator
 from scipy.linalg import qr, solve_triangular
+from scipy.spatial import KDTree
 
 from uat.models.activations import traits
 from uat.models.initialisers import Extent
@@ -145,6 +146,27 @@ def on_flanks(middles: np.ndarray, activation: str, rng: Generator) -> Layer:
     neuron = traits(activation)
     slopes = neuron.gain * rng.uniform(*TUNING.flank_steepness) / np.gradient(middles)
     return np.stack([slopes, neuron.centre - slopes * middles])
+
+
+def subsets_summing_to(
+    target: Float[np.ndarray, " size"], terms: Float[np.ndarray, "terms size"]
+) -> Bool[np.ndarray, "subsets terms"]:
+    """The nearest few, by meeting in the middle (Horowitz and Sahni, 1974). Where the terms are
+    too many for that, it improves on a greedy choice, in random groups."""
+    subsets, rng = np.zeros((1, len(terms)), bool), np.random.default_rng(0)
+    for index in np.argsort(-np.linalg.norm(terms, axis=1)):
+        subsets[0, index] = (target - subsets[0] @ terms - terms[index] / 2) @ terms[index] > 0
+    for _ in range(1 if len(terms) <= TUNING.most_turned else TUNING.turning_rounds):
+        group, best = rng.permutation(len(terms))[: TUNING.most_turned], subsets[0].copy()
+        best[group] = False
+        halves = np.array_split(group, 2)
+        choices = [np.arange(1 << len(it))[:, None] >> np.arange(len(it)) & 1 for it in halves]
+        left, right = (chosen @ terms[half] for chosen, half in zip(choices, halves, strict=True))
+        distances, partners = KDTree(right).query(target - best @ terms - left)
+        nearest = np.argsort(distances)[: TUNING.turnings]
+        subsets = np.tile(best, (len(nearest), 1))
+        subsets[:, group] = np.hstack([choices[0][nearest], choices[1][partners[nearest]]])
+    return subsets
 
 
 def without_weakest(

@@ -104,20 +104,18 @@ class Race:
         return (yield from self.settled(field))
 
     def settled(self, field: list[Candidate]) -> Search[list[Candidate]]:
-        """With the leaders fitted on all rows. Without projection a precise fit creeps, too slowly
-        for a race to wait for it, so it goes on for as long as there is room."""
-        job, count = self.fitter.job, self.leaders
-        if job.has_skip or (job.scorer.seeks_worst and self.fitter.is_projected):
+        """With the leaders fitted on all rows."""
+        job, is_projected = self.fitter.job, self.fitter.is_projected
+        if job.has_skip or (job.scorer.seeks_worst and is_projected):
             return field  # another fit follows
+        each, least, most = TUNING.last_steps if is_projected else TUNING.creeping_steps
         steps = (
-            0
-            if self.fitter.is_projected or self.is_rugged
-            else round(TUNING.steps_per_room * self.room)
+            least
+            if self.is_rugged and not is_projected
+            else min(max(round(each * self.room), least), most)
         )
-        leaders = yield from self.fitter.settle(
-            field[:count], min(max(steps, TUNING.last_steps), self.steps)
-        )
-        return sorted(leaders, key=lambda it: it.error) + field[count:]
+        leaders = yield from self.fitter.settle(field[: self.leaders], steps)
+        return sorted(leaders, key=lambda it: it.error) + field[self.leaders :]
 
     @property
     def worthwhile(self) -> float:

@@ -10,17 +10,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Bool, Float
-from numpy.random import Generator
-from scipy.spatial import KDTree
 
 from uat.core.grid import Key
 from uat.jobs.job import Job
 from uat.models.activations import traits
 from uat.search.base import Candidate
-from uat.search.neurons import SolvedLayer
+from uat.search.neurons import SolvedLayer, subsets_summing_to
 from uat.search.starts import ShallowStarts, layer_of
-from uat.search.tuning import TUNING
 
 
 class SkipStarts(ShallowStarts):
@@ -39,33 +35,14 @@ class SkipStarts(ShallowStarts):
             layer = np.delete(layer, order[rank % len(order)], axis=1)
         return self.of_layer("descent", layer, parent)
 
-    def turned(self, fitted: Candidate, count: int, rng: Generator) -> Iterator[Candidate]:
+    def turned(self, fitted: Candidate, count: int) -> Iterator[Candidate]:
         """The likeliest starts for a network without the skip."""
         layer, samples = layer_of(fitted), self.rows_for(fitted.hidden)
         outer, skip = self.solved(layer, fitted.hidden).weights()
         terms = traits(self.activation).turning_slope * layer[:-1].T[:, :, None] * outer[:, None]
-        subsets = subsets_summing_to(-skip.ravel(), terms.reshape(len(terms), -1), rng)
+        subsets = subsets_summing_to(-skip.ravel(), terms.reshape(len(terms), -1))
         layers = [layer * np.where(it, -1, 1) for it in subsets]
         layers.sort(
             key=lambda it: np.square(SolvedLayer(it, self.activation, samples).residual).sum()
         )
         return (self.of_layer("turning", it, fitted) for it in layers[:count])
-
-
-def subsets_summing_to(
-    target: Float[np.ndarray, " size"], terms: Float[np.ndarray, "terms size"], rng: Generator
-) -> Bool[np.ndarray, "subsets terms"]:
-    """The nearest few, by meeting in the middle (Horowitz and Sahni, 1974). Where the terms are
-    too many for that, it takes random groups of them in turn."""
-    subsets = np.zeros((1, len(terms)), bool)
-    for _ in range(1 if len(terms) <= TUNING.most_turned else TUNING.turning_rounds):
-        group, best = rng.permutation(len(terms))[: TUNING.most_turned], subsets[0].copy()
-        best[group] = False
-        halves = np.array_split(group, 2)
-        choices = [np.arange(1 << len(it))[:, None] >> np.arange(len(it)) & 1 for it in halves]
-        left, right = (chosen @ terms[half] for chosen, half in zip(choices, halves, strict=True))
-        distances, partners = KDTree(right).query(target - best @ terms - left)
-        nearest = np.argsort(distances)[: TUNING.turnings]
-        subsets = np.tile(best, (len(nearest), 1))
-        subsets[:, group] = np.hstack([choices[0][nearest], choices[1][partners[nearest]]])
-    return subsets

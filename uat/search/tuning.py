@@ -59,9 +59,11 @@ class Tuning:
     # Fits
     explored_rows: int = 4096  # a race runs on a sample of so many, to bound its time
     rows_per_parameter: int = 4  # or on the next power of two with these, so as not to overfit it
-    sparser: int = 4  # or on this part of the points that follow a size, with several inputs
-    last_steps: int = 20  # on all rows, once a sample has brought a fit close
-    steps_per_room: float = 100  # or so many for each start that a race has room for
+    sparser: int = 8  # or on this part of the points that follow a size, with several inputs
+    # Steps on all rows, once a sample has brought a fit close: for each start that the race has
+    # room for, and at least and at most. A precise fit without projection creeps, and takes more.
+    last_steps: tuple[int, int, int] = (6, 4, 20)
+    creeping_steps: tuple[int, int, int] = (100, 20, 1000)
     jacobian_values: int = 1 << 24  # a larger Jacobian is left to plain LM, which builds blocks
     lm_patience: int = 15  # steps: LM rejects several in a row while it finds its damping
     uphill_patience: int = 150  # steps, as the validation error rises while a fit goes uphill
@@ -115,7 +117,6 @@ class Tuning:
     slope_spread: float = 0.7  # of the logarithm of a deep network's new neuron's slope
     deep_dictionary: int = 48  # it is the best of so many, while the fit is rough
     knot_sites: int = 512  # places at which a straight piece may end; the cost is their square
-    beam: int = 2048  # partial sums that are kept, of the ways to turn ReLUs round
     most_turned: int = (
         24  # neurons whose sides are all tried at once, which costs their number's root
     )

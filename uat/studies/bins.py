@@ -15,6 +15,7 @@ from uat.analysis.answers import tolerance_answer
 from uat.analysis.charts import Chart, Charts, Ends, Line, map_chart
 from uat.analysis.samples import line_points
 from uat.analysis.wording import count, number
+from uat.core.backends import host_jax
 from uat.core.checks import positive, whole
 from uat.exports.network import Network
 from uat.problems.build import problem_from_python
@@ -98,7 +99,7 @@ def run(lab: Lab, config: Config) -> None:
 def _gap_to_flax(network: Network) -> float:
     module, variables = network.to_flax()
     x = np.random.default_rng(0).uniform(-1, 1, (200, network.sizes[0]))
-    with jax.enable_x64():
+    with host_jax():
         by_flax = np.asarray(jax.jit(module.apply)(variables, x))
     return float(np.abs(by_flax - network.predict(x)).max())
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from uat.core.backends import start_backends
+from uat.core.backends import host_jax
 from uat.core.checks import UatError
 from uat.problems.formulas.formula import Formula
 from uat.problems.formulas.trees import ArrayFunction, completed, evaluate
@@ -19,14 +19,13 @@ def gradient_of(function: Any) -> ArrayFunction:
     """From points to each output's gradient, one after another in a row."""
     import jax
 
-    start_backends()
     at_point = partial(_formula_at, function) if isinstance(function, Formula) else function.traced
     jacobians = jax.jit(jax.vmap(jax.jacfwd(at_point)))
 
     def gradient(x: np.ndarray) -> np.ndarray:
         blocks = np.resize(x, (-(-len(x) // _BLOCK), _BLOCK, x.shape[1]))
         try:
-            with jax.enable_x64():
+            with host_jax():
                 slopes = np.vstack([jacobians(it).reshape(_BLOCK, -1) for it in blocks])[: len(x)]
         except TypeError as error:
             raise UatError(

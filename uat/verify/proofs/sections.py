@@ -7,8 +7,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import islice
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -182,14 +181,19 @@ class Section:
     def closest(self, most: int) -> list[Piece]:
         """The broken line of at most so many pieces that has the least maximum error."""
         high = 1.0 if self.is_relative else self._size
-        low, best = high * _EPS, list(self.pieces(high))
+        low, best = high * _EPS, self._listed_pieces(high)
         while high > _SETTLED * low:
             middle = max(low * (high / low) ** 0.5, high / _LONGEST_STEP)
-            if len(lines := list(islice(self.pieces(middle), most + 1))) <= most:
+            if len(lines := self._listed_pieces(middle)) <= most:
                 high, best = middle, lines
             else:
                 low = middle
         return best
+
+    @cached_property
+    def _listed_pieces(self) -> Callable[[float], list[Piece]]:
+        """The bisections for neighbouring counts of pieces share most of their tolerances."""
+        return cache(lambda tolerance: list(self.pieces(tolerance)))
 
     @cached_property
     def _size(self) -> float:
