@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -12,6 +13,7 @@ from uat.analysis.charts import Charts
 from uat.core.checks import UatError
 from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
+from uat.models.datasheet import Datasheet
 from uat.models.scaling import Scaling
 from uat.problems.build import problem_from_config, problem_from_python
 from uat.problems.problem import stacked
@@ -211,3 +213,17 @@ def test_a_sweep_keeps_its_region(tmp_path):
     model = onnx.load(network.export(tmp_path / "dome.onnx"))
     facts = {it.key: json.loads(it.value) for it in model.metadata_props}
     assert facts["region"] == "x^2 + y^2 <= 0.9" and facts["region"] in model.doc_string
+
+
+@pytest.mark.parametrize("domain", [(0, 1), {"y": (0, 1), "x": (0, 1)}], ids=["pair", "names"])
+def test_a_networks_region_limits_another_box_too(domain):
+    own = problem_from_python("x+y", domain=(-1, 1), region="x+2*y<=1", points=8).domain
+    sheet = Datasheet(input_names=("x", "y"), domain=own)
+    layers = [(np.zeros((2, 1)), np.zeros(1)), (np.zeros((1, 1)), np.zeros(1))]
+    zero = replace(uat.Network(layers, "tanh"), datasheet=sheet)
+    for region, largest in ((None, 0.5), ("y<=0.25", 0.25), (False, 1)):
+        proof = uat.prove(zero, "y+0*x", domain, region=region, effort=0.01)
+        assert proof.bound == pytest.approx(largest, rel=0.05)
+    polished = uat.polish(zero, lambda x, y: np.sqrt(1.1 - x - 2 * y), domain=domain, points=16)
+    assert polished.datasheet.region == own.region.text
+    assert polished.datasheet.domain == ((0, 1), (0, 1))

@@ -1,37 +1,50 @@
 """The Python interface. It logs nothing to W&B."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from functools import partial
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from uat.analysis.findings import Finding, stored_findings
-from uat.core.checks import UatError, choice, positive, suggestion
-from uat.core.grid import BUDGETS, DEFAULT_AXES, Key, given_budget
+from uat.core.checks import Node, UatError, choice, honoured, positive, suggestion
+from uat.core.grid import BUDGETS, DEFAULT_AXES, Grid, Key, combinations, given_budget, values_of
+from uat.core.objectives import H1
 from uat.engine.placement import DEFAULT_DEVICE, Placement
 from uat.exports.network import Network
 from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
 from uat.models.activations import Function, register
-from uat.models.catalogue import offer
+from uat.models.catalogue import model_options, offer
 from uat.models.datasheet import Datasheet
-from uat.problems.build import PROBLEM_OPTIONS, problem_for_inputs, problem_from_python
+from uat.problems.build import (
+    FUNCTION_OPTIONS,
+    PROBLEM_OPTIONS,
+    TABLE_OPTIONS,
+    is_function,
+    problem_for_inputs,
+    problem_from_python,
+)
 from uat.problems.measure import ErrorMeasure, scale_text
 from uat.problems.problem import Problem
 from uat.problems.settings import ERRORS, FOLDS_KEY, ErrorSettings
 from uat.problems.tables.points import aligned, columns_of
 from uat.results import results as stored
 from uat.results import store
+from uat.results.calls import FolderMemory
 from uat.run import check_here, checked_grids, run_job, start_devices
-from uat.solvers.settings import Best
+from uat.solvers.settings import OPTIMIZERS, Best, FirstOrder
 from uat.verify.proofs import prover
 from uat.verify.proofs.bisection import Proof
 
 if TYPE_CHECKING:
     from uat.views.figures import Plot
+
+# The options of which a list, or a dict, is one value.
+_WHOLE = ("name", "domain", "x", "missing", "keep", "groups", "test", "log_x", "log_y", "layers")
 
 
 class Shown(str):
@@ -88,19 +101,22 @@ def sweep(
     seed: Any = DEFAULT_AXES["seed"],
     optimizer: Any = Best.name,
     tolerance: Any = None,
+    calls: Any = None,
     device: str = DEFAULT_DEVICE,
     lanes: int | str = Placement.lanes,
     out: str | Path | None = None,
     report: bool = True,
     **options: Any,
 ) -> Results:
-    """Train every combination of size, activation, seed and `lr`, and return all of `out`.
+    """Train every combination of the values that are given, and return all of `out`.
 
-    A size, `activation`, `seed` and `lr` each take one value, several, or "a..b", which includes b.
+    An option takes one value, several, or "a..b", which includes b; so does each of `params`.
+    Where one value is itself a list, as a `domain` is, give one. An option goes to those targets,
+    optimizers and models that have it.
 
     Args:
         target: A function, a formula or a preset's name; an array of inputs; a DataFrame or a
-            table's path; or a curve's `problem`.
+            table's path; or a curve's `problem`. Or a list of such targets, other than arrays.
         y: An array of outputs, or the name of a table's output column, or several.
         width: Neurons in each hidden layer. By default "1..30".
         neurons: In place of `width`, a budget of neurons for the whole network.
@@ -111,6 +127,8 @@ def sweep(
             function from a learning rate to one; or a solver of your own.
         tolerance: Stop at the smallest size with this max error. With several outputs it may be a
             list in their order, or a dict by name.
+        calls: For a costly Python function, the most points at which it is evaluated, over the
+            life of the folder. Its values are stored as they come, and a larger budget goes on.
         device: auto, cpu or gpu.
         lanes: Networks in one vmap, or auto.
         out: The sweep's folder, to make or to extend. By default a new one in outputs/.
@@ -138,6 +156,7 @@ def sweep(
         split: random, or last for a test on the final rows.
         val_fraction: The share of rows that chooses between networks.
         test_fraction: The share that errors are reported on.
+        test: In place of that share, your own test rows: (x, y), a DataFrame or a file.
         folds: Those of cross-validation: a number, 0 for none, or auto.
 
     What is minimised:
@@ -178,17 +197,29 @@ def sweep(
     """
     placement = Placement(device, lanes)
     start_devices(placement)
-    of_problem = {name: options.pop(name) for name in PROBLEM_OPTIONS if name in options}
-    others = (*BUDGETS | DEFAULT_AXES, "tolerance", "lanes", *PROBLEM_OPTIONS)
     axis, budget = given_budget({"width": width, "neurons": neurons, "parameters": parameters})
-    recipe = replace(Recipe.from_options(optimizer, tolerance, options, others), axis=axis)
-    problem, tolerance = problem_from_python(target, y, **of_problem).with_tolerance(tolerance)
-    job = Job(problem, recipe)
-    [grid] = checked_grids([(job, recipe.grid(budget, activation, seed, tolerance))])
-    check_here(job, grid, placement)
+    axes = {axis: budget, "activation": activation, "seed": seed}
+    axes |= {"lr": options.pop("lr")} if "lr" in options else {}
+    axes = {key: values_of(key, given) for key, given in axes.items()}
+    of_problem = {name: options.pop(name) for name in PROBLEM_OPTIONS if name in options}
+    configs = [it | axes for it in combinations({"optimizer": optimizer} | options, _WHOLE)]
+    recipes = honoured(_shared_out(configs, _recipe_keys), partial(_recipe, axis, tolerance))
+    if calls is not None and any(it.residual or it.objective == H1 for it, _ in recipes):
+        raise UatError("calls= leaves only values, and residual= and objective=h1 need more.")
+    memory, asked = FolderMemory(out), []
+    for problem in _problems(target, y, of_problem | {"calls": calls}, memory):
+        problem, goal = problem.with_tolerance(tolerance)
+        asked += [(Job(problem, it), replace(grid, tolerance=goal)) for it, grid in recipes]
+    grids = zip(asked, checked_grids(asked), strict=True)
+    plans = {(job.id, grid): (job, grid) for (job, _), grid in grids if grid.budgets}.values()
+    for job, grid in plans:
+        check_here(job, grid, placement)
 
-    folder = store.prepare(out)
-    run_job(job, grid, folder, placement)
+    folder = memory.folder
+    for job, grid in plans:  # so that an interrupted sweep knows what it lacks
+        store.StoredJob.create(folder, job, grid)
+    for job, grid in plans:
+        run_job(job, grid, folder, placement)
     results = Results([folder])
     results.write_table()
     if report:
@@ -196,6 +227,48 @@ def sweep(
 
         write_views(results, folder)
     return results
+
+
+def _shared_out(configs: list[Node], keys_of: Callable[[Node], set[str]]) -> list[Node]:
+    """A key goes to those that have it, as lr does with optimizer=["adam", "lm"]. One that none
+    has stays, to be refused."""
+    own = list(map(keys_of, configs))
+    taken = set[str]().union(*own)
+    return [
+        {key: value for key, value in config.items() if key in keys or key not in taken}
+        for config, keys in zip(configs, own, strict=True)
+    ]
+
+
+def _recipe_keys(config: Node) -> set[str]:
+    given = config["optimizer"]
+    kind = OPTIMIZERS.get(given, FirstOrder) if isinstance(given, str) else FirstOrder
+    return {*(it.name for it in fields(kind)), *model_options(config.get("model"))}
+
+
+def _recipe(axis: str, tolerance: Any, config: Node) -> tuple[Recipe, Grid]:
+    options = dict(config)
+    optimizer, *axes = (options.pop(key) for key in ("optimizer", axis, "activation", "seed"))
+    others = (*BUDGETS | DEFAULT_AXES, "tolerance", "calls", "lanes", *PROBLEM_OPTIONS)
+    recipe = replace(Recipe.from_options(optimizer, tolerance, options, others), axis=axis)
+    return recipe, recipe.grid(*axes)
+
+
+def _problems(target: Any, y: Any, options: Node, memory: FolderMemory) -> list[Problem]:
+    """A list is of targets, unless it is a table's inputs."""
+    options = {key: value for key, value in options.items() if value is not None}
+    is_list = isinstance(target, list | tuple) and (y is None or "x" in options)
+    targets = target if is_list and not all(isinstance(it, Real) for it in target) else [target]
+    for key in options.keys() & {"name", "calls"} if len(targets) > 1 else ():
+        raise UatError(f"{key}= is that of one target: sweep each by itself.")
+
+    def keys_of(config: Node) -> set[str]:
+        is_sampled = is_function(config["target"], config)
+        return {*FUNCTION_OPTIONS} if is_sampled else {*TABLE_OPTIONS, "y"}
+
+    each = combinations(options, _WHOLE)
+    configs = [{"target": it, "y": y} | config for it in targets for config in each]
+    return [problem_from_python(memory=memory, **it) for it in _shared_out(configs, keys_of)]
 
 
 def polish(
@@ -207,7 +280,7 @@ def polish(
 
     Args:
         network: Any MLP. It keeps its logarithms.
-        target: As for `sweep`. A function's domain is by default the network's.
+        target: As for `sweep`. A function's domain and region are by default the network's.
         y: As for `sweep`.
         device: auto, cpu or gpu.
         **options: `objective`, `dtype`, and those of `sweep` for a function or a table.
@@ -291,16 +364,18 @@ def prove(
         dtype: float64 or float32. By default what it was trained for.
         error: absolute or relative. By default what it was trained for.
         effort: A factor on the work that the proof may take.
-        **options: Those of `sweep` for a formula, such as `params`.
+        **options: Those of `sweep` for a formula, such as `params`. The network's `region` limits
+            any domain, unless you give another, or False for the whole box.
     """
     if not isinstance(network, Network):
         raise UatError(f"No proof can be made, as {network} is not an MLP.")
     sheet, work = network.datasheet, positive("effort", effort) * prover.WORK
     dtype = choice("dtype", dtype or sheet.dtype, ("float32", "float64"))
     is_relative = choice("error", error or ERRORS[sheet.is_relative], ERRORS) == "relative"
-    if (domain := sheet.domain if domain is None else domain) is None:
+    if domain is None and sheet.domain is None:
         raise UatError("This network has no domain of its own: give one, as in domain=(0, 1).")
-    problem: Any = problem_for_inputs(sheet.input_names, None, formula, domain=domain, **options)
+    options["domain"] = domain
+    problem: Any = problem_for_inputs(sheet.input_names, sheet.domain, formula, **options)
     _check_match(network, aligned(problem, sheet.input_names, sheet.output_names))
     if cause := prover.why_unprovable(network, problem.function):
         raise UatError(f"No proof can be made, as {cause}.")

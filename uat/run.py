@@ -9,6 +9,7 @@ from uat.engine import costs
 from uat.engine.placement import Placement
 from uat.jobs.job import Job
 from uat.ledger import FolderLedger, check_own_code, prove_stored
+from uat.problems.callables import OnArrays
 from uat.results.rows import stored_rows
 from uat.results.store import StoredJob
 from uat.solvers.settings import MAX_STEPS
@@ -95,7 +96,16 @@ def check_here(job: Job, grid: Grid, placement: Placement) -> None:
 
 def run_job(job: Job, grid: Grid, folder: Path, placement: Placement) -> None:
     """Train this shard's part of whatever `folder` lacks of the grid."""
-    stored = StoredJob.create(folder, job, grid)
+    stored, function = StoredJob.create(folder, job, grid), job.problem.function
+    try:
+        _train_missing(job, grid, stored, placement)
+    finally:
+        if isinstance(function, OnArrays) and function.calls:
+            stored.add_calls(function.calls)
+            function.calls = 0
+
+
+def _train_missing(job: Job, grid: Grid, stored: StoredJob, placement: Placement) -> None:
     check_own_code(job, grid, stored.path)
     grid = stored.request(grid).possible
     if job.recipe.objective.is_minimax and job.problem.function:

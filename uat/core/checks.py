@@ -32,6 +32,14 @@ def decimal_comma(formula: str) -> UatError:
     )
 
 
+def duration(seconds: float) -> str:
+    """To one digit, for a forecast of a minute or more."""
+    units = ((86_400, "day"), (3600, "hour"), (60, "minute"))
+    size, unit = next((it for it in units if seconds >= 2 * it[0]), units[-1])
+    amount = int(float(f"{seconds / size:.1g}"))
+    return f"{amount:,} {unit}{'s' * (amount != 1)}"
+
+
 def choice(key: str, value: Any, options: Collection[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise UatError(f"{key}={value} is not known. {suggestion(value, options)}")
@@ -83,7 +91,8 @@ def honoured(configs: list[Node], build: Callable[[Node], T]) -> list[T]:
 
     def holder(config: Node, key: str) -> tuple[Node, str]:
         group, _, name = key.rpartition(".")
-        return config[group] if group else config, name
+        is_grouped = isinstance(config.get(group), dict)  # Python's keywords have no groups
+        return config[group] if is_grouped else config, name
 
     def built(config: Node) -> T:
         try:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice, product
 from typing import Any, NamedTuple
@@ -84,6 +84,27 @@ def given_budget(keys: Mapping[str, Any]) -> tuple[str, Any]:
     return (given[0], keys[given[0]]) if given else ("width", DEFAULT_AXES["width"])
 
 
+def combinations(options: Mapping[str, Any], unswept: Collection[str] = ()) -> list[dict[str, Any]]:
+    """One for each choice among the values of Python's keywords, and among those of a dict's."""
+
+    def values(key: str, given: Any) -> Sequence[Any]:
+        if key in unswept:
+            return [given]
+        if isinstance(given, Mapping):
+            return combinations(given)
+        is_range = isinstance(given, str) and INCLUSIVE_RANGE.fullmatch(given)
+        return values_of(key, given) if is_range or is_several(given) else [given]
+
+    each = (values(key, given) for key, given in options.items())
+    return [dict(zip(options, chosen, strict=True)) for chosen in product(*each)]
+
+
+def is_several(given: Any) -> bool:
+    """An Optax transformation is a named tuple, and one thing."""
+    is_single = isinstance(given, str | Mapping) or hasattr(given, "_fields")
+    return isinstance(given, Iterable) and getattr(given, "ndim", None) != 0 and not is_single
+
+
 def empty_axis(key: str, given: Any) -> UatError:
     return UatError(
         f"{key}={given} is empty. range(a,b) stops before b, and a..b includes b; "
@@ -92,6 +113,10 @@ def empty_axis(key: str, given: Any) -> UatError:
 
 
 def _axis(key: str, given: Any, check: Callable[[Any], Any]) -> tuple[Any, ...]:
+    return tuple(dict.fromkeys(map(check, values_of(key, given))))
+
+
+def values_of(key: str, given: Any) -> list[Any]:
     values = list(islice(_flatten(given), MAX_NETWORKS + 1))
     if len(values) > MAX_NETWORKS:
         raise UatError(
@@ -100,7 +125,7 @@ def _axis(key: str, given: Any, check: Callable[[Any], Any]) -> tuple[Any, ...]:
         )
     if not values:
         raise empty_axis(key, given)
-    return tuple(dict.fromkeys(map(check, values)))
+    return values
 
 
 def _flatten(given: Any) -> Iterator[Any]:
@@ -109,7 +134,7 @@ def _flatten(given: Any) -> Iterator[Any]:
         yield from range(int(ends[1]), int(ends[2]) + 1) if ends else [given]
     elif isinstance(given, range):
         yield from given
-    elif isinstance(given, Iterable) and getattr(given, "ndim", None) != 0:
+    elif is_several(given):
         for item in given:
             yield from _flatten(item)
     else:

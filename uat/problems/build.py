@@ -7,13 +7,14 @@ from contextlib import suppress
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import pandas as pd
 
-from uat.core.checks import UatError, choice, decimal_comma, suggestion
+from uat.core.checks import Node, UatError, choice, decimal_comma, suggestion
 from uat.core.presets import presets
-from uat.problems.callables import by_name, on_arrays, required_arguments, takes
+from uat.problems.callables import AtPoint, by_name, on_arrays, required_arguments, takes
+from uat.problems.costly import Budget, CallLog, costly_problem
 from uat.problems.domain import (
     Domain,
     domain_names,
@@ -24,9 +25,10 @@ from uat.problems.domain import (
 )
 from uat.problems.formulas.formula import PARAMS, Formula
 from uat.problems.formulas.spelling import Names, input_names
-from uat.problems.logarithms import logged_inputs, with_error_settings
+from uat.problems.logarithms import logged_inputs, reviewed, with_error_settings
+from uat.problems.own_test import with_own_test
 from uat.problems.problem import Problem
-from uat.problems.sampled import sampled_problem
+from uat.problems.sampled import refuse_poles, sampled_problem
 from uat.problems.settings import (
     DEFAULT_DOMAIN,
     DEFAULT_TARGET,
@@ -42,12 +44,22 @@ from uat.problems.tables.columns import table_problem
 from uat.problems.tables.files import file_columns
 
 _TARGET_OPTIONS = ("domain", "region", "params")
-_FUNCTION_OPTIONS = (*_TARGET_OPTIONS, "points", "noise")
-_TABLE_OPTIONS = tuple(f.name for f in fields(Tabular) if f.name not in ("name", "y", "seed"))
-PROBLEM_OPTIONS = ("name", "dataset", "data_seed", *ERROR_KEYS, *_FUNCTION_OPTIONS, *_TABLE_OPTIONS)
+FUNCTION_OPTIONS = (*_TARGET_OPTIONS, "points", "noise")
+TABLE_OPTIONS = (*(f.name for f in fields(Tabular) if f.name not in ("name", "y", "seed")), "test")
+PROBLEM_OPTIONS = ("name", "dataset", "data_seed", *ERROR_KEYS, *FUNCTION_OPTIONS, *TABLE_OPTIONS)
 
 _PLAIN = ErrorSettings()
 _TABLE_PATH = re.compile(r"\.(csv|tsv|txt|dat|xls[xmb]?|ods|parquet|np[yz])$", re.IGNORECASE)
+
+
+class Memory(Protocol):
+    """What a sweep's folder knows of a Python function."""
+
+    def recall(self, problem: Problem) -> Problem | None:
+        """A stored problem with the same samples and settings."""
+
+    def log(self, settings: dict[str, Any]) -> CallLog:
+        """The calls under a budget, on the domain that these settings describe."""
 
 
 def problem_from_config(
@@ -58,20 +70,22 @@ def problem_from_config(
     if "path" in dataset:
         if target.get("region") is not None:
             raise UatError(f"{REGION_KEY} does not apply to a table: leave it out, or remove rows.")
-        return with_error_settings(
-            _from_file(_checked(Tabular, "dataset", dataset)), error_settings
-        )
+        problem = _from_file(_checked(Tabular, "dataset", dataset))
+        return reviewed(with_error_settings(problem, error_settings))
     nodes = _checked(Target, "target", target), _checked(Sampled, "dataset", dataset)
-    return with_error_settings(_from_formula(*nodes, error_settings), error_settings)
+    return _from_formula(*nodes, error_settings)
 
 
-def problem_from_python(target: Any = None, y: Any = None, **options: Any) -> Problem:
+def problem_from_python(
+    target: Any = None, y: Any = None, memory: Memory | None = None, **options: Any
+) -> Problem:
     """The samples of a function or a table, as `uat.sweep` makes them.
 
     Args:
         target: A callable, a formula, a preset's name, an array, a DataFrame, a table's path or a
             Problem.
         y: A table's outputs, or their columns' names.
+        memory: What a folder knows of a callable. `uat.sweep` gives it, and `calls` needs it.
         **options: The keys of `target` and `dataset` without their group, and `error`, `log_x` and
             `log_y`. `name` labels it in figures, and `dataset` names a preset of that group.
     """
@@ -79,66 +93,102 @@ def problem_from_python(target: Any = None, y: Any = None, **options: Any) -> Pr
     if isinstance(target, Problem):
         _refuse_others(options, (), "a Problem, which is complete")
         return target
-    name, preset = options.pop("name", None), options.pop("dataset", None)
+    is_sampled, name = is_function(target, options), options.pop("name", None)
     error_settings = ErrorSettings(
         **{key: options.pop(key) for key in ERROR_KEYS if key in options}
     )
-    tables = [key for key, node in presets("dataset").items() if "path" in node]
-    if isinstance(target, str) and target in tables and preset is None:
+    if memory and callable(target) and "calls" in options:
+        allowed = (*_TARGET_OPTIONS, "calls", "folds", "data_seed")
+        _refuse_others(options, allowed, "a function with a budget of calls")
+        budget = Budget.checked(*map(options.get, ("calls", "folds", "data_seed")))
+        problem = _from_callable(target, _given(options), budget, error_settings, memory)
+    else:
+        problem = _unlimited(target, is_sampled, options, error_settings, memory)
+    if name is None:
+        return problem
+    return replace(problem, settings=problem.settings | {"target": str(name)})
+
+
+def is_function(target: Any, options: Mapping[str, Any]) -> bool:
+    """And not a table."""
+    if target is None:
+        is_table = options.get("dataset") in _tables() or options.keys() & {"path", "x"}
+        return not is_table
+    if isinstance(target, str):
+        return not (target in _tables() or _TABLE_PATH.search(target) or "x" in options)
+    return callable(target) or isinstance(target, int | float)
+
+
+def _tables() -> list[str]:
+    return [key for key, node in presets("dataset").items() if "path" in node]
+
+
+def _unlimited(
+    target: Any, is_sampled: bool, options: Node, errors: ErrorSettings, memory: Memory | None
+) -> Problem:
+    preset = options.pop("dataset", None)
+    if isinstance(target, str) and target in _tables() and preset is None:
         target, preset = None, target
     node = presets("dataset")[choice("dataset", preset, presets("dataset"))] if preset else {}
     if "data_seed" in options:
         node = {**node, "seed": options.pop("data_seed")}
-
-    is_path = isinstance(target, os.PathLike) or (
-        isinstance(target, str) and (_TABLE_PATH.search(target) or "x" in options)
-    )
-    if target is None:
-        is_function = preset not in tables and not options.keys() & {"path", "x"}
-    else:
-        is_function = not is_path and (callable(target) or isinstance(target, str | int | float))
-    if preset and is_function == (preset in tables):
-        kind = "a function" if is_function else "a table"
+    if preset and is_sampled == (preset in _tables()):
+        kind = "a function" if is_sampled else "a table"
         raise UatError(f"dataset={preset} does not apply to {kind}: leave one of the two out.")
-    if is_function:
-        _refuse_others(options, _FUNCTION_OPTIONS, "a function")
-        options = _with_own_region(options, options.get("domain"))
-        given = {key: options.pop(key) for key in options.keys() & _TARGET_OPTIONS}
-        problem = _from_function(target, given, Sampled(**node | options), error_settings)
+    if "calls" in options:
+        raise UatError("calls= is the budget of a Python function in uat.sweep: leave it out.")
+    if is_sampled:
+        _refuse_others(options, FUNCTION_OPTIONS, "a function")
+        given = _given(options)
+        if callable(target):
+            return _from_callable(target, given, Sampled(**node | options), errors, memory)
+        return _from_text(target, given, Sampled(**node | options), errors)
+    _refuse_others(options, ("y", *TABLE_OPTIONS), "a table")
+    data = Path(target) if isinstance(target, str | os.PathLike) else target
+    if (test := options.pop("test", None)) is None:
+        problem = _from_data(data, node | options)
+    elif "test_fraction" in options:
+        raise UatError("test= and test_fraction each say which the test rows are: give only one.")
     else:
-        _refuse_others(options, ("y", *_TABLE_OPTIONS), "a table")
-        problem = _from_data(Path(target) if is_path else target, node | options)
-    problem = with_error_settings(problem, error_settings)
-    if name is None:
-        return problem
-    return replace(problem, settings=problem.settings | {"target": str(name)})
+        node = node | options | {"test_fraction": 0}
+        problem = with_own_test(_from_data(data, dict(node)), test, node)
+    return reviewed(with_error_settings(problem, errors))
+
+
+def _given(options: Node) -> Node:
+    """The keys of `target`, which are taken out. A problem's domain brings its region."""
+    given = {key: options.pop(key) for key in options.keys() & _TARGET_OPTIONS}
+    region = given.pop("region", getattr(given.get("domain"), "region", None))
+    return given if region is None or region is False else given | {"region": region}
 
 
 def problem_for_inputs(
     names: Sequence[str], own_domain: Domain | None, target: Any, y: Any = None, **options: Any
 ) -> Problem:
     """For a network that knows its inputs' `names`, and may know their domain. A function that
-    uses those names gets the inputs by name, and one that uses none of them by position."""
-    is_text = isinstance(target, str) and not _TABLE_PATH.search(target) and "x" not in options
-    if not (callable(target) or is_text) or target in list(presets("dataset")):
+    uses those names gets the inputs by name, and one that uses none of them by position.
+    The network's region limits any other box too, unless `region` is given, or is False."""
+    if target is None or not is_function(target, options):
         return problem_from_python(target, y, **options)
     given: Any = own_domain if options.get("domain") is None else options["domain"]
-    options = _with_own_region(options, given)
-    logs = given.logs if isinstance(given, Domain) and given.region else ()
+    limited = next((it for it in (given, own_domain) if getattr(it, "region", None)), None)
+    if limited and options.get("region") is None:
+        options["region"] = limited.region
+    logs = limited.logs if limited else ()
     params, named = parse_params(options.get("params") or {}), domain_names(given)
     if named and set(named) == set(names):
         given = {name: list(given.values())[named.index(name)] for name in names}
     elif names and not named and (given is not None or target not in list(presets("target"))):
         with suppress(UatError):  # they are not the function's names
             pairs = parse_domain(DEFAULT_DOMAIN if given is None else given, len(names), params)
-            if is_text:
+            if isinstance(target, str):
                 text = presets("target").get(target, {"expr": target})["expr"]
                 Formula(str(text), names=names, params=params)
             if len(pairs) == len(domain_names(dict.fromkeys(names))):
                 given = dict(zip(names, pairs, strict=True))
-    if logs and (len(logs) == len(given) or isinstance(given, Mapping)):
+    if limited and logs and (len(logs) == len(limited) or isinstance(given, Mapping)):
         # On even axes the region may be too small to sample.
-        options.setdefault("log_x", len(logs) == len(given) or [list(given)[i] for i in logs])
+        options.setdefault("log_x", len(logs) == len(limited) or [list(given)[i] for i in logs])
     problem = problem_from_python(target, y, **options | {"domain": given})
     if any(name in names and names.index(name) != i for i, name in enumerate(problem.input_names)):
         raise UatError(
@@ -146,12 +196,6 @@ def problem_for_inputs(
             f"{', '.join(problem.input_names):.200}. Write it in the network's names."
         )
     return problem
-
-
-def _with_own_region(options: dict[str, Any], domain: Any) -> dict[str, Any]:
-    """A network's or a problem's domain brings its region, unless another is given."""
-    has_own = isinstance(domain, Domain) and domain.region and options.get("region") is None
-    return options | {"region": domain.region} if has_own else options
 
 
 def _over_preset(group: str, node: Mapping[str, Any]) -> dict[str, Any]:
@@ -171,11 +215,9 @@ def _refuse_others(options: Mapping[str, Any], allowed: tuple[str, ...], kind: s
         raise UatError(f"{key}= does not apply to {kind}: leave it out.{others}")
 
 
-def _from_function(
-    target: Any, given: dict[str, Any], dataset: Sampled, error_settings: ErrorSettings
+def _from_text(
+    target: Any, given: Node, dataset: Sampled, error_settings: ErrorSettings
 ) -> Problem:
-    if callable(target):
-        return _from_callable(target, Target(expr="", **given), dataset, error_settings)
     text = DEFAULT_TARGET if target is None else str(target)
     # A longer word on its own is a preset's name, unless the domain says otherwise.
     if text.isidentifier() and len(text) > 3 and text not in domain_names(given.get("domain")):
@@ -206,24 +248,39 @@ def _from_formula(target: Target, dataset: Sampled, error_settings: ErrorSetting
     subject = formula.subject + "".join(f", with {k}={v:g}," for k, v in params.items())
     is_relative = error_settings.error == "relative" or bool(error_settings.log_y)
     formula = formula.on(domain, domain.region, is_relative)
-    return sampled_problem(
-        formula, domain, dataset, names, settings, subject, formula.notes + notes
-    )
+    notes = formula.notes + notes
+    problem = sampled_problem(formula, domain, dataset, names, settings, subject, notes)
+    refuse_poles(problem, subject)
+    return reviewed(with_error_settings(problem, error_settings))
 
 
 def _from_callable(
-    function: Callable[..., Any], target: Target, dataset: Sampled, error_settings: ErrorSettings
+    function: Callable[..., Any],
+    given: Node,
+    dataset: Sampled | Budget,
+    error_settings: ErrorSettings,
+    memory: Memory | None,
 ) -> Problem:
     label = getattr(function, "__name__", type(function).__name__).replace("<lambda>", "function")
-    subject = f"The target ({label})"
+    subject, target = f"The target ({label})", Target(expr="", **given)
     named, params = domain_names(target.domain), parse_params(target.params)
     own = {k: v for k, v in params.items() if k not in _region_words(target) or takes(function, k)}
     function = by_name(partial(function, **own) if own else function, named)
     box = _box(target, required_arguments(function) or 1, params)
     names = named or input_names(len(box))
     domain, settings, notes = _domain(target, box, names, params, error_settings)
-    function, settings = on_arrays(function, domain, subject), {"target": label} | settings
-    return sampled_problem(function, domain, dataset, names, settings, subject, notes)
+    labelled = {"target": label} | settings
+    if isinstance(dataset, Budget):
+        assert memory
+        at_point, log = AtPoint(function, len(box), subject), memory.log(settings)
+        problem = costly_problem(at_point, domain, dataset, log, names, labelled, notes)
+        return reviewed(with_error_settings(problem, error_settings))
+    function = on_arrays(function, domain, subject)
+    problem = sampled_problem(function, domain, dataset, names, labelled, subject, notes)
+    if memory and (known := memory.recall(kept := with_error_settings(problem, error_settings))):
+        return replace(kept, notes=known.notes, stored_landmarks=known.landmarks)
+    refuse_poles(problem, subject)
+    return reviewed(with_error_settings(problem, error_settings))
 
 
 def _region_words(target: Target) -> set[str]:

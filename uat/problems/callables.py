@@ -3,6 +3,7 @@
 import inspect
 import sys
 import threading
+import timeit
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from functools import partial
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from uat.core.checks import UatError
+from uat.core.checks import UatError, duration
 from uat.problems.domain import Domain
 from uat.problems.formulas.region import Region, restricted
 from uat.problems.formulas.trees import ArrayFunction
@@ -20,6 +21,11 @@ from uat.problems.settings import MAX_COLUMNS
 # More points than there can be inputs or outputs, so that no axis passes for another.
 _PROBES = MAX_COLUMNS + 3
 _MORE_INPUTS = 16  # are tried on a function that fails, to say why it does
+_WRONG_CALL = (TypeError, LookupError, ValueError, AttributeError, AssertionError)
+
+_USUAL_CALLS = 500_000  # of a sweep, to within a factor of about three
+_LONG = 120  # seconds: about what the training takes
+_TIMEABLE = 0.02  # seconds: a shorter time may be chance
 
 
 def required_arguments(function: Callable[..., Any]) -> int | None:
@@ -60,10 +66,7 @@ def on_arrays(function: Callable[..., Any], domain: Domain, subject: str) -> Arr
     A call on arrays counts only if it gives a value for each point. One number could be a
     constant, but also np.sum(p**2) written for one point, so then each point gets its own call.
     """
-    inputs, arguments = len(domain), required_arguments(function)
-    if arguments not in (None, 1, inputs):
-        raise UatError(f"{subject} takes {arguments} arguments: give a domain for each, no more.")
-    spreads = [True, False] if arguments is None or inputs == 1 else [arguments > 1]
+    inputs, spreads = len(domain), _spreads(function, len(domain), subject)
     ways = [
         *(partial(_at_once, function, *way) for way in product(spreads, (False, True))),
         *(partial(_one_by_one, function, spread) for spread in spreads),
@@ -71,6 +74,7 @@ def on_arrays(function: Callable[..., Any], domain: Domain, subject: str) -> Arr
     x = domain.random(_PROBES, np.random.default_rng(0))
     failures = []
     for way in ways:
+        timed = _warn_if_slow(way, x, subject)
         try:
             y, again = _in_float64(way, x), _in_float64(way, x[:1:-1])
         except Exception as error:
@@ -82,13 +86,43 @@ def on_arrays(function: Callable[..., Any], domain: Domain, subject: str) -> Arr
                 f"{subject} gives different values for the same point: it is random, or looks at "
                 "other points. Make it a function of one point; noise= adds noise."
             )
-        return _OnArrays(way, subject, y.shape[1], domain.region)
-    if arguments == 1 and (wanted := _inputs_wanted(function, x)):
+        return OnArrays(way, subject, y.shape[1], domain.region, timed + len(y) + len(again))
+    if required_arguments(function) == 1 and (wanted := _inputs_wanted(function, x)):
         raise UatError(
             f"{subject} reads {wanted} inputs, and its domain has {inputs}: give a pair for each "
             f"input, as in domain=[(0, 1)] * {wanted}."
         )
     raise _failure(subject, failures[-len(spreads)]) from failures[-len(spreads)]
+
+
+def _spreads(function: Callable[..., Any], inputs: int, subject: str) -> list[bool]:
+    """Whether it may take each input as an argument of its own, or all in one."""
+    if (arguments := required_arguments(function)) not in (None, 1, inputs):
+        raise UatError(f"{subject} takes {arguments} arguments: give a domain for each, no more.")
+    return [True, False] if arguments is None or inputs == 1 else [arguments > 1]
+
+
+def _warn_if_slow(way: ArrayFunction, x: np.ndarray, subject: str) -> int:
+    """It is timed on more points until the time grows with them, as a call on arrays has a fixed
+    cost, and each time twice, as a first call may compile. Gives the number of those points."""
+    enough, timed = 1.0, 0
+    for count in (2 + (x.shape[1] == 2), 8, len(x)):  # no fewer points would fail a wrong way
+        try:
+            seconds = min(timeit.repeat(partial(_in_float64, way, x[:count]), number=1, repeat=2))
+        except Exception:
+            return timed
+        timed += 2 * count
+        if seconds > enough:
+            break
+        enough = max(2 * seconds, _TIMEABLE)
+    if (total := seconds / count * _USUAL_CALLS) > _LONG:
+        print(
+            f"{subject} takes {seconds / count:.2g} s a point, and a sweep asks for some "
+            f"{_USUAL_CALLS:,} points, which is roughly {duration(total)}. To set a budget, give "
+            f"calls, as in calls={30 * x.shape[1]}.",
+            file=sys.stderr,
+        )
+    return timed
 
 
 def _inputs_wanted(function: Callable[..., Any], x: np.ndarray) -> int | None:
@@ -109,12 +143,40 @@ def _failure(subject: str, error: Exception) -> UatError:
     )
 
 
-class _OnArrays:
+class AtPoint:
+    """For a costly function, which cannot be probed: until it has worked, a call that fails as a
+    wrong one would is made in another way, at the same point."""
+
+    def __init__(self, function: Callable[..., Any], inputs: int, subject: str) -> None:
+        self.subject, spreads = subject, _spreads(function, inputs, subject)
+        self._ways = [partial(_one_by_one, function, spread) for spread in spreads]
+        self._ways += [partial(_at_once, function, spread, False) for spread in spreads]
+
+    def __call__(self, point: np.ndarray) -> np.ndarray:
+        failures = []
+        for way in self._ways:
+            try:
+                [y] = _in_float64(way, point[None])
+            except _WRONG_CALL as error:
+                failures.append(error)
+                continue
+            self._ways = [way]
+            return y
+        raise failures[0]
+
+
+class OnArrays:
     def __init__(
-        self, way: "partial[np.ndarray]", subject: str, outputs: int, region: Region | None
+        self,
+        way: "partial[np.ndarray]",
+        subject: str,
+        outputs: int,
+        region: Region | None,
+        calls: int,
     ) -> None:
         self._way, self._subject = way, subject
-        self._values = partial(restricted, partial(_in_float64, way), outputs, region)
+        self._values = partial(restricted, self._counted, outputs, region)
+        self.calls = calls  # the points at which it was evaluated, since they were last recorded
         self._lock = threading.Lock()  # every worker asks, and it need not be thread-safe
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
@@ -123,6 +185,10 @@ class _OnArrays:
                 return self._values(x)
         except Exception as error:
             raise _failure(self._subject, error) from error
+
+    def _counted(self, x: np.ndarray) -> np.ndarray:
+        self.calls += len(x)
+        return _in_float64(self._way, x)
 
     def traced(self, point: Any) -> Any:
         """At one point, inside JAX."""

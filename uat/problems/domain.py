@@ -107,7 +107,7 @@ class Domain(tuple[tuple[float, float], ...]):
             return 1.0
         return float(
             self.contains(
-                Domain(self, self.logs)._sobol(4 * _BLOCK, np.random.default_rng(0))
+                Domain(self, self.logs).sobol(4 * _BLOCK, np.random.default_rng(0))
             ).mean()
         )
 
@@ -164,10 +164,10 @@ class Domain(tuple[tuple[float, float], ...]):
         """Training, validation and test points. With one input, each set is sorted."""
         train_rng, val_rng = rng.spawn(2)
         if len(self) > 1:
-            train = (self.random if spacing == "random" else self._sobol)(count, train_rng)
+            train = (self.random if spacing == "random" else self.sobol)(count, train_rng)
             tested = max(_TEST_POINTS_FOR_SEVERAL_INPUTS, 2 * count)
-            test = self._sobol(tested, np.random.default_rng(0))  # the same for every seed
-            return train, self._sobol(2 * count, val_rng), test
+            test = self.sobol(tested, np.random.default_rng(0))  # the same for every seed
+            return train, self.sobol(2 * count, val_rng), test
         unit = np.sort(train_rng.random(count)) if spacing == "random" else np.linspace(0, 1, count)
         even = self.along(np.linspace(0, 1, max(_TEST_POINTS_FOR_ONE_INPUT, 4 * count + 2)))
         test = np.union1d(even, self._origin())[:, None]
@@ -231,7 +231,7 @@ class Domain(tuple[tuple[float, float], ...]):
         )
         return x[self.contains(x)]
 
-    def _sobol(self, count: int, rng: np.random.Generator) -> Points:
+    def sobol(self, count: int, rng: np.random.Generator) -> Points:
         return self._drawn(_sobol(len(self), rng), count)
 
     def _drawn(self, draw: Callable[[int], Points], count: int) -> Points:
@@ -253,7 +253,7 @@ class Domain(tuple[tuple[float, float], ...]):
     @cached_property
     def _anchors(self) -> Points:
         """Places all over the region, towards which others are moved into it."""
-        places = self.places(self._sobol(_ANCHORS, np.random.default_rng(2)))
+        places = self.places(self.sobol(_ANCHORS, np.random.default_rng(2)))
         return places[self.contains(self.points(places))]
 
     def _onto_edge(self, outside: Points, anchors: Points) -> Points:
@@ -346,7 +346,7 @@ def parse_params(given: Any) -> dict[str, float]:
         if (number := _number(value, PARAMS + name, {})) is None:
             raise UatError(
                 f"{PARAMS}{name}={value!s:.60} is not one finite number. For several, write 1,2,3 "
-                "on the command line, or call uat.sweep for each with the same out."
+                "on the command line, or give uat.sweep a list."
             )
         params[name] = int(number) if number.is_integer() and abs(number) < 2**53 else number
     return dict(sorted(params.items()))

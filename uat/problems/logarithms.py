@@ -9,7 +9,7 @@ import numpy as np
 from uat.core.checks import UatError, suggestion
 from uat.problems.domain import Domain
 from uat.problems.poles import find_pole
-from uat.problems.problem import Problem, place_text, stacked
+from uat.problems.problem import Problem, Samples, place_text, stacked
 from uat.problems.settings import ErrorSettings
 
 _WIDE = 100  # the ratio of largest to smallest from which values span decades
@@ -24,28 +24,36 @@ def logged_inputs(
 
 
 def with_error_settings(problem: Problem, error_settings: ErrorSettings) -> Problem:
-    x, y = stacked(problem.train, problem.val, problem.test)
-    names, x = problem.input_names, problem.domain.ends if problem.domain else x
+    names, (x, y) = problem.input_names, _values(problem)
     inputs = _logged("log_x", error_settings.log_x, names, x, _unmeasured(problem))
     outputs = _logged("log_y", error_settings.log_y, problem.output_names, y)
-    is_relative = error_settings.error == "relative"
     settings = {
         "error": error_settings.error,
         "log_x": _setting(inputs, names),
         "log_y": _setting(outputs, problem.output_names),
     }
-    problem = replace(
+    return replace(
         problem, settings=problem.settings | settings, log_inputs=inputs, log_outputs=outputs
     )
-    for output in range(problem.outputs) if is_relative else outputs:
+
+
+def reviewed(problem: Problem) -> Problem:
+    """With its suggestions, if its error settings are allowed. Both search a function for zeros."""
+    for output in range(problem.outputs) if problem.is_relative else problem.log_outputs:
         if zero := _zero(problem, output):
-            key = "error=relative" if is_relative else "log_y"
+            key = "error=relative" if problem.is_relative else "log_y"
             remedy = "remove such rows" if problem.is_table else "choose a domain without zeros"
             raise UatError(
                 f"{key} is not defined where the target is zero, and {zero}. "
                 f"Leave it out, or {remedy}."
             )
-    return replace(problem, notes=(*problem.notes, *_suggestions(problem, x)))
+    return replace(problem, notes=(*problem.notes, *_suggestions(problem, _values(problem).x)))
+
+
+def _values(problem: Problem) -> Samples:
+    """All of them, but of a function's inputs just the ends."""
+    rows = stacked(problem.train, problem.val, problem.test)
+    return rows._replace(x=problem.domain.ends) if problem.domain else rows
 
 
 def _unmeasured(problem: Problem) -> list[str]:

@@ -79,6 +79,8 @@ class Problem:
     log_outputs: tuple[int, ...] = ()
     # Noise-free samples of a function's boundary, for the max error alone.
     boundary: Samples | None = None
+    # For a table of a costly function's values, the domain that its rows were taken from.
+    called_on: Domain | None = None
 
     def __post_init__(self) -> None:
         keep(self, domain=self.domain and Domain.of(self.domain, self.log_inputs))

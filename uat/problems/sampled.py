@@ -37,15 +37,7 @@ def sampled_problem(
     outputs = function(domain.ends).shape[1]
     check_size(points, inputs + outputs)
 
-    where = f" where {domain.region.text:.60}" if domain.region else ""
-    place = partial(place_text, input_names)
-
-    def refusal(fault: str, point: np.ndarray) -> UatError:
-        return UatError(
-            f"{subject} {fault} at {place(point)}, in the domain {domain.text()}{where}. "
-            "Choose a domain on which it is real and bounded."
-        )
-
+    refusal = partial(_refusal, subject, input_names, domain)
     holes: list[np.ndarray] = []
 
     def sample(x: np.ndarray) -> Samples:
@@ -65,11 +57,9 @@ def sampled_problem(
     where_rng, *noise_rngs = np.random.default_rng(dataset.seed).spawn(3)
     train, val, test = map(sample, domain.sample(points, dataset.spacing, where_rng))
     boundary = sample(x) if len(x := domain.boundary(points)) else test.some(0)
-    x, y = stacked(test, boundary)
-    if (pole := find_pole(function, domain, x, y)) is not None:
-        raise refusal("grows without bound", pole)
     if holes:
-        notes += (f"The target is not defined at {place(holes[0])}: such points are left out.",)
+        place = place_text(input_names, holes[0])
+        notes += (f"The target is not defined at {place}: such points are left out.",)
     if _looks_like_float32(test.y):
         notes += ("The target's values are float32: errors below 1e-7 of them are out of reach.",)
     train, val = (
@@ -86,9 +76,25 @@ def sampled_problem(
     }
     if not (dataset.points or dataset.noise):
         settings[SAMPLING_KEY] = "by size"
-    output_names = _output_names(input_names, outputs)
-    names = input_names, output_names
+    names = input_names, output_names(input_names, outputs)
     return Problem(train, val, test, *names, settings, domain, notes, function, boundary=boundary)
+
+
+def refuse_poles(problem: Problem, subject: str) -> None:
+    function, domain = problem.function, problem.domain
+    assert function and domain and problem.boundary
+    if (pole := find_pole(function, domain, *stacked(problem.test, problem.boundary))) is not None:
+        raise _refusal(subject, problem.input_names, domain, "grows without bound", pole)
+
+
+def _refusal(
+    subject: str, names: tuple[str, ...], domain: Domain, fault: str, point: np.ndarray
+) -> UatError:
+    where = f" where {domain.region.text:.60}" if domain.region else ""
+    return UatError(
+        f"{subject} {fault} at {place_text(names, point)}, in the domain {domain.text()}{where}. "
+        "Choose a domain on which it is real and bounded."
+    )
 
 
 def _why_undefined(function: ArrayFunction, point: np.ndarray) -> str:
@@ -116,7 +122,7 @@ def _looks_like_float32(y: np.ndarray) -> bool:
     return not (digits * 2**24 % 1).any() and bool((digits * 2**20 % 1).any())
 
 
-def _output_names(input_names: tuple[str, ...], outputs: int) -> tuple[str, ...]:
+def output_names(input_names: tuple[str, ...], outputs: int) -> tuple[str, ...]:
     taken = {name.rstrip("0123456789") for name in input_names}
     letter = next((letter for letter in ("y", "f") if letter not in taken), "output")
     return (letter,) if outputs == 1 else tuple(f"{letter}{i + 1}" for i in range(outputs))

@@ -184,6 +184,7 @@ class StoredJob:
             raise UatError(f"{path} is damaged. Copy it again, or delete it and rerun the sweep.")
         x_logs, y_logs = (scaling.logs for scaling in self.scalings)
         has_landmarks, input_names = self._landmarks.exists(), tuple(about["input_names"])
+        called_on = about.get("called_on")
         return Problem(
             train,
             val,
@@ -199,6 +200,7 @@ class StoredJob:
             x_logs,
             y_logs,
             boundary,
+            called_on and Domain.from_settings(called_on, settings, input_names),
         )
 
     def request(self, grid: Grid) -> Request:
@@ -210,6 +212,14 @@ class StoredJob:
 
     def grids(self) -> list[Grid]:
         return [request.possible for request in self.requests()]
+
+    @property
+    def calls(self) -> int:
+        """The points at which all its runs evaluated a Python function that had no budget."""
+        return sum(read_json(path, ["calls"])["calls"] for path in self.path.glob("calls/*.json"))
+
+    def add_calls(self, count: int) -> None:
+        write_json(self.path / "calls" / f"{uuid.uuid4().hex}.json", {"calls": count})
 
     def batches(self) -> list[Path]:
         return sorted(self.path.glob("batches/*.npz"))
@@ -232,7 +242,8 @@ class StoredJob:
         parts = trained.params, sizes, trained.key.activation
         model = stored_model(self.settings, sizes[0], sizes[-1])
         network: Any = model.network(*parts, (x, y)) if model else ModuleNetwork(None, *parts, x, y)
-        names, domain = (about["input_names"], about["output_names"]), about["domain"]
+        names = about["input_names"], about["output_names"]
+        domain = about["domain"] or about.get("called_on")
         datasheet = Datasheet.of(self.settings, *names, domain, trained.errors)
         later: Any = {key: tuple(about.get(key, ())) for key in ("time_inputs", "error_scales")}
         network = replace(network, datasheet=datasheet._replace(**later))
@@ -250,6 +261,7 @@ def _describe(job: Job) -> dict[str, Any]:
         "time_inputs": problem.time_inputs,
         "error_scales": problem.measure.scales.tolist(),
         "domain": problem.domain,
+        "called_on": problem.called_on,
         "training_points": len(job.data.training.x),
         "notes": problem.notes,
         "x_scaling": [array.tolist() for array in job.loss.x_scaling],

@@ -5,6 +5,7 @@ that its fold holds out.
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
@@ -33,7 +34,7 @@ from uat.search.descent import prune
 from uat.search.race import Race
 from uat.search.shapes import roomy
 from uat.search.starts import starts_for
-from uat.search.teacher import Teacher
+from uat.search.teacher import ExactTeacher, Teacher, exact_teacher
 from uat.search.tuning import TUNING
 from uat.solvers.levenberg import BayesianRidge, Downhill, LevenbergMarquardt, Prior
 from uat.solvers.settings import SearchFit
@@ -47,6 +48,7 @@ class _Plan(NamedTuple):
     synthetic_weight: float = 0  # of all synthetic rows, against all real ones
     reach: float = 0  # of the synthetic rows
     saved_tries: int = 1  # descents for the network that is saved, of which it is the best fitting
+    is_exact: bool = False  # its synthetic rows are good to many digits, which take longer to fit
 
 
 class _Rows(NamedTuple):
@@ -62,6 +64,8 @@ _PLANS = (
     _Plan("guided", 2.0, is_sparse=True, synthetic_weight=0.03, reach=2, saved_tries=6),
     _Plan("taught", 0.3, synthetic_weight=4, reach=0.7),
 )
+_EXACT_PLANS = (_PLANS[0], _Plan("kriging", 0.03, synthetic_weight=8, is_exact=True))
+_EXACT_CHORDS, _EXACT_STEPS = 8, 2  # the latter is a factor on those of a descent
 
 
 def cross_validated(job: Job, first: Key, budgets: Sequence[int], ledger: Ledger) -> Search[None]:
@@ -120,10 +124,15 @@ def descents_of(part: Job, least: Key, top: int) -> Search[list["FoldDescent"]]:
     is_seen = part.data.folds.of_row != part.fold
     seen = Samples(*(it[is_seen] for it in part.loss.scaled(part.data.folds.rows)))
     rng = np.random.default_rng([least.seed, top])
-    teacher = Teacher(seen, rng) if len(is_seen) <= TUNING.most_teacher_rows else None
-    plans = [it for it in _PLANS if teacher or not it.synthetic_weight]
+    teacher: Teacher | ExactTeacher | None = None
+    if len(is_seen) > TUNING.most_teacher_rows:
+        plans, count = [_PLANS[0]], 0
+    elif part.problem.called_on:
+        plans, count, teacher = [*_EXACT_PLANS], TUNING.most_synthetic, exact_teacher(part)
+    else:
+        plans, teacher = [*_PLANS], Teacher(seen, rng)
+        count = min(TUNING.synthetic_per_row * len(is_seen), TUNING.most_synthetic)
     plans *= math.ceil(part.recipe.effort)
-    count = min(TUNING.synthetic_per_row * len(is_seen), TUNING.most_synthetic)
     counts = [count, TUNING.settling_synthetic * count] if part.fold is None else [count]
 
     def rows(plan: _Plan, count: int) -> _Rows:
@@ -172,12 +181,13 @@ class FoldDescent:
 
     def _try(self, top: int, rng: Generator) -> Search[list[Candidate]]:
         recipe, starts, rows = self._job.recipe, self._starts, self._rows[0]
+        times = _EXACT_STEPS if self._plan.is_exact else 1
 
         def refit(last: Candidate, smaller: Candidate, extra: int) -> Search[Candidate]:
-            return self._fitted(starts.dropped(smaller, 0), rows, TUNING.fold_drop_steps)
+            return self._fitted(starts.dropped(smaller, 0), rows, times * TUNING.fold_drop_steps)
 
         start = self._start(recipe.equal_layers(roomy(top) if starts.can_drop else top), rng)
-        steps = TUNING.head_steps if starts.can_drop else TUNING.lone_steps
+        steps = times * (TUNING.head_steps if starts.can_drop else TUNING.lone_steps)
         head, least = (yield from self._fitted(start, rows, steps, True)), self._least.budget
         return (yield from prune(starts, head, least, lambda it: recipe.width_of(it) > top, refit))
 
@@ -187,6 +197,8 @@ class FoldDescent:
         plan, steps = self._plan, min(steps, self._job.recipe.optimizer.steps)
         is_rough = rows.synthetic is not None
         solver = LevenbergMarquardt(BayesianRidge(), Downhill(stops=False), is_rough=is_rough)
+        if plan.is_exact:
+            solver = replace(solver, chords=_EXACT_CHORDS, is_rough=False)
         method = SearchFit(TUNING.planned_steps, with_solver=solver)
         request = FitRequest(self._least, start.hidden, start.params, method, MSE, steps)
         prior = Prior(plan.strength, plan.is_learnt, plan.is_sparse, is_fresh)

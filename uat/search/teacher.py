@@ -5,6 +5,8 @@ network that also fits its predictions there keeps much of its accuracy (model c
 Buciluǎ, Caruana and Niculescu-Mizil, 2006).
 """
 
+from functools import lru_cache
+
 import numpy as np
 from jaxtyping import Float
 from numpy.random import Generator
@@ -12,6 +14,8 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
+from uat.jobs.job import Job
+from uat.problems.kriging import Kriging
 from uat.problems.problem import Samples
 from uat.search.tuning import TUNING
 
@@ -56,6 +60,25 @@ class Teacher:
             values, counts = np.unique(known, return_counts=True)
             ranks.append(np.interp(column, values, counts.cumsum() - counts / 2))
         return np.c_[x, np.transpose(ranks)]
+
+
+class ExactTeacher:
+    """For a costly function, from the rows that one of a job's `parts` sees. They have no noise,
+    and their domain is known, so the synthetic rows cover it evenly."""
+
+    def __init__(self, part: Job) -> None:
+        assert part.data.folds and part.problem.called_on
+        self._domain, self._loss = part.problem.called_on, part.loss
+        seen = Samples(*(it[part.data.folds.of_row != part.fold] for it in part.data.folds.rows))
+        self._fits = [Kriging(self._domain.shares(seen.x), y) for y in part.loss.scaled(seen).y.T]
+
+    def synthetic_rows(self, count: int, reach: float, rng: Generator) -> Samples:
+        x = self._domain.sobol(count, rng)
+        y = np.transpose([fit(self._domain.shares(x)) for fit in self._fits])
+        return Samples(self._loss.x_scaling.apply(x), y)
+
+
+exact_teacher = lru_cache(maxsize=32)(ExactTeacher)  # every curve, seed and descent asks
 
 
 def _matern(distances: np.ndarray) -> np.ndarray:
