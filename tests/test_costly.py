@@ -224,7 +224,7 @@ def test_without_a_budget_calls_are_counted_and_a_resumed_sweep_only_samples(err
     assert curve.job.calls == len(first.points) + len(second.points)
 
 
-@pytest.mark.parametrize("a_point, a_call, said", [(1, 0, "6 days"), (0, 0.01, ""), (1e-6, 0, "")])
+@pytest.mark.parametrize("a_point, a_call, said", [(1, 0, "5 days"), (0, 0.01, ""), (1e-6, 0, "")])
 def test_a_slow_function_is_pointed_out_at_once(a_point, a_call, said, monkeypatch, capsys):
     def repeat(call, **_):
         before = len(function.points)

@@ -77,7 +77,7 @@ def problem_from_config(
 
 
 def problem_from_python(
-    target: Any = None, y: Any = None, memory: Memory | None = None, **options: Any
+    target: Any = None, y: Any = None, memory: Any = None, **options: Any
 ) -> Problem:
     """The samples of a function or a table, as `uat.sweep` makes them.
 
@@ -85,7 +85,7 @@ def problem_from_python(
         target: A callable, a formula, a preset's name, an array, a DataFrame, a table's path or a
             Problem.
         y: A table's outputs, or their columns' names.
-        memory: What a folder knows of a callable. `uat.sweep` gives it, and `calls` needs it.
+        memory: A folder's `Memory` of a callable. `uat.sweep` gives it, and `calls` needs it.
         **options: The keys of `target` and `dataset` without their group, and `error`, `log_x` and
             `log_y`. `name` labels it in figures, and `dataset` names a preset of that group.
     """

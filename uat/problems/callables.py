@@ -23,7 +23,7 @@ _PROBES = MAX_COLUMNS + 3
 _MORE_INPUTS = 16  # are tried on a function that fails, to say why it does
 _WRONG_CALL = (TypeError, LookupError, ValueError, AttributeError, AssertionError)
 
-_USUAL_CALLS = 500_000  # of a sweep, to within a factor of about three
+_USUAL_CALLS, _MOST_CALLS = 200_000, 1_000_000  # of a sweep, roughly: for each input, and in all
 _LONG = 120  # seconds: about what the training takes
 _TIMEABLE = 0.02  # seconds: a shorter time may be chance
 
@@ -115,10 +115,11 @@ def _warn_if_slow(way: ArrayFunction, x: np.ndarray, subject: str) -> int:
         if seconds > enough:
             break
         enough = max(2 * seconds, _TIMEABLE)
-    if (total := seconds / count * _USUAL_CALLS) > _LONG:
+    calls = min(_USUAL_CALLS * x.shape[1], _MOST_CALLS)
+    if (total := seconds / count * calls) > _LONG:
         print(
             f"{subject} takes {seconds / count:.2g} s a point, and a sweep asks for some "
-            f"{_USUAL_CALLS:,} points, which is roughly {duration(total)}. To set a budget, give "
+            f"{calls:,} points, which is roughly {duration(total)}. To set a budget, give "
             f"calls, as in calls={30 * x.shape[1]}.",
             file=sys.stderr,
         )

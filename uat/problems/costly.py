@@ -4,7 +4,7 @@ Each point follows from the values before it and not from the budget, so a sweep
 or that gets more calls, comes to the same points as one that ran through.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple, Protocol
@@ -69,8 +69,8 @@ def costly_problem(
     _check_unchanged(function, log.calls, names)
     failed: list[Call] = []  # they are stored once the function is seen to work elsewhere
     points = _design(domain, lambda: log.calls + failed, table.seed)
-    for x in islice(points, max(most - len(log.calls), 0)):
-        failed.append(call := _call(function, x, log.calls))
+    for point in islice(points, max(most - len(log.calls), 0)):
+        failed.append(call := _call(function, point, log.calls))
         if len(failed) == _BROKEN and call.failure:
             break
         while failed and not call.failure:
@@ -111,15 +111,15 @@ def _failures(calls: list[Call], names: tuple[str, ...]) -> str:
     return f"failed at {len(failed):,} of {len(calls):,} points, last at {last}"
 
 
-def _call(function: AtPoint, x: Any, earlier: list[Call]) -> Call:
+def _call(function: AtPoint, x: list[float], earlier: list[Call]) -> Call:
     outputs = next((len(it.y) for it in earlier if it.y), None)
     try:
         y = function(np.array(x))
     except Exception as error:
-        return Call(list(x), [], f"{type(error).__name__}: {error!s:.200}")
+        return Call(x, [], f"{type(error).__name__}: {error!s:.200}")
     if not (np.abs(y) < MAX_MAGNITUDE).all() or outputs not in (None, len(y)):
-        return Call(list(x), [], f"it gave {', '.join(map(str, y)):.200}")
-    return Call(list(x), y.tolist())
+        return Call(x, [], f"it gave {', '.join(map(str, y)):.200}")
+    return Call(x, y.tolist())
 
 
 def _check_unchanged(function: AtPoint, calls: list[Call], names: tuple[str, ...]) -> None:
@@ -138,7 +138,7 @@ def _is_test(numbers: Any) -> Any:
     return numbers % _TESTED == _TESTED // 2
 
 
-def _design(domain: Domain, so_far: Any, seed: int) -> Iterator[list[float]]:
+def _design(domain: Domain, so_far: Callable[[], list[Call]], seed: int) -> Iterator[list[float]]:
     """The points that follow the calls `so_far()`. Each must be among those before the next is
     asked for."""
     start, end = 0, _SPREAD * len(domain)

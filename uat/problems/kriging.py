@@ -17,6 +17,7 @@ _TUNING_STEPS = 40, 160  # before the inputs are mixed, and after
 _FIRST_RATES = 0.7, 2, 6, 18  # from a start that is too smooth, a wave would be taken for noise
 _FIRST_BEND, _FIRST_LOG_NOISE = 0.01, -14
 _LOG_RATES, _BENDS, _LOG_NOISES = (-9, 4), (-3, 3), (-27, -3)  # these keep the kernel solvable
+_ROUNDING = 4e-15  # the least noise for each point, where there are more than were tuned on
 _ALIKE_RATES = 0.1  # the penalty on each log rate's squared distance from their mean
 _MIXING = 0.1  # the prior's standard deviation, for the share of one input that joins another
 _NEIGHBOURS = 4  # whose leave-one-out errors say how hard the function is nearby
@@ -65,7 +66,8 @@ class Kernel(NamedTuple):
         return 1 / (1 + cdist(self.places(a), self.places(b), "sqeuclidean") / 2)
 
     def factor(self, covariance: np.ndarray) -> np.ndarray:
-        return np.linalg.cholesky(covariance + np.exp(self.log_noise) * np.eye(len(covariance)))
+        noise = np.maximum(np.exp(self.log_noise), _ROUNDING * len(covariance))
+        return np.linalg.cholesky(covariance + noise * np.eye(len(covariance)))
 
 
 class Kriging:

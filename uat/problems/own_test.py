@@ -17,7 +17,7 @@ from uat.problems.tables.points import points_of
 def with_own_test(problem: Problem, test: Any, node: Node) -> Problem:
     """`node` has the table's settings."""
     if isinstance(test, str | os.PathLike):
-        test = _frame(Tabular(**node | {"path": str(test)}))
+        test = _frame(replace(Tabular(**node), path=str(test)))
     pair = (test, test) if isinstance(test, pd.DataFrame) else test
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         raise UatError("test= takes inputs and outputs, as in test=(x, y), a DataFrame or a file.")

@@ -28,9 +28,9 @@ class FolderMemory:
         """A stored problem with the same samples and settings, and the outcome of its searches."""
         if self._out is None or not store.is_sweep(folder := Path(self._out).expanduser()):
             return None
-        wanted = {k: v for k, v in problem.settings.items() if k not in ("target", SAMPLING_KEY)}
-        wanted = wanted.items() | {("data_hash", problem.hash)}
-        alike = (it.problem for it in store.stored_jobs(folder) if wanted <= it.settings.items())
+        settings = problem.settings | {"data_hash": problem.hash}
+        wanted = {it for it in settings.items() if it[0] not in ("target", SAMPLING_KEY)}
+        alike = (it.problem for it in store.stored_jobs(folder) if it.settings.items() >= wanted)
         return next((it for it in alike if it.stored_landmarks), None)
 
     def log(self, settings: dict[str, Any]) -> "StoredCalls":
