@@ -101,7 +101,7 @@ def combinations(options: Mapping[str, Any], unswept: Collection[str] = ()) -> l
 
 def is_several(given: Any) -> bool:
     """An Optax transformation is a named tuple, and one thing."""
-    is_single = isinstance(given, str | Mapping) or hasattr(given, "_fields")
+    is_single = isinstance(given, str) or hasattr(given, "_fields")
     return isinstance(given, Iterable) and getattr(given, "ndim", None) != 0 and not is_single
 
 
