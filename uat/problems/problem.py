@@ -81,6 +81,8 @@ class Problem:
     boundary: Samples | None = None
     # With dataset.groups, the group of each training row and then of each validation row.
     groups: np.ndarray | None = None
+    # For a table of a costly function's values, the domain that its rows were taken from.
+    called_on: Domain | None = None
 
     def __post_init__(self) -> None:
         keep(self, domain=self.domain and Domain.of(self.domain, self.log_inputs))
