@@ -8,6 +8,7 @@ from scipy.optimize import check_grad
 from scipy.stats import qmc
 
 import uat
+from uat.analysis.answers import tolerance_answer
 from uat.core.checks import UatError
 from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
@@ -194,6 +195,10 @@ def test_a_sweep_spends_its_budget_alone_and_its_network_knows_the_domain():
     assert results.answers["verdict"].tolist() == ["checked"]
     assert results.network(calls=15).datasheet.domain == tuple(BOX)
     assert "15 points" in results.summary()
+    assert (
+        "15 calls alone"
+        in tolerance_answer("", results.curve(calls=15), 9, "max_error").finding.measured
+    )
 
 
 @pytest.mark.slow
@@ -222,6 +227,7 @@ def test_without_a_budget_calls_are_counted_and_a_resumed_sweep_only_samples(err
     samples = len(rows(problem).x) + len(problem.boundary.x)
     assert len(second.points) <= samples + probes < len(first.points) / 2
     assert curve.job.calls == len(first.points) + len(second.points)
+    assert f"{curve.job.calls:,} points" in uat.load("a").summary()
 
 
 @pytest.mark.parametrize("a_point, a_call, said", [(1, 0, "5 days"), (0, 0.01, ""), (1e-6, 0, "")])

@@ -19,6 +19,7 @@ from uat.analysis.wording import (
     size_text,
 )
 from uat.models.activations import BUILT_IN
+from uat.problems.costly import CALLS_KEY
 from uat.problems.measure import SCALE_KEY, SPREAD, UNSCALED
 from uat.problems.problem import place_text
 from uat.results.answers import (
@@ -247,6 +248,8 @@ def neurons_needed(curve: Curve, tolerance: float) -> int:
 
 
 def _assurance(curve: Curve, choice: Choice, tolerance: float) -> str:
+    if calls := curve.settings.get(CALLS_KEY):
+        return f"That is no proof: it rests on {calls:,} calls alone, and on nothing between them."
     if curve.job.is_table:
         return "That is no proof: the error between the rows may be larger."
     if choice.bound <= tolerance:

@@ -13,6 +13,7 @@ import pandas as pd
 from uat.analysis.wording import count, error_name, number, size_text
 from uat.models.catalogue import DEFAULT_MODEL
 from uat.models.datasheet import Errors
+from uat.problems.costly import CALLS_KEY
 from uat.problems.formulas.formula import PARAMS
 from uat.problems.problem import Problem
 from uat.problems.settings import REGION_KEY, ROWS_KEY
@@ -264,6 +265,8 @@ def problem_title(job: StoredJob, keys: Sequence[str] = (), domain: str = "", bu
         said = {"target", "target.domain", *["target.expr"] * (settings["target"] == "formula")}
         if region := settings.get(REGION_KEY):
             title, said = f"{title} where {region}", {*said, REGION_KEY}
+    elif CALLS_KEY in settings:
+        title, said = settings["target"], {"target"}
     else:
         inputs = about["input_names"]
         sources = (

@@ -171,6 +171,8 @@ def _remarks(results: Results, panels: list[Panel]) -> Iterator[str]:
     for panel in panels:
         about = panel.curves[0].job.description
         yield from about["notes"]
+        if calls := sum(job.calls for job in {curve.job for curve in panel.curves}):
+            yield f"For {panel.title}, the function was evaluated at {calls:,} points in all."
         for name, curve in panel.labelled():
             yield from _from_earlier_releases(name, curve)
             yield from _out_of_range(name, curve)

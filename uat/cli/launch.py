@@ -15,7 +15,7 @@ from uat.cli.composer import Composed, launcher_of
 from uat.cli.follow import following, use_compilation_cache
 from uat.cli.plans import Plan, checked_plans
 from uat.cli.schemas import Node, Running
-from uat.core.checks import UatError
+from uat.core.checks import UatError, duration
 from uat.core.grid import Key
 from uat.engine import costs
 from uat.engine.placement import Placement
@@ -141,10 +141,7 @@ def forecast(plans: Sequence[Plan], folder: Path, device: str) -> str:
     seconds /= min(cores(), len(missing))
     if seconds < _LONG or find_devices(device)[0].platform != "cpu":
         return ""
-    units = ((86_400, "day"), (3600, "hour"), (60, "minute"))
-    size, unit = next((it for it in units if seconds >= 2 * it[0]), units[-1])
-    amount = int(float(f"{seconds / size:.1g}"))
-    text = f"Training {count(len(missing), 'network')} may take roughly {count(amount, unit)}"
+    text = f"Training {count(len(missing), 'network')} may take roughly {duration(seconds)}"
     if any(plan.grid.tolerance for plan in plans):
         text += ", or less if the tolerance is met early"
     if hidden := sum(not it.is_asked for it in missing):
