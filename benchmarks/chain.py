@@ -1,7 +1,7 @@
 """How far a search could spread over cores: its total work over its longest chain."""
 
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
@@ -24,7 +24,7 @@ class Timeline:
     runs ahead counts only if it is needed."""
 
     dispatcher: Whole = field(init=False)
-    seconds: Counter[str] = field(default_factory=Counter)  # of CPU time, for each kind of step
+    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # of CPU time
     chain: float = 0
     _ended: dict[Shared[Any], tuple[Any, float]] = field(default_factory=dict)
 

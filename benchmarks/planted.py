@@ -13,7 +13,7 @@ from uat.models.activations import evaluate
 FOUND = 1e-10
 _SHALLOW = ("tanh", "softplus", "sin", "relu", "leaky_relu", "relu2")
 # The inputs and the hidden layers, the activations, and the share that should be found.
-_GROUPS = {
+_GROUPS: dict[str, tuple[list[tuple[int, ...]], tuple[str, ...], float]] = {
     "One layer of up to 16": ([(2, 4), (2, 12), (3, 16), (5, 8), (8, 12)], _SHALLOW, 0.9),
     "Two layers of up to 6": ([(2, 3, 3), (2, 5, 5), (3, 4, 4), (4, 6, 6)], ("tanh", "relu"), 0.7),
 }

@@ -180,7 +180,6 @@ def test_the_likelihood_has_the_slope_that_it_gives():
         {"target": "x*y"},
         {"target": [power, power]},
     ],
-    ids=str,
 )
 def test_a_bad_request_is_refused_before_any_call(options, tmp_path):
     with pytest.raises(UatError):

@@ -174,7 +174,8 @@ def test_only_fits_leave_the_first_cpu():
 import jax, jax.numpy as jnp, numpy as np, uat
 from jax._src import compiler
 jax.config.update("jax_default_device", jax.devices()[1])
-jax.local_devices, used, compile = lambda **_: jax.devices()[:1], set(), compiler.compile_or_get_cached
+jax.local_devices = lambda **_: jax.devices()[:1]
+used, compile = set(), compiler.compile_or_get_cached
 def noted(backend, module, devices, *rest, **options):
     used.update(device.id for device in np.ravel(devices))
     return compile(backend, module, devices, *rest, **options)

@@ -253,3 +253,18 @@ def test_targets_beyond_the_output_activation_are_named():
         )
         words = "tanh", "training samples", "outside", "output_activation=sigmoid"
         assert says(summary(results), *words) == remarked
+
+
+@pytest.mark.parametrize(
+    ("error", "options", "is_said"),
+    [
+        (lambda n: 1e-6 + 10.0**-n, {}, True),
+        (lambda n: 1e-14 + 100.0**-n, {}, False),  # rounding
+        (lambda n: 3.0**-n, {}, False),
+        (lambda n: n**-2.0, {}, False),
+        (lambda n: 1e-6 + 10.0**-n, {"weight_limit": 3}, False),
+    ],
+)
+def test_a_curve_that_levels_off_above_rounding_names_the_effort(error, options, is_said):
+    results = stored_sweep(width="1..14", errors=lambda key: (error(key.budget),) * 2, **options)
+    assert ("optimizer.effort" in summary(results)) == is_said

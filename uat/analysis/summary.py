@@ -24,6 +24,7 @@ from uat.problems.problem import even_picks
 from uat.results.answers import NOT_REACHED, PROVED
 from uat.results.curves import Curve
 from uat.results.results import Results
+from uat.solvers.settings import Best
 
 
 @dataclass(frozen=True)
@@ -150,6 +151,10 @@ def family_table(family: Family) -> Table:
 _MOST_REMARKS = 12  # more would push the answer off the screen
 _MOST_NAMED = 5  # curves in one remark, so that it stays a line or two
 _PROBES = np.sinh(np.linspace(-6, 6, 2001))  # dense near 0, and out to where activations level off
+_FEW_SIZES, _ABOVE_ROUNDING = 4, 1000  # times the floor: large weights can add so much
+# Over a stretch from this share of a size, a steep error falls faster than this power of the size.
+# It levels off where that power is so many times lower than it was.
+_STRETCH, _STEEP, _LEVELLING = 0.7, 4, 3
 _NEARLY_REACHED = 0.01  # in scaled units: a sigmoid only approaches its ends
 
 
@@ -176,6 +181,7 @@ def _remarks(results: Results, panels: list[Panel]) -> Iterator[str]:
         for name, curve in panel.labelled():
             yield from _from_earlier_releases(name, curve)
             yield from _out_of_range(name, curve)
+            yield from _out_of_effort(name, curve)
             if (curve.table["status"] == "no_slope").any():
                 yield (
                     f"The activation of {name} has no slope, so training could not move its hidden "
@@ -219,6 +225,26 @@ def _from_earlier_releases(name: str, curve: Curve) -> Iterator[str]:
         yield (
             "An earlier release measured some max errors at samples alone (max_error_at is empty "
             "in results.csv). Those networks never count as meeting a tolerance."
+        )
+
+
+def _out_of_effort(name: str, curve: Curve) -> Iterator[str]:
+    """A steep curve that levels off far above rounding. Noise or a limit would explain that too."""
+    settings, rows = curve.settings, curve.best
+    is_held = curve.job.is_table or settings["dataset.noise"] or settings["weight_limit"]
+    if settings["optimizer"] != Best.name or is_held or len(rows) <= _FEW_SIZES:
+        return
+    sizes, errors = rows["budget"].to_numpy(), rows[curve.criterion].to_numpy()
+    floor = curve.problem.rounding_floor(settings["dtype"])
+    if not errors[-1] > _ABOVE_ROUNDING * floor:
+        return
+    starts = np.searchsorted(sizes, _STRETCH * sizes[1:], "right").clip(1) - 1
+    orders = np.log(errors[starts] / errors[1:]) / np.log(sizes[1:] / sizes[starts])
+    if orders[-1] < _STEEP < orders.max() and orders[-1] < orders.max() / _LEVELLING:
+        yield (
+            f"From {curve.axis}={sizes[starts[-1]]} the error of {name} levels off, far above "
+            "rounding. The search has run out of effort there, so this does not show that more "
+            "neurons cannot help. Raise optimizer.effort to search for longer."
         )
 
 

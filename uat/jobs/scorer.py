@@ -61,8 +61,8 @@ class Scorer:
             train = train if own.weights is None else train * own.weights
             errors = errors._replace(train_rmse=root_mean_square(train), points=len(train))
         if isinstance(self.loss, EquationLoss):
-            own = self.rms_residual(network), self.loss.gradient_rmse(network)
-            errors = errors._replace(val_residual=own[0], gradient_rmse=own[1])
+            residual, gradient = self.rms_residual(network), self.loss.gradient_rmse(network)
+            errors = errors._replace(val_residual=residual, gradient_rmse=gradient)
         return errors.with_weights_of(network)
 
     def peaks(self, network: Predictor) -> tuple[Errors, Peaks]:

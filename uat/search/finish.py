@@ -20,8 +20,9 @@ from uat.search.tuning import TUNING
 def winner(job: Job, key: Key, field: Sequence[Candidate]) -> Search[Candidate]:
     """Under the objective itself, and on all rows. The `field` has the best first."""
     race, rng = Race.at(job, key, key.budget), np.random.default_rng([key.seed, key.budget, 2])
+    found: list[Candidate] = []
     if job.scorer.seeks_worst:
-        found, is_closest = [], False
+        is_closest = False
         if not field:  # so these are broken lines
             found, is_closest = broken_lines(job, key.activation, job.shapes.hidden(key.budget)[0])
             if not is_closest and race.breadth >= TUNING.breadth_per_failure:

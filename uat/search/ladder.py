@@ -197,12 +197,8 @@ class Climb:
             if deeper := deepened(job, key, network):
                 hidden, params = deeper
                 errors = job.scorer.errors(job.network(key.activation, hidden, params))
-                old = network.errors
-                errors = (
-                    errors._replace(train_rmse=old.train_rmse, points=old.points)
-                    if old.points > 0
-                    else errors
-                )
+                if (old := network.errors).points > 0:  # it trained on the smaller size's points
+                    errors = errors._replace(train_rmse=old.train_rmse, points=old.points)
                 network = network._replace(params=params, hidden=hidden, errors=errors)
                 return [self._filling(key, network, "deepened") or network]
             # A layer that has several values to pass on costs more, and leaves less for the rest.
@@ -255,8 +251,10 @@ class Climb:
         job, key, starts, shapes = self._job, self._key(budget), self._starts, self._job.shapes
         blocks = blocks_through(job.recipe.width_of(shapes.hidden(budget)))
         feet = {shapes.budget_of(job.recipe.equal_layers(it[0])): it for it in blocks}
-        stages: list[Any] = [self._once(self._descended, *it) for it in feet.items()]
-        parent, *descents = yield from together([self._best_within(lagging(job, budget)), *stages])
+        stages: list[Any] = [self._best_within(lagging(job, budget))]
+        stages += [self._once(self._descended, *it) for it in feet.items()]
+        ended: list[Any] = yield from together(stages)
+        parent, *descents = ended
         within = [it for found in descents for it in found if shapes.budget_of(it.hidden) <= budget]
         pruned = min(within, key=lambda it: it.error, default=None)
         race, rng = Race.at(job, key, budget), np.random.default_rng([key.seed, budget])

@@ -59,7 +59,7 @@ class Race:
         pruned: Candidate | None,
         rng: Generator,
     ) -> Search[list[Candidate]]:
-        """The few best fits within a budget, from a smaller network, a descent's and cold starts."""
+        """Fits within a budget, best first: of a smaller network, a descent's and cold starts."""
         parents = sorted(filter(None, [parent, pruned]), key=lambda it: it.error)
         leader = next(iter(parents), None)
         if leader and not starts.underfits(leader):  # an underfit's lead says little

@@ -146,7 +146,7 @@ class MlpStarts(Starts):
     def _gains(
         self, layers: Layers, index: int, inputs: np.ndarray, tried: np.ndarray, samples: Samples
     ) -> np.ndarray:
-        """To first order, what each of the `tried` neurons of a layer could take off the squared error."""
+        """To first order, what each `tried` neuron could take off the squared error."""
         values = np.c_[forward([layers[index]], self.activation, inputs), np.ones(len(inputs))]
         if not (np.isfinite(values).all() and np.isfinite(tried).all()):
             return np.zeros(tried.shape[1])
