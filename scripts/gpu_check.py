@@ -21,7 +21,7 @@ from uat.engine.programs import arithmetic, compile_lanes
 from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
 from uat.problems.build import problem_from_python
-from uat.search.base import Candidate, FitRequest, Fork, Search
+from uat.search.base import Candidate, FitRequest, Fork, Search, Shared
 from uat.search.cross_validation import descents_of
 from uat.search.fitter import Fitter
 from uat.search.single import single_fits
@@ -114,7 +114,10 @@ CASES = {
 def requests_of(search: Search[Any]) -> list[FitRequest]:
     """The first that it makes, or that its last branch does."""
     asked = next(search)
-    return requests_of(asked.searches[-1]) if isinstance(asked, Fork) else list(asked)
+    if not isinstance(asked, Fork):
+        return list(asked)
+    last = asked.searches[-1]
+    return requests_of(last.search if isinstance(last, Shared) else last)
 
 
 def planned(case: Case) -> tuple[Any, Any, int, int]:

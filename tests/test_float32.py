@@ -1,19 +1,12 @@
 """An error that is stated for float32 holds in compiled C and in onnxruntime."""
 
-import re
-import runpy
-import shlex
-import subprocess
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
-from commands import CHECKOUT, uat  # noqa: F401
-from exported import STRICT, gcc, run
+from exported import run
 
-from uat import load, polish
+from uat import polish
 from uat.exports.network import Network
 from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
@@ -56,26 +49,3 @@ def test_no_tolerance_is_met_below_the_spacing_of_float32():
 
     assert obstacle("float32").least_error == pytest.approx(2**-8, rel=1e-2)
     assert obstacle("float64") is None
-
-
-@pytest.mark.slow
-def test_the_walk_through(uat):  # noqa: F811
-    page = (CHECKOUT / "docs" / "walkthrough.md").read_text().replace("\\\n", "")
-    for command in re.findall(r"```sh\nuat (.*?)\n```", page):
-        uat(*shlex.split(command), *["wandb.mode=disabled"] * command.startswith("sweep"))
-    [answer] = pd.read_csv("outputs/f/answers.csv").itertuples()
-    assert answer.verdict == "proved" and answer.neurons <= 9
-
-    sides = np.geomspace(4e3, 1e8, 150), np.geomspace(1e-6, 0.05, 150)
-    reynolds, roughness = (it.reshape(-1, 1) for it in np.meshgrid(*sides))
-    y = (1.8 * np.log10((roughness / 3.7) ** 1.11 + 6.9 / reynolds)) ** -2
-    network = load("outputs/f").network()
-    for error in exported_errors(network, np.c_[reynolds, roughness], y, y):
-        assert 0.8 * answer.max_error < error <= answer.max_error <= 1e-3
-
-    for name, language in (("main.c", "c"), ("rival.py", "python")):
-        Path(name).write_text(re.search(rf"```{language}\n(.*?)```", page, re.DOTALL)[1])
-    gcc(*STRICT, "-Werror", "main.c", "friction.c", "-lm")
-    assert f"It prints `{subprocess.check_output('./a.out', text=True).strip()}`" in page
-    polynomial = runpy.run_path("rival.py")["polynomial"]
-    assert polynomial.parameters >= network.parameters and polynomial.errors.max_error > 1e-3

@@ -1,4 +1,9 @@
-"""A W&B server on loopback, with enough memory to resume runs. It keeps all that it receives."""
+"""A W&B server on loopback, with enough memory to resume runs. It keeps all that it receives.
+
+It cannot show how anything is drawn, nor real rate limits. It assumes that the server keeps one
+copy of a history line that is sent twice, lets a resumed run change its group, and lists a run and
+its files within 30 s.
+"""
 
 import gzip
 import json

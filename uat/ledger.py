@@ -128,10 +128,10 @@ def proved(job: Job, trained: Trained, tolerance: float) -> Trained:
 
 def _why_too_high(proof: Proof, errors: Errors) -> str:
     if not proof.is_final:
-        return "the proof ran out of work"
+        return "interval arithmetic reached its limit on computation"
     if math.isfinite(errors.max_error_bound):
-        return "the worst that rounding could do is over the tolerance"
-    return "interval arithmetic cannot bound the formula closely, as where it divides 0 by 0"
+        return "worst-case rounding errors could exceed the tolerance"
+    return "interval arithmetic cannot bound the formula tightly (it may divide 0 by 0)"
 
 
 def check_own_code(job: Job, grid: Grid, path: Path) -> None:
@@ -146,5 +146,5 @@ def check_own_code(job: Job, grid: Grid, path: Path) -> None:
         for key in (key for key in traces if read_json(record, traces)[key] != traces[key]):
             raise UatError(
                 f"{key}={job.settings[key]} has changed for hidden layers of "
-                f"{hidden_text(hidden)} since this folder's were trained. Choose another out."
+                f"{hidden_text(hidden)} since this folder was trained. Use a new out folder."
             )

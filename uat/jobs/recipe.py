@@ -79,7 +79,7 @@ class Recipe:
                 "network and a point, or its dotted path."
             )
         if self.residual and self.objective == H1:
-            raise UatError("residual= takes the place of the errors that objective=h1 is made of.")
+            raise UatError("residual= takes the place of the loss of objective=h1: give only one.")
 
     def _check_layers(self, layers: Any) -> None:
         if not isinstance(layers, list | tuple) or "width" not in layers:
@@ -111,7 +111,7 @@ class Recipe:
                 keys += ["layers"] if model.takes("depth") else ["layers", "depth"]
             return dict.fromkeys(keys, f"on model={model.name}")
         if self.optimizer.is_search:
-            idle["init"] = f"with optimizer={self.optimizer.name}, which makes its own starts"
+            idle["init"] = f"with optimizer={self.optimizer.name}, which picks initial weights"
         if self.init != "uniform":
             idle["init_limit"] = "without init=uniform"
         return idle

@@ -93,7 +93,7 @@ def problem_from_python(
     """
     options = {key: value for key, value in {"y": y, **options}.items() if value is not None}
     if isinstance(target, Problem):
-        _refuse_others(options, (), "a Problem, which is complete")
+        _refuse_others(options, (), "a ready-made Problem")
         return target
     is_sampled, name = is_function(target, options), options.pop("name", None)
     error_settings = ErrorSettings(

@@ -80,7 +80,7 @@ def costly_problem(
     is_test = _is_test(numbers)
     if len(failed) == _BROKEN or not is_test.any() or (~is_test).sum() < _FEWEST_CALLS // 2:
         raise UatError(
-            f"{function.subject} {_failures(calls, names)}. Mend it, or keep to where it works "
+            f"{function.subject} {_failures(calls, names)}. Fix it, or exclude such points "
             f"with domain= or region=. The {len(numbers):,} values so far are stored."
         )
     for call in failed:
@@ -95,8 +95,8 @@ def costly_problem(
     for key in ("val_fraction", "test_fraction", "seed", "split"):
         settings[f"dataset.{key}"] = getattr(table, key)
     notes += (
-        f"The target was called at {most:,} points, and all that is said rests on those alone. "
-        f"The test errors are of {len(test.x):,} that nothing was trained on or chosen by.",
+        f"The target was called at {most:,} points, and errors are known only at those. "
+        f"{len(test.x):,} of them were held out for the test errors.",
     )
     notes += (f"The target {_failures(calls, names)}. Those are left out.",) * (len(x) < most)
     outputs = output_names(names, y.shape[1])
@@ -130,7 +130,7 @@ def _check_unchanged(function: AtPoint, calls: list[Call], names: tuple[str, ...
             raise UatError(
                 f"{function.subject} is not the function whose values this folder holds: at "
                 f"{place_text(names, old.x):.200} it gave {old.y!s:.200}, and now "
-                f"{new.failure or new.y!s:.200}. Choose another out for another function."
+                f"{new.failure or new.y!s:.200}. For a new function, choose another out folder."
             )
 
 

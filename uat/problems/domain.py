@@ -243,8 +243,8 @@ class Domain(tuple[tuple[float, float], ...]):
             if len(kept) * _BLOCK > _SPARSEST * (found + _ANCHORS / 4):
                 raise UatError(
                     f"{REGION_KEY}={self.region.text:.60} holds {'almost ' * bool(found)}nowhere "
-                    f"in the domain {self.text():.80}, and must on 1/{_SPARSEST} of it at least. "
-                    "Widen the region, or fit target.domain closely around it."
+                    f"in the domain {self.text():.80}. A region must fill at least 1/{_SPARSEST} "
+                    "of it: widen the region, or fit target.domain closely around it."
                 )
             x = self.points(from_unit_cube(draw(_BLOCK), self.box))
             kept.append(x[self.contains(x)])

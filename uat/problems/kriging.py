@@ -1,4 +1,8 @@
-"""A Gaussian process for the few, exact values of a costly function."""
+"""A Gaussian process for the few, exact values of a costly function.
+
+It was designed on engineering formulas (OTL circuit, piston, borehole and nine others). On waves
+and kinks it is little better than a plain one.
+"""
 
 from typing import NamedTuple
 

@@ -129,4 +129,4 @@ def _suggestions(problem: Problem, x: np.ndarray) -> Iterator[str]:
         yield spans("log_y", positive, problem.log_outputs, problem.output_names)
     if outputs and not problem.is_relative:
         name = problem.output_names[outputs[0]]
-        yield f"An absolute error says little where {name} is small: see error=relative."
+        yield f"For accuracy where {name} is small too, set error=relative."

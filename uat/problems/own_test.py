@@ -26,7 +26,7 @@ def with_own_test(problem: Problem, test: Any, node: Node) -> Problem:
         x = points_of(pair[0], problem.input_names, problem.time_inputs, problem.inputs, dates)
         y = points_of(pair[1], problem.output_names, (), problem.outputs)
     except UatError as error:
-        raise UatError(f"test= does not suit the other rows. As new data, {error}") from error
+        raise UatError(f"The inputs or outputs of test= do not match the table: {error}") from error
     if len(x) != len(y):
         raise UatError(f"test= has {len(x):,} rows of inputs and {len(y):,} of outputs.")
     rows = np.hstack([x, y]) + 0.0
@@ -38,7 +38,7 @@ def with_own_test(problem: Problem, test: Any, node: Node) -> Problem:
         notes.append(f"Dropped {len(x) - len(rows):,} of {len(x):,} test rows for an empty cell.")
     others = set(map(bytes, np.hstack(stacked(problem.train, problem.val), dtype=float).copy("C")))
     if seen := sum(bytes(row) in others for row in rows):
-        notes.append(f"{seen:,} of {len(rows):,} test rows are also trained or validated on.")
+        notes.append(f"{seen:,} of {len(rows):,} test rows are also training or validation rows.")
     own = Samples(*np.hsplit(rows, [problem.inputs]))
     settings = problem.settings | {"dataset.test": "own"}
     return replace(problem, test=own, settings=settings, notes=tuple(notes))

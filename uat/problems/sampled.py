@@ -61,7 +61,7 @@ def sampled_problem(
         place = place_text(input_names, holes[0])
         notes += (f"The target is not defined at {place}: such points are left out.",)
     if _looks_like_float32(test.y):
-        notes += ("The target's values are float32: errors below 1e-7 of them are out of reach.",)
+        notes += ("The target's values are float32: relative errors below 1e-7 are out of reach.",)
     train, val = (
         Samples(x, y + dataset.noise * rng.standard_normal(y.shape))
         for (x, y), rng in zip((train, val), noise_rngs, strict=True)
@@ -100,7 +100,7 @@ def _refusal(
 def _why_undefined(function: ArrayFunction, point: np.ndarray) -> str:
     trees = function.trees if isinstance(function, Formula) else []
     if any(overflows(tree, point.tolist()) for tree in trees):
-        return "overflows on the way to its value, and cannot be evaluated"
+        return "overflows in an intermediate step, and cannot be evaluated"
     return "is not defined"
 
 

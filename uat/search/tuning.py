@@ -72,8 +72,8 @@ class Tuning:
     least_chords: int = 8  # uses of a factorisation
     order_per_chord: int = 14  # the more weights, the cheaper a chord is beside a factorisation
     rising_chords: int = 3  # so many, or the first quarter, may rise before they fall
-    # The usual strength of an annealed ridge, and the spread of its logarithm. Much more holds a fit
-    # to a constant, and much less leaves it in a poor basin.
+    # The usual strength of an annealed ridge, and the spread of its logarithm. Much more holds a
+    # fit to a constant, and much less leaves it in a poor basin.
     ridge: tuple[float, float] = (0.025, 0.5)
     output_ridge: tuple[float, float] = (0.002, 3)  # the same under variable projection
     most_ridge: float = 0.4

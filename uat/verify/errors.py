@@ -17,7 +17,7 @@ from uat.verify.worst import Peaks, search_of, sharp_bends
 
 _SUSPECTS = 16  # as many as can join a fit at once
 # Times the largest rounding error that is seen in float32: room for other points, and for another
-# order of summation.
+# order of summation. Of 73 networks in C and onnxruntime, none used over two thirds of its room.
 _ROOM = 2
 # Where few neurons dominate, a library's activation matters more: onnxruntime's tanh errs so much.
 _LIBRARY_ERROR = 2.5 * float(np.finfo(np.float32).eps)

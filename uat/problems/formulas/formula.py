@@ -246,7 +246,7 @@ class Formula:
             )
         elif meant := slip_in(name):
             self._refuse(
-                f"uses {name:.30}, which looks like a slip: write {meant}. {_declare(name)}"
+                f"uses {name:.30}, which looks like a typo: write {meant}. {_declare(name)}"
             )
         else:
             self.variables.add(name)

@@ -56,8 +56,8 @@ def one_hot(
     if len(found) > min(room, len(column) / 2):
         raise UatError(
             f"{name} holds neither numbers nor dates, but {len(found):,} different texts "
-            f"({', '.join(found.values()):.60}). That is too many for categories, which may number "
-            f"half the rows, and {MAX_COLUMNS} at most. Leave it out, or write it as numbers."
+            f"({', '.join(found.values()):.60}). That is too many for categories: the limit is "
+            f"{MAX_COLUMNS}, or one for every two rows. Leave it out, or write it as numbers."
         )
     check_size(len(column), len(found))
     return {f"{name}={label}": 1.0 * (column == index) for index, label in found.items()}
@@ -154,11 +154,11 @@ def with_running_clocks(columns: Columns) -> Columns:
     """An input's clock that passes midnight goes on, as a date, unless another input has dates."""
     values, times, units, notes = columns.values.copy(), columns.times, {**columns.units}, []
     for i in columns.clocks:
-        may_run, remark = i < columns.inputs and not columns.times, "in seconds: 01:30 is 5,400"
+        may_run, remark = i < columns.inputs and not columns.times, "seconds: 01:30 is 5,400"
         if may_run and (days := past_midnight(values[:, i])) is not None:
             values[:, i], times, units[i] = days, (*times, i), f"days from {np.nanmin(days):.6f}"
-            remark = "in days since 00:00 on the first day, as they pass midnight"
-        notes.append(f"{columns.names[i]} holds times, which are taken {remark}.")
+            remark = "days since 00:00 on the first day, because they run past midnight"
+        notes.append(f"{columns.names[i]} holds times, which are converted to {remark}.")
     return columns._replace(values=values, times=times, units=units, notes=(*columns.notes, *notes))
 
 

@@ -254,7 +254,7 @@ def _has_comments(rows: list[Row], output: int, source: str) -> bool:
     if 2 / 3 * len(data) < len(comments) < len(data):
         raise UatError(
             f"{source}: most rows begin like a comment, as row {comments[0]} does, but not all. "
-            "Delete them if they are comments, or their first sign if they are data."
+            "Delete them if they are comments, or remove the leading mark if they are data."
         )
     return len(comments) < len(data)
 

@@ -35,17 +35,17 @@ def copies_of(values: Rows, inputs: int) -> tuple[Numbers, tuple[str, ...]]:
     is_state = np.isin(originals, _states(originals))
     rest = groups[~is_state]
     notes = (
-        f"{is_state.sum():,} of {len(values):,} rows are identical to a great many others, as when "
-        "a machine is idle. They are taken for separate measurements, and split like other rows.",
+        f"{is_state.sum():,} of {len(values):,} rows repeat very often, as when a machine is "
+        "idle. They count as separate measurements, so the test set may contain them too.",
     ) * bool(is_state.any())
     if repeats := int((originals[rest] != rest).sum()):
         fate = (
-            "With so few digits, separate measurements often agree, so they are not taken for "
-            "copies, and are split like other rows."
+            "The values have so few digits that this can happen by chance, so they count as "
+            "separate measurements, and the test set may contain them too."
         )
         if not _repeat_by_chance(values[rest], inputs, originals[rest]):
             groups[rest] = originals[rest]
-            fate = "Such copies stay together, so that no network is tested on a row that it saw."
+            fate = "Copies stay together, so no network is tested on a row that it trained on."
         notes += (f"{repeats:,} of {len(values):,} rows repeat an earlier row exactly. {fate}",)
     return groups, notes
 
