@@ -22,7 +22,7 @@ from benchmarks import peers
 from uat.problems.build import problem_from_python
 
 ROOT = Path(__file__).parents[1]
-_UAT = "from uat.cli.main import main; raise SystemExit(main())"
+COMMAND = "from uat.cli.main import main; raise SystemExit(main())"
 
 
 class Timed(NamedTuple):
@@ -59,7 +59,7 @@ class Bench:
         another release of the package."""
         out, first = self.new_folder(), f"import sys; sys.path.insert(0, {str(source or ROOT)!r}); "
         compileall.compile_dir((source or ROOT) / "uat", quiet=1)  # as installing it would
-        command = [sys.executable, "-c", first + _UAT, *arguments, f"out={out}"]
+        command = [sys.executable, "-c", first + COMMAND, *arguments, f"out={out}"]
         started = time.time()
         return Timed(*self.run(command, cache, limit), out, started)
 

@@ -97,6 +97,7 @@ def gpu_layout(bench: Bench) -> None:
 
     header = "Curves", "Calls", "Programs", "Lane-steps", "Useful", "Work over useful work"
     print_table(header, [row("1", one), row(str(len(ACTIVATIONS) * SEEDS), many)])
+    print(bench.goal("One curve in 650 calls, 35% useful", one.calls <= 650 and one.useful >= 0.35))
     print(bench.goal("70% of lane-steps useful", many.useful >= 0.7))
     print(bench.goal("Twice the calls of one curve", many.calls <= 2 * one.calls), flush=True)
 

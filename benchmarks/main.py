@@ -5,7 +5,19 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, chain, cost, depth, layout, planted, reach, scaling, speed, tables
+from benchmarks import (
+    accuracy,
+    chain,
+    cost,
+    depth,
+    features,
+    layout,
+    planted,
+    reach,
+    scaling,
+    speed,
+    tables,
+)
 from benchmarks.bench import Bench
 from uat.engine.devices import cores, find_devices
 
@@ -24,6 +36,7 @@ PARTS = {
     "optimizers": accuracy.optimizers,
     "known": accuracy.known_results,
     "tables": tables.published,
+    "features": features.each,
     "networks": scaling.networks,
     "size": scaling.size,
     "cost": cost.estimates,

@@ -23,7 +23,7 @@ _ADAM = (
     "wandb.mode=disabled",
 )
 _TURNS = 5
-_RELEASE = "71b7692"
+_RELEASE = "1a7a380"
 _HEADER = ("Work", "Against", "Its time", "uat, cold", "uat, warm", "Ratio, cold", "Goal")
 
 
@@ -103,19 +103,21 @@ def main_job(bench: Bench) -> None:
 
 
 def release(bench: Bench) -> None:
-    """Against release 0.1.0, from the git history. That needs clevercsv and openpyxl."""
+    """Against release 0.2.0, from the git history. `--full` adds the first study."""
     source, archive = bench.new_folder(), bench.new_folder().with_suffix(".zip")
     subprocess.run(["git", "archive", "-o", archive, _RELEASE], cwd=ROOT, check=True)
     shutil.unpack_archive(archive, source)
     (source / "conf").rename(source / "uat" / "conf")
 
-    def row(limit: int, *arguments: str) -> list[str]:
+    def row(least: float, *arguments: str) -> list[str]:
         old, new = (bench.uat(*arguments, source=it).seconds for it in (source, None))
-        verdict = bench.goal(f"at most {limit}", new <= limit * old)
-        return [" ".join(arguments), f"{old:.1f} s", f"{new:.1f} s", f"{new / old:.2f}", verdict]
+        verdict = bench.goal(f"{least:.2g}x", old >= least * new)
+        return [" ".join(arguments), f"{old:.1f} s", f"{new:.1f} s", f"{old / new:.2f}x", verdict]
 
-    rows = [row(1, *_MAIN), row(3, "sweep", "target=ripple_2d", "depth=2", "width=1..20")]
-    print_table(("Command, cold", "0.1.0", "Now", "Ratio", "Goal"), rows)
+    jobs = [(1.3, _MAIN), (1 / 1.5, ("sweep", "target=ripple_2d", "depth=2", "width=1..20"))]
+    jobs += [(2, ("study", "sixty_neurons"))] * bench.full
+    rows = (row(least, *arguments) for least, arguments in jobs)
+    print_table(("Command, cold", "0.2.0", "Now", "Speed", "Goal"), rows)
 
 
 def lm(bench: Bench) -> None:

@@ -23,8 +23,8 @@ SGD = {"optimizer": "sgd", "steps": 100, "dtype": "float64", "points": 64}
 CPU = plan.Hardware(is_gpu=False, memory=10**9)
 
 
-def sweep(**options):
-    return uat.sweep("sin(3*x)", domain=(-1, 2), report=False, **options)
+def sweep(target="sin(3*x)", **options):
+    return uat.sweep(target, domain=(-1, 2), report=False, **options)
 
 
 def weights(results, **where):
@@ -193,6 +193,7 @@ def test_heavy_activations_get_their_own_programs(adam_job):
 @pytest.mark.parametrize("options", [SGD, {"points": 64}], ids=["sgd", "best"])
 def test_lanes_hold_mixed_widths_and_activations_in_one_call(options, monkeypatch):
     options = {"width": "1..3", "activation": ["tanh", "sigmoid"], "seed": [0, 1], **options}
+    options["target"] = "tanh(8*x+4) + tanh(9*x-2)/2 + tanh(7*x-7)/3 + tanh(9*x-14)/4"
     alone, seen, run = sweep(lanes=1, **options).table, [], calls.run_lanes
 
     def watched(program, state, data):

@@ -40,11 +40,11 @@ def test_a_long_domain_is_as_easy_as_a_short_one():
 
 
 def test_errors_are_in_the_users_units():
-    results = sweep("x^4", domain=(-100, 100), width=[3, 6])
+    results = sweep("x^4", domain=(-100, 100), width=[2, 6])
     x = np.linspace(-100, 100, 100_001)
-    coarse, fine = (np.abs(results.network(width=it)(x) - x**4).max() for it in (3, 6))
+    coarse, fine = (np.abs(results.network(width=it)(x) - x**4).max() for it in (2, 6))
     reported = results.table.set_index("width")["max_error"]
-    assert reported[3] == pytest.approx(coarse, rel=1e-4)
+    assert reported[2] == pytest.approx(coarse, rel=1e-4)
     # This one is rounding, of which the search can find more than any grid.
     assert fine / 1.05 < reported[6] < 1
 

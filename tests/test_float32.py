@@ -33,11 +33,11 @@ def test_a_saturated_neuron_has_room_for_another_librarys_tanh():
 
 
 def test_a_fit_for_float32_gives_up_weights_that_cancel():
-    rng, target = np.random.default_rng(0), {"target": "exp(x)*sin(2*x)", "domain": (0, 3)}
+    rng, target = np.random.default_rng(0), {"target": "x^4 - 3*x^3", "domain": (0, 3)}
     hidden = np.full((1, 5), 0.5), np.linspace(-2, 1, 5)
     start = Network([hidden, (rng.normal(size=(5, 1)), np.zeros(1))], "tanh")
     single, double = (polish(start, **target, points=128, dtype=t) for t in ("float32", "float64"))
-    y, stated = np.exp(X) * np.sin(2 * X), single.datasheet.errors.max_error
+    y, stated = X**4 - 3 * X**3, single.datasheet.errors.max_error
     assert stated / 3 < max(exported_errors(single, X, y)) <= stated
     rounded = replace(double, datasheet=Datasheet("float32"))
     assert 2 * stated < max(exported_errors(rounded, X, y))

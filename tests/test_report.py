@@ -406,7 +406,7 @@ def test_the_slider_is_bounded_and_says_what_it_leaves_out(monkeypatch):
     options = {"optimizer": Adam(), "lr": [0.1, 0.2, 0.3], "errors": falling}
     data, left_out = explorer.explorer_data(stored_sweep("big", problem, width="1..300", **options))
     widths = [[frame["budget"] for frame in series["frames"]] for series in data["series"]]
-    assert widths == [[1, 3, 10, 31, 96, 100, 300]] * 2  # 100 is the answer
+    assert widths == [[1, 3, 10, 31, 96, 100, 293, 300]] * 2  # the summary names 100 and 293
     assert len(json.dumps(data)) < 12 * 20_000
     rows, curves, widths = left_out
     numbers = [re.findall(r"\d[\d,]*", sentence) for sentence in (rows, curves)]

@@ -110,7 +110,7 @@ def test_one_relu_layer_is_within_a_neuron_of_its_bound(formula, activation, tol
 def test_the_pieces_that_are_needed_make_a_network(formula, tolerance, activation):
     job = Job(problem_from_python(formula, domain=(0, 1)), Recipe(objective="max"))
     pieces = pieces_needed(job.problem, (job.loss.x_scaling, job.loss.y_scaling), tolerance)
-    exact = broken_lines(job, activation, pieces)[0]
+    (exact, _), _ = broken_lines(job, activation, pieces)
     network = uat.Network.of(job.network(activation, exact.hidden, exact.params))
     assert uat.prove(network, formula, domain=(0, 1)).bound <= 1.015 * tolerance
 

@@ -12,7 +12,6 @@ from uat.analysis.wording import capital, count, number
 from uat.models.catalogue import stored_model
 from uat.results.answers import verdict_on
 from uat.theory import costs
-from uat.theory.rivals import MOST_TABLE_INPUTS, smallest_polynomial, smallest_table
 
 # A polynomial is sought up to so many terms for each operation of the network, within these ends.
 _TERMS_PER_OPERATION, _FEWEST_TERMS, _MOST_TERMS = 10, 256, 1024
@@ -50,6 +49,9 @@ def _with_rivals(
     panel: Panel, tolerance: float, networks: list[_Option]
 ) -> tuple[list[_Option], list[str]]:
     """And a sentence on any that was not found. They take the networks' shortest dtype."""
+    # SciPy is slow to import.
+    from uat.theory.rivals import MOST_TABLE_INPUTS, smallest_polynomial, smallest_table
+
     problem, options, misses = panel.problem, [*networks], []
     dtype = min(curve.settings["dtype"] for curve in panel.curves)
     terms = _TERMS_PER_OPERATION * min(it.cost.operations for it in networks) // problem.outputs

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from uat.core.backends import host_jax
 from uat.core.checks import UatError, duration
 from uat.problems.domain import Domain
 from uat.problems.formulas.region import Region, restricted
@@ -201,8 +202,8 @@ class OnArrays:
 
 
 def _in_float64(way: ArrayFunction, x: np.ndarray) -> np.ndarray:
-    jax = sys.modules.get("jax")  # a function that uses jax.numpy has imported it
-    with np.errstate(all="ignore"), jax.enable_x64(True) if jax else nullcontext():
+    # A function that uses jax.numpy has imported it.
+    with np.errstate(all="ignore"), host_jax() if "jax" in sys.modules else nullcontext():
         y = way(x.copy())  # the function may write into its argument
     if y.dtype.kind not in "biuf":
         raise TypeError(f"it returned values of type {y.dtype}")

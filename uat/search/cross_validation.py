@@ -22,8 +22,10 @@ from uat.problems.problem import Samples
 from uat.search.base import (
     Candidate,
     FitRequest,
+    Fork,
     Ledger,
     Search,
+    Shared,
     best_fitting,
     finished_parts,
     out_of_fold,
@@ -82,9 +84,20 @@ def cross_validated(job: Job, first: Key, budgets: Sequence[int], ledger: Ledger
     for top, block in groupby((first._replace(budget=it) for it in budgets), top_of):
         if keys := list(filter(ledger.wants, block)):
             parts = yield from together([descents_of(it, keys[0], top) for it in job.parts])
-            plans = list(zip(*parts, strict=True))
-            for key in filter(ledger.wants, keys):
-                ledger.add([(yield from _chosen(job, key, plans))])
+            yield from _sizes(job, keys, list(zip(*parts, strict=True)), ledger)
+
+
+def _sizes(
+    job: Job, keys: list[Key], plans: Sequence[Sequence["FoldDescent"]], ledger: Ledger
+) -> Search[None]:
+    """Side by side, and stored in order."""
+    left: dict[Key, Shared[Trained]] = {
+        key: Shared(_chosen(job, key, plans), (key.budget,), lambda: bool(left)) for key in keys
+    }
+    yield Fork([], list(left.values()))
+    for key in filter(ledger.wants, keys):
+        ledger.add((yield from together([left[key]])))
+    left.clear()
 
 
 def _chosen(job: Job, key: Key, plans: Sequence[Sequence["FoldDescent"]]) -> Search[Trained]:
