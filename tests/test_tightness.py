@@ -125,3 +125,11 @@ def test_in_many_inputs_a_curve_measures_the_neurons_and_not_the_points():
     )
     assert row["points"].item() > 2048
     assert row["test_rmse"].item() < 1.1 * row["train_rmse"].item()
+
+
+@pytest.mark.parametrize("target", ["abs(x)", "sin(x)", "x*y"])
+@pytest.mark.parametrize("activation", ["tanh", "relu"])
+def test_training_and_validation_points_both_cover_the_domain(target, activation):
+    rule = sampling(target)
+    for (x, _), _ in rule.rows(rule.count(20, activation)):
+        assert x.min() < -0.99 and x.max() > 0.99 and abs(x.mean()) < 0.05

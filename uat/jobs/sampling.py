@@ -66,7 +66,7 @@ class Sampling:
 
     @cached_property
     def rows(self) -> Callable[[int], tuple[Rows, Rows]]:
-        """So many for training, and up to twice the problem's own count for validation."""
+        """So many for training, and about as many for validation."""
         return cache(self._rows)
 
     def _rows(self, count: int) -> tuple[Rows, Rows]:
@@ -75,10 +75,12 @@ class Sampling:
             return self._chebyshev(count)
         [rng] = np.random.default_rng(problem.settings["dataset.seed"]).spawn(1)
         train, val, _ = problem.domain.sample(count, problem.settings["dataset.spacing"], rng)
-        at = self._crowded if self._may_crowd and problem.inputs > 1 else self._at
+        if problem.inputs == 1:
+            return self._at(train), self._at(val)
+        at = self._crowded if self._may_crowd else self._at
         return at(train), at(
-            val[:count] if problem.inputs == 1 else val[: min(count, len(problem.val.x))]
-        )
+            val[: min(count, len(problem.val.x))]
+        )  # the first are evenly spread too
 
     @property
     def _may_crowd(self) -> bool:
