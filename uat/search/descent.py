@@ -77,6 +77,20 @@ def descend(
     return [candidate for candidates in found for candidate in candidates]
 
 
+def overshoot(race: Race, starts: Starts, leader: Candidate, rng: Generator) -> Search[Candidate]:
+    """A short descent back to its size, from where some neurons more have led."""
+    job = starts.job
+    budget, width = job.shapes.budget_of(leader.hidden), job.recipe.width_of(leader.hidden)
+    wider = job.shapes.budget_of(job.recipe.equal_layers(width + TUNING.overshoot))
+    head, *_ = yield from race.run(
+        [starts.warm_start(leader, wider, rng) for _ in range(TUNING.heads)]
+    )
+    found = yield from prune(
+        starts, head, budget, lambda it: False, partial(_refit, race, starts, 2)
+    )
+    return found[-1]
+
+
 def _patiently(
     race: Race, candidate: Candidate, is_wanting: Callable[[Candidate], bool]
 ) -> Search[Candidate]:

@@ -21,7 +21,7 @@ from uat.models.network import Predictor
 from uat.search.base import Candidate, Fork, Ledger, Search, Shared, finished, together
 from uat.search.broken_lines import has_broken_lines
 from uat.search.deeper import deepened
-from uat.search.descent import descend
+from uat.search.descent import descend, overshoot
 from uat.search.finish import winner
 from uat.search.race import Race
 from uat.search.shapes import blocks_through, lagging, rungs, shallower
@@ -263,7 +263,12 @@ class Climb:
             leader, *_ = yield from relaxed.finalists(skip, budget, parent, pruned, rng)
             pruned, *_ = yield from race.run(skip.turned(leader, TUNING.turned_starts))
             race = replace(race, room=race.room * TUNING.skip_share, is_rugged=False)
-        return parent, (yield from race.finalists(starts, budget, parent, pruned, rng))
+        field = yield from race.finalists(starts, budget, parent, pruned, rng)
+        is_steep = parent and race.floor < field[0].error < parent.error / TUNING.steep
+        if is_steep and race.fitter.is_projected and race.leaders > 1:
+            [rival] = yield from race.settled([(yield from overshoot(race, starts, field[0], rng))])
+            field.insert(int(rival.error >= field[0].error), rival)
+        return parent, field
 
     def _descended(self, foot: int, block: range) -> Search[list[Candidate]]:
         guide = self._best_within(lagging(self._job, foot))

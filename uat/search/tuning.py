@@ -30,6 +30,10 @@ class Tuning:
     precise: float = 1e-6  # above this share it may be stuck, so each block has a cold start
     heads: int = 2  # cold starts that race to begin a descent
     descent_ridges: tuple[Any, ...] = ((1.5, 0.4), (-0.3, 0.7))  # means and deviations, in turn
+    steep: float = (
+        20  # where the error has fallen so from the parent's, a size has far better minima
+    )
+    overshoot: int = 2  # so its leader gains so many neurons, and is pruned again
     more_fits: int = 4  # an underfit may creep for hundreds of steps, and then fall by decades
     hopeless: float = 10  # times the error of the network below the block: there a descent ends
     drop_steps: float = 0.5  # of `optimizer.steps`, as the next drop's fit carries the work on
