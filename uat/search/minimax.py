@@ -19,8 +19,8 @@ from uat.search.tuning import TUNING
 def minimax(
     race: Race, starts: Starts, field: list[Candidate], rng: Generator
 ) -> Search[Candidate]:
-    """Each stage descends a higher norm, and only the leaders go on. Under the first, the leader's
-    variations race too, as the minima of least squares may all lie elsewhere."""
+    """Each stage descends a higher norm, and only the leaders go on. Where there are kinks, the
+    leader's variations race too, as the minima of least squares may all lie elsewhere."""
     fitter, job, pool = race.fitter, starts.job, _pool(starts.job.problem)
 
     def staged(
@@ -32,11 +32,8 @@ def minimax(
 
     first, *later = pairwise(TUNING.powers)
     ranked = sorted((yield from staged(field, first)), key=itemgetter(0))
-    failures = 0
-    while (
-        failures < race.breadth // TUNING.breadth_per_norm_failure
-        and job.loss.floor < ranked[0][0] < math.inf
-    ):
+    failures, patience = 0, race.is_rugged * race.breadth // TUNING.breadth_per_norm_failure
+    while failures < patience and job.loss.floor < ranked[0][0] < math.inf:
         (error, leader), count = ranked[0], race.breadth // TUNING.cut
         rivals = yield from staged([starts.varied(leader, it, rng) for it in range(count)], first)
         ranked = sorted(ranked + rivals, key=itemgetter(0))

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from uat.core.grid import Key
 from uat.jobs.job import Job
 from uat.models.activations import traits
-from uat.search.base import Candidate, Search
+from uat.search.base import Candidate, Search, together
 from uat.search.fitter import Fitter
 from uat.search.starts import COLD, Starts
 from uat.search.tuning import TUNING
@@ -65,7 +65,10 @@ class Race:
         if leader and not starts.underfits(leader):  # an underfit's lead says little
             parents = [it for it in parents if it.error <= TUNING.near * leader.error]
         if leader and not self.fitter.is_projected and self.room < TUNING.fewest_starts:
-            return (yield from self.settled([starts.warm_start(leader, budget, rng)]))
+            few = [starts.warm_start(leader, budget, rng)]
+            few += starts.cold_starts(budget, None, int(starts.underfits(leader)), rng)
+            fields = yield from together([self.settled([it]) for it in few])
+            return sorted(chain(*fields), key=lambda it: it.error)
         each = self.breadth // TUNING.breadth_per_start
         full = [it for it in parents if starts.job.shapes.budget_of(it.hidden) == budget]
         smaller = [it for it in parents if starts.job.shapes.budget_of(it.hidden) < budget]

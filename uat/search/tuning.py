@@ -90,7 +90,7 @@ class Tuning:
     room_per_finalist: float = (
         3  # of the race's: the best in least squares may not be the best here
     )
-    breadth_per_norm_failure: int = 10  # for each race of variations that may gain nothing
+    breadth_per_norm_failure: int = 4  # for each race of variations that may gain nothing
     distinct: float = 0.98  # of a finalist's error: one above this has found the same minimum
     powers: tuple[float, ...] = (
         4,
