@@ -27,7 +27,9 @@ def traits_of(activation):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [name for name in BUILT_IN if name != "softmax"])
+@pytest.mark.parametrize(
+    "name", [name for name, it in BUILT_IN.items() if it.is_elementwise and not it.starts]
+)
 def test_a_copy_has_the_traits_of_the_built_in(name):
     assert traits_of(lambda z: Switch((name,))(z)) == traits_of(name)
 
@@ -114,7 +116,7 @@ def step(z):
 
 @pytest.mark.parametrize("optimizer", ["lm", "adam", "best"])
 def test_a_step_is_not_said_to_have_converged(optimizer):
-    table = sweep(activation=step, optimizer=optimizer, width="1..2", steps=20).table
+    table = sweep("x*y", activation=step, optimizer=optimizer, width="1..2", steps=20).table
     assert (table["status"] == "no_slope").all()
 
 

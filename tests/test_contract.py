@@ -39,7 +39,10 @@ class Adaptive(nn.Module):
         return nn.Dense(self.outputs)(blend * jnp.tanh(z) + (1 - blend) * jnp.sin(z))
 
 
-MODELS = {name: name for name in presets("model")} | {"own": Adaptive}
+LAYERED = [
+    name for name in presets("model") if name != "random_features"
+]  # which has its own tests
+MODELS = {name: name for name in LAYERED} | {"own": Adaptive}
 SOLVERS = {name: name for name in OPTIMIZERS if name != "best"} | {"own": optax.adabelief}
 X = np.random.default_rng(0).uniform(-1.7, 1.7, (24, 2))
 Y = np.c_[np.sin(X.sum(axis=1)), X[:, 0] * X[:, 1] / 2]
@@ -92,7 +95,7 @@ def test_a_solver_lowers_the_loss_and_keeps_padding_at_zero(model, solver, check
         assert not array.any()
 
 
-@pytest.mark.parametrize("model", presets("model"))
+@pytest.mark.parametrize("model", LAYERED)
 def test_a_mask_hides_whatever_the_padding_holds(model, checked_shapes):
     model = Recipe(model=model).model
     params, rng = start(model), np.random.default_rng(1)

@@ -34,7 +34,7 @@ def test_a_command(uat, command):  # noqa: F811
     uat(*shlex.split(command), "out=a", "wandb.mode=disabled")
     name = re.search(r"=\w+\.([a-zA-Z]\w+)", command)[1]
     rows = table("a")
-    assert name in rows[["model", "optimizer", "objective"]].to_numpy()
+    assert name in rows[["activation", "model", "optimizer", "objective"]].to_numpy()
     assert rows["test_rmse"].min() < FITTED
 
 

@@ -114,7 +114,7 @@ def test_a_file_that_is_not_onnx_is_refused():
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("activation", BUILT_IN)
+@pytest.mark.parametrize("activation", [name for name, it in BUILT_IN.items() if not it.starts])
 def test_our_own_file_comes_back(activation, dtype):
     network = Network(LAYERS, activation, datasheet=Datasheet(dtype))
     back = Network.from_onnx(network.export("net.onnx"))

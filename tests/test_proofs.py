@@ -23,7 +23,7 @@ from uat.verify.proofs.enclosures import Enclosure, Interval, monomials
 from uat.verify.proofs.functions import enclose_formula
 from uat.verify.proofs.prover import ACTIVATION_ROUNDOFFS, ACTIVATIONS, Arithmetic
 
-ELEMENTWISE = [name for name, activation in BUILT_IN.items() if activation.is_elementwise]
+ELEMENTWISE = [name for name in BUILT_IN if name not in ("softmax", "step", "snake", "prelu")]
 SEEDS = st.integers(0, 2**32)
 
 

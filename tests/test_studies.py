@@ -104,6 +104,31 @@ def test_dimension_searches_hard_enough_for_a_period_of_a_sine():
 
 
 @pytest.mark.slow
+def test_activations():
+    """Two ReLUs are exact on a kink, and no line or two steps come within 0.1 of it."""
+    names, adam = ["linear", "relu", "step"], {"seed": [0], "steps": 500}
+    study = Study(
+        "activations", activation=names, targets="abs", width="1..2", points=64, adam=adam
+    )
+    scores = study.table("scores_best").set_index("curve")["score"]
+    assert scores.to_dict() == {"relu": 1, "linear": 0, "step": 0}
+    drawn = study.table("activations").query("line == 'found by best'")
+    assert drawn["x"].tolist() == [1, 0, 0]
+    assert study.verdict("can do most") == "holds"
+
+
+@pytest.mark.slow
+def test_barron():
+    """Eight random directions in ten inputs all but miss the one along which a ridge varies."""
+    sizes = {"most_neurons": 8, "most_features": 16, "points": 512, "steps": 1000}
+    study = Study("barron", targets="ridge", inputs=10, **sizes)
+    [row] = study.table("barron_rates").to_dict("records")
+    assert row["Error, trained"] < 0.3 < 0.8 < row["Error, random"]
+    assert study.verdict("more accurate") == "holds"
+    assert study.verdict("error of random features") == "fails"
+
+
+@pytest.mark.slow
 def test_pieces():
     study = Study("pieces", width="1..3", targets="cubic")
     for claim in (
@@ -232,6 +257,8 @@ def test_a_study_ignores_what_other_settings_left_in_its_folder():
     [
         ("sixty", {}, "sixty_neurons"),
         ("bins", {"fit": {"widht": 3}}, "fit.widht .* Did you mean width"),
+        ("activations", {"activation": "tanh"}, "several"),
+        ("barron", {"most_neurons": 4}, "most_neurons=4"),
         ("bins", {"fit": 3}, "fit.width"),
         ("bins", {"bins": [5, 0]}, "bins=0"),
         ("bins", {"target": "ripple_2d"}, "one input"),

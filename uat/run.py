@@ -1,6 +1,8 @@
 """One job from request to stored networks. JAX is loaded only once there is training to do."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from uat.core.checks import UatError, whole
@@ -19,15 +21,19 @@ MAX_SECOND_ORDER_PARAMETERS = 12_000
 _FITS_ANYWHERE = 10**9  # bytes
 
 
-def checked_grids(requests: Sequence[tuple[Job, Grid]]) -> list[Grid]:
-    """Each job's grid, less the budgets that hold no network. The command line and Python both
+def checked_requests(requests: Sequence[tuple[Job, Grid]]) -> list[list[tuple[Job, Grid]]]:
+    """What each comes to, less the budgets that hold no network. The command line and Python both
     come through here, before anything trains."""
-    _check_budgets(requests)
-    grids = [job.shapes.trimmed(grid) for job, grid in requests]
-    for (job, _), grid in zip(requests, grids, strict=True):
-        if grid.budgets:
-            _check_request(job, grid)
-    return grids
+    split = [
+        [(replace(job, recipe=recipe), part) for recipe, part in job.recipe.split(grid)]
+        for job, grid in requests
+    ]
+    _check_budgets([*chain(*split)])
+    trimmed = ([(job, job.shapes.trimmed(grid)) for job, grid in parts] for parts in split)
+    found = [[(job, grid) for job, grid in parts if grid.budgets] for parts in trimmed]
+    for job, grid in chain(*found):
+        _check_request(job, grid)
+    return found
 
 
 def _check_budgets(requests: Sequence[tuple[Job, Grid]]) -> None:
@@ -51,7 +57,7 @@ def _check_request(job: Job, grid: Grid) -> None:
     largest, parameters = f"{axis}={grid.budgets[-1]}", job.shapes.parameters(hidden)
     if job.recipe.is_second_order and parameters > MAX_SECOND_ORDER_PARAMETERS:
         raise UatError(
-            f"{largest} has {parameters:,} parameters, and the limit for optimizer="
+            f"{largest} has {parameters:,} parameters to train, and the limit for optimizer="
             f"{optimizer.name} is {MAX_SECOND_ORDER_PARAMETERS:,}, as its memory grows with their "
             f"square. Lower {axis}, or use optimizer=adam."
         )

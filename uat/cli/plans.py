@@ -21,7 +21,7 @@ from uat.models.catalogue import DEFAULT_MODEL, model_from
 from uat.problems.build import problem_from_config
 from uat.problems.problem import Problem
 from uat.problems.settings import ERROR_KEYS, ErrorSettings, Sampled, Tabular
-from uat.run import checked_grids
+from uat.run import checked_requests
 from uat.solvers.own import is_transformation, own_optimizer
 from uat.solvers.settings import OPTIMIZERS, FirstOrder, Optimizer
 
@@ -47,8 +47,8 @@ def checked_plans(configs: list[Node]) -> list[Plan]:
             problems[source] = problem_from_config(*nodes, ErrorSettings(**error_settings))
         problem, tolerance = problems[source].with_tolerance(config["tolerance"])
         asked.append((Job(problem, recipe), replace(grid, tolerance=tolerance)))
-    for (job, _), grid, config in zip(asked, checked_grids(asked), configs, strict=True):
-        if grid.budgets:
+    for parts, config in zip(checked_requests(asked), configs, strict=True):
+        for job, grid in parts:
             plans.setdefault((job.id, grid), Plan(job, grid, config))
         if sum(len(plan.grid) for plan in plans.values()) > MAX_NETWORKS:
             raise UatError(

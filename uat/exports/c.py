@@ -63,20 +63,23 @@ _ELEMENTWISE = {
     "gelu": "z * (1 + erf#(z / 1.4142135623730951#)) / 2",
     "hard_sigmoid": "z < -2.5# ? 0 : z > 2.5# ? 1 : 0.2# * z + 0.5#",
     "leaky_relu": "z < 0.01# * z ? 0.01# * z : z",
+    "prelu": "z < 0 ? a * z : z",
     "relu": "z < 0 ? 0 : z",
     "relu2": "z < 0 ? 0 : z * z",
     "selu": "1.0507009873554805# * (z > 0 ? z : 1.6732632423543772# * expm1#(z))",
     "sigmoid": "1 / (1 + exp#(z < -700 ? 700 : -z))",
     "sin": "sin#(z)",
+    "snake": "z + sin#(a * z) * sin#(a * z) / a",
     "softplus": "(z < 0 ? 0 : z) + log1p#(exp#(-fabs#(z)))",
     "softsign": "z / (1 + fabs#(z))",
+    "step": "z < 0 ? 0 : z >= 0 ? 1 : z",
     "swish": "z / (1 + exp#(z < -700 ? 700 : -z))",
     "tanh": "tanh#(z)",
 }
 _EACH = "for (int i = 0; i < {size}; i++)"
 _ACTIVATE = """\
 {each} {{
-    const T z = {v}[i];
+    const T z = {v}[i]{parameter};
     {v}[i] = {expression};
 }}"""
 # In float32, tanh and sigmoid have no calls and no branches, so that a compiler can vectorise them.
@@ -206,8 +209,10 @@ class _Body:
                 self.write(_SOFTMAX)
             case Activate(name) if is_inline(name, self.dtype):
                 self.write(_BY_EXPONENTIAL, **_INLINE[name])
-            case Activate(name):
-                self.write(_ACTIVATE, expression=_ELEMENTWISE[name])
+            case Activate(name, parameter):
+                own = "" if parameter is None else f", a = own{self.layer}[i]"
+                self.lines += [] if parameter is None else [_table(f"own{self.layer}", parameter)]
+                self.write(_ACTIVATE, expression=_ELEMENTWISE[name], parameter=own)
             case Shift(addends):
                 self._update("+=", f"shift{self.layer}", addends)
             case Scale(factors):

@@ -150,7 +150,8 @@ class _Graph:
             changed = tuple(np.flatnonzero((found != z).any(axis=0)).tolist())
         except (ValueError, TypeError, IndexError):  # they do not act on each neuron
             return None
-        guesses: list[tuple[Any, Any]] = [(Activate(name), it(z)) for name, it in BUILT_IN.items()]
+        fixed = {name: it for name, it in BUILT_IN.items() if not it.starts}
+        guesses: list[tuple[Any, Any]] = [(Activate(name), it(z)) for name, it in fixed.items()]
         guesses += [
             (OnColumns(it, changed, z.shape[1]), on_columns(it, z, changed))
             for it in ("log", "exp")

@@ -9,7 +9,7 @@ import numpy as np
 
 from uat.core.checks import UatError, keep
 from uat.exports.steps import Exporter, steps
-from uat.models.activations import display_name, register
+from uat.models.activations import BUILT_IN, display_name, register, traits
 from uat.models.network import MlpNetwork
 from uat.models.params import Layers
 
@@ -21,7 +21,8 @@ class Network(MlpNetwork):
     """A trained MLP, or one made from arrays. Call it on inputs in your own units.
 
     Args:
-        scaled_layers: `[(kernel, bias), ...]`, with each kernel shaped (inputs, outputs).
+        scaled_layers: `[(kernel, bias), ...]`, with each kernel shaped (inputs, outputs). After
+            those, a hidden layer may have the parameters of a trainable activation.
         activation: The name of the hidden layers' activation.
         output_activation: That of the last layer's.
         x_scaling: What is applied to the inputs before the first layer, if anything.
@@ -34,6 +35,13 @@ class Network(MlpNetwork):
         for key in ("activation", "output_activation"):
             if "#" not in str(given := getattr(self, key)):  # a folder's own may not be at hand
                 keep(self, **{key: register(given)})
+        (*inner, last), name = self.scaled_layers, self.activation
+        for index, (kernel, bias, *own) in enumerate(inner):
+            usual = traits(name).filled(len(bias))
+            if name in BUILT_IN and own and [*map(np.shape, own)] != [*map(np.shape, usual)]:
+                raise UatError(f"{name} takes {len(usual)} array(s) like the bias, after the bias.")
+            inner[index] = kernel, bias, *(own or usual)
+        keep(self, scaled_layers=[*inner, last])
 
     @classmethod
     def from_onnx(cls, path: str | Path) -> "Network":
@@ -79,14 +87,14 @@ class Network(MlpNetwork):
 
 def _checked(given: Layers) -> Layers:
     try:
-        layers = [(np.asarray(kernel, float), np.asarray(bias, float)) for kernel, bias in given]
+        layers = [tuple(np.asarray(it, float) for it in (k, b, *own)) for k, b, *own in given]
     except (TypeError, ValueError, RuntimeError) as error:
         raise UatError(
             f"A Network's layers must be [(kernel, bias), ...], as arrays of numbers: {error}"
         ) from error
-    if not _fit_together(layers):
-        shapes = ", ".join(f"{kernel.shape} and {bias.shape}" for kernel, bias in layers)
-        is_transposed = _fit_together([(kernel.T, bias) for kernel, bias in layers])
+    if not _fit_together(dense := [it[:2] for it in layers]):
+        shapes = ", ".join(f"{kernel.shape} and {bias.shape}" for kernel, bias in dense)
+        is_transposed = _fit_together([(kernel.T, bias) for kernel, bias in dense])
         raise UatError(
             f"These kernels and biases do not make a network: {shapes or 'none'}. Each kernel is "
             "shaped (inputs, outputs) and its bias (outputs,), and each layer feeds the next."

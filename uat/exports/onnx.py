@@ -85,21 +85,24 @@ def _node(operator: str, **attributes: Any) -> Callable[[_Graph, str], str]:
     return lambda g, z: g(operator, z, **attributes)
 
 
-_ACTIVATIONS: dict[str, Callable[[_Graph, str], str]] = {
+_ACTIVATIONS: dict[str, Callable[..., str]] = {
     "elu": lambda g, z: _elu(g, z, 1),
     "exponential": _node("Exp"),
     "gaussian": lambda g, z: g("Exp", g("Mul", g("Neg", z), z)),
     "gelu": _gelu,
     "hard_sigmoid": lambda g, z: g("Clip", g("Add", g("Mul", z, 0.2), 0.5), 0, 1),
     "leaky_relu": lambda g, z: g("Max", z, g("Mul", z, 0.01)),
+    "prelu": lambda g, z, a: g("Where", g("Less", z, 0), g("Mul", z, a), z),
     "relu": _node("Relu"),
     "relu2": lambda g, z: g("Mul", positive := g("Relu", z), positive),
     "selu": lambda g, z: g("Mul", _elu(g, z, 1.6732632423543772), 1.0507009873554805),
     "sigmoid": lambda g, z: g("Div", 1, _logistic_divisor(g, z)),
     "sin": _node("Sin"),
+    "snake": lambda g, z, a: g("Add", z, g("Div", g("Mul", s := g("Sin", g("Mul", z, a)), s), a)),
     "softmax": _node("Softmax", axis=1),
     "softplus": _softplus,
     "softsign": lambda g, z: g("Div", z, g("Add", g("Abs", z), 1)),
+    "step": lambda g, z: g("Min", g("Add", g("Sign", z), 1), 1),
     "swish": lambda g, z: g("Div", z, _logistic_divisor(g, z)),
     "tanh": _node("Tanh"),
 }
@@ -114,7 +117,7 @@ _IN_FLOAT32 = {
 }
 
 
-def _activations(network: MlpNetwork) -> dict[str, Callable[[_Graph, str], str]]:
+def _activations(network: MlpNetwork) -> dict[str, Callable[..., str]]:
     """ONNX's own operator for each, as most readers know no other, wherever it will do."""
     operators = _IN_FLOAT32 if network.datasheet.dtype == "float32" else {}
     operators = operators | {"sigmoid": _node("Sigmoid")}
@@ -126,7 +129,7 @@ def _bears_coarse_activations(network: MlpNetwork) -> bool:
     """Whether an error of eps in each activation, however small its value, would go unnoticed."""
     sheet, after = network.datasheet, network.unfolded_scaling
     gain = np.zeros(network.sizes[1])
-    for kernel, _ in network.centred_layers[1:]:
+    for kernel, *_ in network.centred_layers[1:]:
         gain = (gain + 1) @ np.abs(kernel)
     gain = (gain + 1) * np.abs(after.scale) if after else gain
     if sheet.errors is None:
@@ -147,8 +150,8 @@ def _add(g: _Graph, values: str, step: Step, network: MlpNetwork) -> str:
     match step:
         case Dense(kernel, bias):
             return _gemm(g, values, kernel, bias)
-        case Activate(name):
-            return _activations(network)[name](g, values)
+        case Activate(name, parameter):
+            return _activations(network)[name](g, values, *[parameter] * (parameter is not None))
         case Shift(addends):
             return _gemm(g, values, np.eye(len(addends)), addends)
         case Scale(factors):

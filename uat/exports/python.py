@@ -3,8 +3,7 @@
 import inspect
 from pprint import pformat
 from textwrap import indent
-
-import numpy as np
+from typing import Any
 
 from uat.exports.steps import (
     Activate,
@@ -75,7 +74,7 @@ def network(x):
 def _render(network: MlpNetwork, _: str) -> bytes:
     constants: list[str] = []
 
-    def constant(role: str, array: np.ndarray) -> str:
+    def constant(role: str, array: Any) -> str:
         name = f"{role}_{sum(text.startswith(role) for text in constants)}"
         numbers = indent(pformat(array.tolist(), compact=True, width=95), "    ")
         constants.append(f"{name} = np.array(\n{numbers},\n    DTYPE,\n)")
@@ -85,8 +84,10 @@ def _render(network: MlpNetwork, _: str) -> bytes:
         match step:
             case Dense(kernel, bias):
                 return f"values = values @ {constant('KERNEL', kernel)} + {constant('BIAS', bias)}"
-            case Activate(name):
+            case Activate(name, None):
                 return f"values = {name}(values)"
+            case Activate(name, parameter):
+                return f"values = {name}(values, {constant('PARAMETER', parameter)})"
             case Shift(addends):
                 return f"values += {constant('SHIFT', addends)}"
             case Scale(factors):

@@ -21,6 +21,7 @@ class Dense(NamedTuple):
 
 class Activate(NamedTuple):
     name: str
+    parameter: np.ndarray | None = None  # of each neuron, if it is trainable
 
 
 class Shift(NamedTuple):
@@ -48,11 +49,11 @@ def steps(network: MlpNetwork) -> Iterator[Step]:
             yield OnColumns("log", before.logs, network.inputs)
         if before.shift.any():
             yield Shift(-before.shift.astype(dtype))
-    for index, (kernel, bias) in enumerate(network.centred_layers):
+    for index, (kernel, bias, *own) in enumerate(network.centred_layers):
         yield Dense(kernel.astype(dtype), bias.astype(dtype))
         name = network.output_activation if index == last else network.activation
         if name != "linear":
-            yield Activate(name)
+            yield Activate(name, *(it.astype(dtype) for it in own))
     if after := network.unfolded_scaling:
         if (after.scale != 1).any():
             yield Scale(after.scale.astype(dtype))

@@ -1,5 +1,6 @@
 """The settings that decide how a network is built and trained. Each default is written here."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
@@ -10,7 +11,7 @@ from uat.core.checks import IdleError, UatError, choice, keep, positive, suggest
 from uat.core.grid import BUDGETS, DEFAULT_AXES, MAX_WIDTH, Grid
 from uat.core.objectives import H1, MAX, objective_from
 from uat.core.plugins import imported, name_of
-from uat.models.activations import BUILT_IN, register
+from uat.models.activations import OF_OUTPUTS, display_name, register, traits
 from uat.models.base import NO_ACTIVATION, Model
 from uat.models.catalogue import DEFAULT_MODEL, model_from, model_options
 from uat.models.mlp_model import mlp
@@ -47,7 +48,7 @@ class Recipe:
         self._check_residual()
         if self.weight_limit is not None:
             keep(self, weight_limit=positive("weight_limit", self.weight_limit))
-        choice("output_activation", self.output_activation, BUILT_IN)
+        choice("output_activation", self.output_activation, OF_OUTPUTS)
         choice("axis", self.axis, BUDGETS)
         choice("init", self.init, ("spread", "glorot", "uniform"))
         choice("scale_x", self.scale_x, SCALINGS)
@@ -98,7 +99,8 @@ class Recipe:
     def _resolve_model(self) -> None:
         if self.model == DEFAULT_MODEL or getattr(self.model, "is_mlp", False):
             is_lm = isinstance(self.optimizer, Lm)
-            keep(self, model=mlp(self.output_activation, self.init, self.init_limit, is_lm))
+            model = mlp(self.output_activation, self.init, self.init_limit, is_lm)
+            keep(self, model=model.having(getattr(self.model, "trainable", "")))
         elif not isinstance(self.model, Model):
             keep(self, model=model_from(self.model, {}))
 
@@ -106,7 +108,7 @@ class Recipe:
         """Those that would have no effect, each with the cause."""
         model, idle = self.model, {}
         if not model.is_mlp:
-            keys = [*_OF_MLP]
+            keys = [*_OF_MLP, *["weight_limit"] * model.is_fixed]
             if not model.takes("hidden"):
                 keys += ["layers"] if model.takes("depth") else ["layers", "depth"]
             return dict.fromkeys(keys, f"on model={model.name}")
@@ -155,6 +157,22 @@ class Recipe:
         if grid.activations != (default := DEFAULT_AXES["activation"],):
             raise IdleError("activation", default, f"on model={self.model.name}")
         return replace(grid, activations=(NO_ACTIVATION,))
+
+    def split(self, grid: Grid) -> list[tuple["Recipe", Grid]]:
+        """A trainable activation adds to a network's parameters, so it has a recipe of its own,
+        though with the same settings."""
+        parts, model = defaultdict(list), self.model
+        for key in grid.activations:
+            parts[key if traits(key).starts else ""].append(key)
+        for key in filter(None, parts) if model.is_fixed or not model.is_bundled else ():
+            raise UatError(
+                f"activation={display_name(key)} has parameters, which model={model.name} cannot "
+                "train. Choose an activation that has none, or model=mlp."
+            )
+        return [
+            (replace(self, model=model.having(key)), replace(grid, activations=tuple(keys)))
+            for key, keys in parts.items()
+        ]
 
     @property
     def pattern(self) -> Pattern:

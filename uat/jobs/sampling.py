@@ -24,9 +24,10 @@ _RULES = {
     (True, True): (256, 1024),
 }
 _MOST_POINTS = 1 << 14  # as a step costs their number times the square of the parameters
-_RESOLVED = (
-    1e-9  # of its range: so close a polynomial of half as many terms is to a smooth function
-)
+# For each random feature, at least and as a rule. They take one solve, so they can have many.
+_PER_FEATURE, _FEWEST_FOR_FEATURES = (2, 16), 4096
+# Of its range: so close a polynomial of half as many terms is to a smooth function.
+_RESOLVED = 1e-9
 _CROWDING = 1.4  # times as many points as even ones would take, were the error even
 
 
@@ -57,6 +58,9 @@ class Sampling:
         """A kinked activation takes the most."""
         if not self.is_by_size:
             return len(self.problem.train.x)
+        if self.recipe.model.is_fixed:
+            least, usual = (it * parameters // self.problem.outputs for it in _PER_FEATURE)
+            return max(min(1 << usual.bit_length(), _MOST_POINTS), least, _FEWEST_FOR_FEATURES)
         has_one = self.problem.inputs == 1
         few, points = _RULES[
             has_one, traits(activation).is_kinked or (has_one and not self._resolving)

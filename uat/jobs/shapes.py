@@ -20,13 +20,16 @@ class Shapes:
         return (self._inputs, *hidden, self._outputs)
 
     def parameters(self, hidden: Hidden) -> int:
-        return self._recipe.model.count_parameters(self.sizes(hidden))
+        """Those that are trained, which is what a fit's cost follows from."""
+        return self._recipe.model.count_trained(self.sizes(hidden))
 
     def budget_of(self, hidden: Hidden) -> int:
         """The least budget that holds these layers."""
         if self._recipe.axis == "width":
             return self._recipe.width_of(hidden)
-        return sum(hidden) if self._recipe.axis == "neurons" else self.parameters(hidden)
+        if self._recipe.axis == "neurons":
+            return sum(hidden)
+        return self._recipe.model.count_parameters(self.sizes(hidden))
 
     @property
     def least_budget(self) -> int:

@@ -3,12 +3,15 @@
 An exported network carries the source of these functions, so each uses only `np` and `erf`.
 """
 
-from functools import cache, partial
+from dataclasses import fields, is_dataclass
+from functools import partial
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from uat.core.checks import UatError, choice
+from uat.core.plugins import imported
 from uat.models.traits import Activation, Function
 
 
@@ -46,6 +49,10 @@ def linear(z: np.ndarray) -> np.ndarray:
     return z
 
 
+def prelu(z: np.ndarray, slope: np.ndarray) -> np.ndarray:
+    return np.where(z < 0, slope * z, z)
+
+
 def relu(z: np.ndarray) -> np.ndarray:
     return np.maximum(z, 0)
 
@@ -67,6 +74,10 @@ def sin(z: np.ndarray) -> np.ndarray:
     return np.sin(z)
 
 
+def snake(z: np.ndarray, frequency: np.ndarray) -> np.ndarray:
+    return z + np.sin(frequency * z) ** 2 / frequency
+
+
 def softmax(z: np.ndarray) -> np.ndarray:
     powers = np.exp(z - z.max(axis=-1, keepdims=True))
     return powers / powers.sum(axis=-1, keepdims=True)
@@ -78,6 +89,10 @@ def softplus(z: np.ndarray) -> np.ndarray:
 
 def softsign(z: np.ndarray) -> np.ndarray:
     return z / (1 + np.abs(z))
+
+
+def step(z: np.ndarray) -> np.ndarray:
+    return np.heaviside(z, 1)
 
 
 def swish(z: np.ndarray) -> np.ndarray:
@@ -92,68 +107,72 @@ _KERAS = (
     elu, exponential, hard_sigmoid, linear, relu, selu, sigmoid, softmax, softplus, softsign, swish,
     tanh,
 )  # fmt: skip
-_OTHERS = (gaussian, gelu, leaky_relu, relu2, sin)
+_OTHERS = (gaussian, gelu, leaky_relu, relu2, sin, step)
+_TRAINABLE: dict[Function, float] = {
+    prelu: 0.25,
+    snake: 1.0,
+}  # where each neuron's parameter starts
 KERAS = tuple(function.__name__ for function in _KERAS)
 BUILT_IN = {function.__name__: Activation(function) for function in (*_KERAS, *_OTHERS)}
+BUILT_IN |= {it.__name__: Activation(it, None, (np.array([a]),)) for it, a in _TRAINABLE.items()}
+OF_OUTPUTS = [name for name, it in BUILT_IN.items() if not it.starts and name != "step"]
 
 # Users' own activations, written in jax.numpy, under "name#fingerprint". The fingerprint is of
 # the function's values, so an edited function never inherits the old one's results. Each is kept
 # as it was when it was given, whatever becomes of the globals that it reads.
-CUSTOM: dict[str, Function] = {}
+CUSTOM: dict[str, Any] = {}
 _NAMES: dict[str, str] = {}
 _SYNONYMS = {"silu": "swish"}
 
 
-def register(activation: str | Function) -> str:
-    """The key under which a built-in's name or a user's function is trained and stored."""
+def register(activation: Any) -> str:
+    """The key under which an activation is trained and stored. It is a built-in's name, or the
+    user's function, Flax module, class of one, or dotted path to any of these."""
+    if isinstance(activation, str) and "." in activation and "#" not in activation:
+        activation = imported("activation", activation)
     if not callable(activation):
-        activation = _SYNONYMS.get(str(activation), activation)
+        activation = _SYNONYMS.get(str(activation), str(activation))
         return activation if activation in CUSTOM else choice("activation", activation, BUILT_IN)
-    from uat.models.custom import snapshot
+    from uat.models.custom import Snapshot
 
-    function, fingerprint = snapshot(activation, name := _name_of(activation))
+    found = Snapshot(activation, name := _name_of(activation))
     # Stored folders know a partial by this key.
-    key = f"{'custom' if isinstance(activation, partial) else name}#{fingerprint}"
-    CUSTOM[key], _NAMES[key] = function, name
-    CUSTOM.setdefault(
-        "#".join(key.split("#")[:2]), function
-    )  # format 2 knew it by its values alone
+    key = f"{'custom' if isinstance(activation, partial) else name}#{found.fingerprint}"
+    CUSTOM[key], _NAMES[key] = found, name
+    CUSTOM.setdefault("#".join(key.split("#")[:2]), found)  # format 2 knew it by its values alone
     return key
 
 
-def _name_of(function: Function) -> str:
-    if not isinstance(function, partial):
+def _name_of(function: Any) -> str:
+    """With the numbers that a partial fixes, or that a module has in place of its defaults."""
+    if isinstance(function, partial):
+        name, fixed = _name_of(function.func), [*function.args, *function.keywords.values()]
+    elif is_dataclass(function) and not isinstance(function, type):
+        pairs = ((getattr(function, it.name), it.default) for it in fields(function))
+        name, fixed = (
+            type(function).__name__,
+            [a for a, b in pairs if isinstance(a, Real) and a != b],
+        )
+    else:
         return getattr(function, "__name__", "custom").strip("<>")
-    fixed = (*function.args, *function.keywords.values())
-    return "_".join([_name_of(function.func), *(f"{it:g}" for it in fixed if isinstance(it, Real))])
+    return "_".join([name, *(f"{it:g}" for it in fixed if isinstance(it, Real))])
 
 
 def traits(key: str) -> Activation:
     if "#" not in key:
         return BUILT_IN.get(key, BUILT_IN["linear"])  # a model may have no activation to choose
-    return _measured(CUSTOM[key]) if key in CUSTOM else Activation(partial(evaluate, key))
-
-
-@cache
-def _measured(function: Function) -> Activation:
-    from uat.models.custom import derivative, on_host
-
-    return Activation(partial(on_host, function), partial(on_host, derivative(function)))
+    return CUSTOM[key].traits if key in CUSTOM else Activation(partial(evaluate, key))
 
 
 def display_name(key: str) -> str:
     return _NAMES.get(key) or key.partition("#")[0]
 
 
-def evaluate(key: str, z: np.ndarray) -> np.ndarray:
-    if key in BUILT_IN:
-        return BUILT_IN[key](z)
-    if key not in CUSTOM:
+def evaluate(key: str, z: np.ndarray, *own: Any) -> np.ndarray:
+    if key not in BUILT_IN and key not in CUSTOM:
         name = display_name(key)
         raise UatError(
             f"{name} is your own activation, and a sweep's folder holds no code. "
             f"Pass the same function again: uat.load(folder, activations=[{name}])."
         )
-    from uat.models.custom import on_host
-
-    return on_host(CUSTOM[key], z)
+    return traits(key)(z, *own)

@@ -10,7 +10,7 @@ JAX is imported only by the methods that need it, as a stored MLP is opened and 
 import inspect
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -23,6 +23,7 @@ from numpy.typing import ArrayLike
 from uat.core.backends import host_jax
 from uat.core.checks import UatError
 from uat.core.plugins import accepted, digest, failure, traced_digest
+from uat.models.activations import traits
 from uat.models.datasheet import Datasheet
 from uat.models.initialisers import Extent
 from uat.models.network import NeuralNetwork, Predictor
@@ -45,10 +46,12 @@ class Model:
     factory: Callable[..., Any]
     options: dict[str, Any] = field(default_factory=dict)
     is_bundled: bool = False
+    trainable: str = ""  # the key of its only activation, if that adds parameters to its shapes
     # How it traced at each size when it was identified, as a module may read globals.
     _traces: dict[Sizes, str] = field(default_factory=dict, init=False, repr=False)
 
     is_mlp: ClassVar[bool] = False  # so its neurons can be placed, grown and dropped one by one
+    is_fixed: ClassVar[bool] = False  # whether all but its output layer keeps its start
 
     @cached_property
     def _arguments(self) -> list[str]:
@@ -63,6 +66,9 @@ class Model:
             inspect.isclass(self.factory)
             and "widths" in inspect.signature(self.factory.__call__).parameters
         )
+
+    def having(self, trainable: str) -> "Model":
+        return self if trainable == self.trainable else _having(self, trainable)
 
     def is_shallow(self, depth: int, activations: tuple[str, ...]) -> bool:
         """Whether it is one elementwise layer under a linear output."""
@@ -101,6 +107,9 @@ class Model:
     def count_parameters(self, sizes: Sizes) -> int:
         return sum(map(math.prod, self.shapes(sizes).values()))
 
+    def count_trained(self, sizes: Sizes) -> int:
+        return (sizes[-2] + 1) * sizes[-1] if self.is_fixed else self.count_parameters(sizes)
+
     def start(self, sizes: Sizes, activation: str, extent: Extent, rng: Generator) -> Params:
         """At the true width and in float64, so it depends on neither padding nor dtype."""
 
@@ -138,6 +147,11 @@ class Model:
         return traced_digest(
             f"model={self.name}", function, {"params": params}, np.ones((1, sizes[0]))
         )
+
+
+@cache  # equal models are one object, and so share their compiled programs
+def _having(model: Model, trainable: str) -> Model:
+    return replace(model, trainable=trainable)
 
 
 def probes(pattern: Pattern) -> list[Sizes]:
@@ -187,7 +201,7 @@ def _shapes(model: Model, sizes: Sizes) -> dict[str, tuple[int, ...]]:
     try:
         # A bundled model computes nothing here, so a login node need not start a backend.
         with jax.enable_x64() if model.is_bundled else host_jax():
-            module = model.module(sizes, ("tanh",))
+            module = model.module(sizes, (model.trainable or "tanh",))
             y, variables = jax.eval_shape(
                 lambda x: module.init_with_output(jax.random.key(0), x), x
             )
@@ -293,9 +307,8 @@ def _compiled(model: "Model", sizes: Sizes, activation: str, dtype: np.dtype) ->
 
     model.check_unchanged(sizes)
     module = model.module(sizes, (activation,))
-    params = {
-        path: jax.ShapeDtypeStruct(shape, dtype) for path, shape in model.shapes(sizes).items()
-    }
+    shapes = model.having(activation if traits(activation).starts else "").shapes(sizes)
+    params = {path: jax.ShapeDtypeStruct(shape, dtype) for path, shape in shapes.items()}
     apply = jax.jit(lambda params, x: module.apply({"params": nested(params)}, x).astype(dtype))
     with host_jax(), jax.default_matmul_precision("highest"):
         return apply.lower(params, jax.ShapeDtypeStruct((_BLOCK, sizes[0]), dtype)).compile()

@@ -11,6 +11,7 @@ from uat.core.plugins import imported, name_of
 from uat.core.presets import presets
 from uat.models.base import Model
 from uat.models.mlp_model import mlp
+from uat.models.random_features import RandomFeatures
 
 DEFAULT_MODEL = "mlp"
 
@@ -61,7 +62,8 @@ def _like(default: Any, key: str, value: Any) -> Any:
 
 @cache  # equal models are one object, and so share their compiled programs
 def _bundled(name: str, options: tuple[tuple[str, Any], ...]) -> Model:
-    return Model(name, imported("model", presets("model")[name]["_target_"]), dict(options), True)
+    kind = RandomFeatures if name == "random_features" else Model
+    return kind(name, imported("model", presets("model")[name]["_target_"]), dict(options), True)
 
 
 def stored_model(settings: dict[str, Any], inputs: int, outputs: int) -> Model | None:

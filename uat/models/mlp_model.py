@@ -54,14 +54,19 @@ class MlpModel(Model):
         is_closed = (
             self.is_shallow(depth, activations) and sizes[0] <= MAX_INPUTS and sizes[-1] == 1
         )
+        is_closed &= not self.trainable
         return (Shallow if is_closed else Function)(module, widths, output=f"Dense_{depth}")
 
     def shapes(self, sizes: Sizes) -> dict[str, tuple[int, ...]]:
-        return params_of([(shape, shape[1:]) for shape in pairwise(sizes)])
+        *inner, last = [(shape, shape[1:]) for shape in pairwise(sizes)]
+        own = traits(self.trainable).starts
+        return params_of([*((k, b, *(b * it.ndim for it in own)) for k, b in inner), last])
 
     def start(self, sizes: Sizes, activation: str, extent: Extent, rng: Generator) -> Params:
         how = self.init, self.init_limit
-        return params_of(initial_layers(*how, sizes, activation, extent, rng, self.solves_output))
+        *inner, last = initial_layers(*how, sizes, activation, extent, rng, self.solves_output)
+        drawn = traits(activation).drawn
+        return params_of([*((k, b, *drawn(len(b), rng)) for k, b in inner), last])
 
     def network(
         self, params: Params, sizes: Sizes, activation: str, scalings: tuple[Scaling, Scaling]
@@ -74,4 +79,4 @@ def mlp(
     output_activation: str, init: str, init_limit: float, solves_output: bool = False
 ) -> MlpModel:
     options = {"output_activation": output_activation}
-    return MlpModel("mlp", _module, options, True, init, init_limit, solves_output)
+    return MlpModel("mlp", _module, options, True, "", init, init_limit, solves_output)

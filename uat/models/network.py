@@ -24,11 +24,11 @@ _FAR = 4  # scales from 0: nearer than this, folding a shift in costs less than 
 
 def forward(layers: Any, activation: str, x: np.ndarray) -> Float[np.ndarray, "points width"]:
     """The values of the last of these hidden layers."""
-    for kernel, bias in layers:
+    for kernel, bias, *own in layers:
         # In memory the points come last, as NumPy is slow along a short axis.
         sums = kernel.T * x.T if len(kernel) == 1 else np.dot(kernel.T, x.T)
         sums += bias[:, None]
-        x = activations.evaluate(activation, sums.T)
+        x = activations.evaluate(activation, sums.T, *own)
     return x
 
 
@@ -132,6 +132,7 @@ class MlpNetwork(NeuralNetwork):
         """The weights with the input scaling folded in, and that of a linear output too.
 
         Logarithms cannot be folded in: where there are any, these layers take or give them.
+        After its kernel and bias, a hidden layer has any parameters of a trainable activation.
         """
         return self._layers_about(np.zeros(self.inputs))
 
@@ -164,13 +165,13 @@ class MlpNetwork(NeuralNetwork):
         return Scaling.identity(len(scaling.shift), scaling.logs) if scaling.logs else None
 
     def _layers_about(self, origin: np.ndarray) -> Layers:
-        layers = [(np.asarray(k, float), np.asarray(b, float)) for k, b in self.scaled_layers]
+        layers = [tuple(np.asarray(a, float) for a in layer) for layer in self.scaled_layers]
         x = self.x_scaling and Scaling(self.x_scaling.shift - origin, self.x_scaling.scale)
         return folded(layers, x, self.y_scaling if self.output_activation == "linear" else None)
 
     @property
     def sizes(self) -> Sizes:
-        return (self.inputs, *(len(bias) for _, bias in self.scaled_layers))
+        return (self.inputs, *(len(bias) for _, bias, *_ in self.scaled_layers))
 
     @property
     def params(self) -> Params:
@@ -186,7 +187,7 @@ class MlpNetwork(NeuralNetwork):
     def path_norm(self) -> float:
         """The sum of |the product of weights| over all paths from an input or a bias."""
         sums = np.ones(self.inputs)
-        for kernel, bias in self.layers:
+        for kernel, bias, *_ in self.layers:
             sums = sums @ np.abs(kernel) + np.abs(bias)
         return float(sums.sum())
 

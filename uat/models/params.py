@@ -10,7 +10,10 @@ Sizes = tuple[int, ...]  # the inputs, each hidden layer's neurons, and the outp
 Hidden = tuple[int, ...]  # those neurons alone
 # Sizes, with "width" for each layer that is swept.
 Pattern = tuple[int | str, ...]
-Layers = list[tuple[Any, Any]]  # of an MLP: [(kernel (in, out), bias (out,)), ...]
+# Of an MLP: the kernel (in, out), the bias (out,), and any parameters of a trainable activation,
+# each (out,), or a scalar if the neurons share it.
+Layer = tuple[Any, ...]
+Layers = list[Layer]
 
 
 def at_width(pattern: Pattern, width: int) -> tuple[int, ...]:
@@ -55,16 +58,31 @@ def pasted(params: Params, onto: Params) -> Params:
 
 
 def params_of(layers: Layers) -> Params:
-    return {
-        f"Dense_{index}/{name}": array
-        for index, layer in enumerate(layers)
-        for name, array in zip(("kernel", "bias"), layer, strict=True)
-    }
+    params: Params = {}
+    for index, (kernel, bias, *own) in enumerate(layers):
+        params |= {f"Dense_{index}/kernel": kernel, f"Dense_{index}/bias": bias}
+        params |= {f"Trainable_{index}/{number}": array for number, array in enumerate(own)}
+    return params
 
 
 def layers_of(params: Params) -> Layers:
-    names = (f"Dense_{index}" for index in range(len(params) // 2))
-    return [(params[f"{name}/kernel"], params[f"{name}/bias"]) for name in names]
+    tree = nested(params)
+
+    def layer(index: int) -> Layer:
+        dense, own = tree[f"Dense_{index}"], tree.get(f"Trainable_{index}", {})
+        return dense["kernel"], dense["bias"], *(own[str(number)] for number in range(len(own)))
+
+    return [layer(index) for index in range(sum(path.endswith("kernel") for path in params))]
+
+
+def neurons_of(layer: Layer, picks: Any) -> Layer:
+    return tuple(np.take(array, picks, axis=-1) if array.ndim else array for array in layer)
+
+
+def joined(layer: Layer, more: Layer) -> Layer:
+    """With the neurons of both."""
+    pairs = zip(layer, more, strict=True)
+    return tuple(np.concatenate(pair, axis=-1) if pair[0].ndim else pair[0] for pair in pairs)
 
 
 def is_plain(x: Any) -> bool:

@@ -68,7 +68,7 @@ def folded(layers: Layers, x: Scaling | None, y: Scaling | None) -> Layers:
     layers = list(layers)
     if x is not None:
         kernel = layers[0][0] / x.scale[:, None]
-        layers[0] = kernel, layers[0][1] - x.shift @ kernel
+        layers[0] = kernel, layers[0][1] - x.shift @ kernel, *layers[0][2:]
     if y is not None:
         layers[-1] = layers[-1][0] * y.scale[None], layers[-1][1] * y.scale + y.shift
     return layers

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
@@ -39,14 +40,17 @@ _BUILT_IN: dict[str, Any] = {
     "hard_sigmoid": lambda z: jnp.clip(0.2 * z + 0.5, 0, 1),  # as in Keras 2; JAX's slope is 1/6
     "leaky_relu": jax.nn.leaky_relu,
     "linear": lambda z: z,
+    "prelu": lambda z, slope: jnp.where(z < 0, slope * z, z),
     "relu": jax.nn.relu,
     "relu2": lambda z: jax.nn.relu(z) ** 2,
     "selu": jax.nn.selu,
     "sigmoid": jax.nn.sigmoid,
     "sin": jnp.sin,
+    "snake": lambda z, frequency: z + jnp.sin(frequency * z) ** 2 / frequency,
     "softmax": jax.nn.softmax,
     "softplus": jax.nn.softplus,
     "softsign": jax.nn.soft_sign,
+    "step": lambda z: jnp.heaviside(z, 1).astype(z.dtype),
     "swish": jax.nn.swish,
     "tanh": tanh,
 }
@@ -57,31 +61,57 @@ def live(size: int, widths: Array | None, layer: int) -> Array:
     return jnp.arange(size)[None] < (size if widths is None else widths[layer])
 
 
+class Trainable(nn.Module):
+    """The parameters of one layer's activation, each shaped to go with the layer's inputs."""
+
+    key: str
+
+    @nn.compact
+    def __call__(self, z: Array, alive: Array | None) -> list[Array]:
+        def drawn(rng: Array, start: Any) -> Array:
+            return jax.random.choice(rng, start, z.shape[-1:]) if start.ndim else jnp.asarray(start)
+
+        starts = enumerate(traits(self.key).starts)
+        own = (self.param(str(number), partial(drawn, start=start)) for number, start in starts)
+        rows = (it.astype(z.dtype).reshape(1, -1) for it in own)
+        # Padding borrows the first neuron's, as the activation may have no value at zeros.
+        rows = (it if alive is None else jnp.where(alive, it, it[:, :1]) for it in rows)
+        return [jnp.broadcast_to(it, z.shape) for it in rows]
+
+
 @dataclass(frozen=True)
 class Switch:
-    """The activation `keys[which]`. The choice may be traced, so that one vmap can mix them."""
+    """The activation `keys[which]`. The choice may be traced, so that one vmap can mix them.
+
+    A trainable one stands alone, and adds its parameters to the module that calls it.
+    """
 
     keys: tuple[str, ...]
     which: Any = 0
 
     def __call__(self, z: Array, alive: Array | None = None) -> Array:
         """Padding, where `alive` is False, gives exactly zero."""
+        own = Trainable(self.keys[0])(z, alive) if traits(self.keys[0]).starts else []
 
         def branch(key: str, z: Array) -> Array:
             if not traits(key).is_elementwise:
                 return _function(key)(z, where=alive)
-            return _function(key)(z) if alive is None else jnp.where(alive, _function(key)(z), 0)
+            values = _function(key)(z, *own)
+            return values if alive is None else jnp.where(alive, values, 0)
 
         # Under vmap every branch runs, but unlike jnp.where a switch leaks no NaN into a gradient.
         return lax.switch(self.which, [partial(branch, key) for key in self.keys], z)
 
-    def value_and_slope(self, z: Array) -> tuple[Array, Array]:
-        """Of elementwise activations."""
+    def value_and_slope(self, z: Array, *own: Array, by: int = 0) -> tuple[Array, Array]:
+        """Of elementwise activations. The slope is by the argument that has this number."""
 
-        def branch(key: str, z: Array) -> tuple[Array, Array]:
-            return jax.jvp(_function(key), (z,), (jnp.ones_like(z),))
+        def branch(key: str, *given: Array) -> tuple[Array, Array]:
+            def along(moved: Array) -> Array:
+                return _function(key)(*given[:by], moved, *given[by + 1 :])
 
-        return lax.switch(self.which, [partial(branch, key) for key in self.keys], z)
+            return jax.jvp(along, (given[by],), (jnp.ones_like(given[by]),))
+
+        return lax.switch(self.which, [partial(branch, key) for key in self.keys], z, *own)
 
 
 def _function(key: str) -> Any:

@@ -1,14 +1,15 @@
 """What starts and searches need to know of an activation, measured from its values alone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.random import Generator
 
-Function = Callable[[Any], Any]
+Function = Callable[..., Any]  # of the neurons' inputs, and then of any parameters of its own
 
 # Evenly spaced in the logarithm, from 0.01 to 10,000 on both sides, so that no scale is favoured.
 PROBES = 0.01 * np.sinh(np.arange(-2047, 2048) / 141)
@@ -32,18 +33,44 @@ class Shape(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Activation:
     """A function and its traits. Each is measured when it is first asked for, and is rounded so
-    that it does not hang on the last digits of one library's arithmetic."""
+    that it does not hang on the last digits of one library's arithmetic. Those of a trainable
+    one are measured where it starts."""
 
     function: Function
     derivative: Function | None = None  # if that may be other than its values imply
+    # For each parameter of its own, the values that a neuron may start from, or a scalar if a
+    # layer's neurons share it.
+    starts: tuple[np.ndarray, ...] = ()
 
-    def __call__(self, z: Any) -> Any:
-        return self.function(z)
+    def __call__(self, z: Any, *own: Any) -> Any:
+        return self.function(z, *(own or self.usual))
+
+    @cached_property
+    def usual(self) -> list[float]:
+        return [float(np.median(start)) for start in self.starts]
+
+    def filled(self, width: int) -> list[np.ndarray]:
+        """A layer's parameters at their usual values."""
+        pairs = zip(self.starts, self.usual, strict=True)
+        return [np.full((width,) * start.ndim, value) for start, value in pairs]
+
+    def drawn(self, width: int, rng: Generator, beside: Sequence[Any] = ()) -> list[np.ndarray]:
+        """The parameters of new neurons, which may join a layer that has those `beside`."""
+        pairs = zip(self.starts, beside or self.starts, strict=True)
+        return [rng.choice(start, width) if start.ndim else shared for start, shared in pairs]
+
+    @cached_property
+    def moved(self) -> "Activation":
+        """As training may leave it. What a claim rests on must hold of this too."""
+        if not self.starts:
+            return self
+        moves = np.random.default_rng(0).uniform(0.1, 0.3, len(self.starts))
+        return Activation(self.function, self.derivative, tuple(self.usual + moves))
 
     @np.errstate(all="ignore")
     def _at(self, *z: Any) -> np.ndarray:
         """Each value by itself, as the only neuron of its layer."""
-        return self.function(np.hstack(z, dtype=float)[:, None])[:, 0]
+        return self(np.hstack(z, dtype=float)[:, None])[:, 0]
 
     @cached_property
     def _values(self) -> np.ndarray:
@@ -56,16 +83,16 @@ class Activation:
     @cached_property
     def is_elementwise(self) -> bool:
         z = np.array([-0.5, 0.25, 1])
-        return np.allclose(self.function(z[None])[0], self._at(z), equal_nan=True)
+        return np.allclose(self(z[None])[0], self._at(z), equal_nan=True)
 
     @cached_property
     @np.errstate(all="ignore")
     def has_slope(self) -> bool:
         """Whether a gradient passes through it anywhere. None does through a step."""
         if self.derivative:
-            return bool(np.nan_to_num(self.derivative(PROBES)).any())
+            return bool(np.nan_to_num(self.derivative(PROBES, *self.usual)).any())
         z = PROBES[None]
-        return bool(np.nan_to_num(self.function(z * (1 + _TINY)) - self.function(z)).any())
+        return bool(np.nan_to_num(self(z * (1 + _TINY)) - self(z)).any())
 
     @cached_property
     def is_kinked(self) -> bool:
@@ -78,7 +105,14 @@ class Activation:
     @property
     def is_broken_line(self) -> bool:
         """Straight on both sides of that kink."""
-        return self._degree == 1 and self.is_kinked
+        return all(it._degree == 1 and it.is_kinked for it in (self, self.moved))
+
+    @cached_property
+    def is_step(self) -> bool:
+        """One constant below 0, and another above."""
+        below, above = self._values[PROBES < 0], self._values[PROBES > 0]
+        is_flat = self.is_elementwise and np.ptp(below) == np.ptp(above) == 0
+        return bool(is_flat and below[0] != above[0] and not self.starts)
 
     @property
     def leak(self) -> float:

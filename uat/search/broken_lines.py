@@ -9,11 +9,11 @@ from jaxtyping import Float
 
 from uat.jobs.job import Job
 from uat.models.activations import traits
-from uat.models.params import Layers, params_of
+from uat.models.params import Layer, Layers, params_of
 from uat.models.traits import Activation
-from uat.problems.problem import Samples
+from uat.problems.problem import Samples, even_picks
 from uat.search.base import Candidate
-from uat.search.neurons import Layer, subsets_summing_to
+from uat.search.neurons import subsets_summing_to
 from uat.search.tuning import TUNING
 from uat.solvers.base import CONVERGED, Fit
 from uat.verify.proofs.sections import Piece, Section
@@ -21,35 +21,44 @@ from uat.verify.proofs.sections import Piece, Section
 _SECTIONS = threading.Lock()
 
 
-class Segmentation:
-    """The best split of the data into any number of straight pieces, by dynamic programming
-    (Bellman, 1961). The pieces need not meet, but where the curve bends one way they nearly do."""
+class Partition:
+    """The cheapest way from the first site to the last in any number of pieces, by dynamic
+    programming (Bellman, 1961). `cost[i, j]` is that of the piece from site i to site j."""
 
-    def __init__(self, samples: Samples) -> None:
-        order = np.argsort(samples.x[:, 0], kind="stable")
-        x, y = samples.x[order, 0], samples.y[order]
-        gaps = np.r_[0, np.flatnonzero(np.diff(x)) + 1, len(x)]
-        picks = np.linspace(0, len(gaps) - 1, TUNING.knot_sites + 1)
-        cuts = gaps[np.unique(picks.round().astype(int))]
-        self.low, self.high = x[0], x[-1]
-        self._sites = (x[np.maximum(cuts - 1, 0)] + x[np.minimum(cuts, len(x) - 1)]) / 2
-        self._cost = _line_errors(x, y, cuts)
-        self._least = self._cost[0]  # up to each site, with the knots so far
+    def __init__(self, cost: Float[np.ndarray, "sites sites"]) -> None:
+        self._cost, self._least = cost, cost[0]  # up to each site, with the cuts so far
         self._previous: list[np.ndarray] = []
-        self._lock = threading.Lock()  # descents ask side by side
+        self._lock = threading.Lock()  # searches ask side by side
 
-    def knots(self, count: int) -> Float[np.ndarray, " count"]:
-        if count > len(self._sites) - 2:
-            return np.linspace(self.low, self.high, count + 2)[1:-1]
+    def cuts(self, count: int) -> list[int]:
         with self._lock:
             while len(self._previous) < count:
                 totals = self._least[:, None] + self._cost
                 self._previous.append(totals.argmin(axis=0))
                 self._least = totals.min(axis=0)
-        ends = [len(self._sites) - 1]
+        ends = [len(self._cost) - 1]
         for previous in reversed(self._previous[:count]):
             ends.append(previous[ends[-1]])
-        return self._sites[ends[:0:-1]]
+        return ends[:0:-1]
+
+
+class Segmentation(Partition):
+    """Of the data into straight pieces. They need not meet, but where the curve bends one way they
+    nearly do."""
+
+    def __init__(self, samples: Samples) -> None:
+        order = np.argsort(samples.x[:, 0], kind="stable")
+        x, y = samples.x[order, 0], samples.y[order]
+        gaps = np.r_[0, np.flatnonzero(np.diff(x)) + 1, len(x)]
+        cuts = gaps[even_picks(len(gaps), TUNING.knot_sites + 1)]
+        self.low, self.high = x[0], x[-1]
+        self._sites = (x[np.maximum(cuts - 1, 0)] + x[np.minimum(cuts, len(x) - 1)]) / 2
+        super().__init__(_line_errors(x, y, cuts))
+
+    def knots(self, count: int) -> Float[np.ndarray, " count"]:
+        if count > len(self._sites) - 2:
+            return np.linspace(self.low, self.high, count + 2)[1:-1]
+        return self._sites[self.cuts(count)]
 
 
 def _line_errors(x: np.ndarray, y: np.ndarray, cuts: np.ndarray) -> np.ndarray:
@@ -72,7 +81,7 @@ def _line_errors(x: np.ndarray, y: np.ndarray, cuts: np.ndarray) -> np.ndarray:
 
 def with_trend(knots: np.ndarray, low: float, high: float) -> Layer:
     """A neuron for each knot, and one more, live on all the data, for the first piece's slope."""
-    return np.stack([np.ones(len(knots) + 1), -np.r_[low - (high - low) / 10, knots]])
+    return np.ones(len(knots) + 1), -np.r_[low - (high - low) / 10, knots]
 
 
 def oriented(knots: np.ndarray, samples: Samples, leak: float) -> Layer:
@@ -85,7 +94,7 @@ def oriented(knots: np.ndarray, samples: Samples, leak: float) -> Layer:
     basis = np.c_[np.maximum(x - knots, 0), x, np.ones(len(x))]
     *bends, trend, _ = np.linalg.lstsq(basis, samples.y[:, 0])[0]
     signs = facing(np.array(bends), trend, leak)
-    return np.stack([signs, -signs * knots])
+    return signs, -signs * knots
 
 
 def facing(bends: np.ndarray, trend: float, leak: float) -> np.ndarray:
@@ -149,5 +158,5 @@ def _layers(
     # So far for a leaky ReLU, of which any broken line is a scaled and shifted copy.
     at_kink, beyond = neuron(np.array([0, neuron.gain]))
     weights /= beyond - at_kink
-    hidden = neuron.gain * kernel[None], neuron.gain * bias
+    hidden = neuron.gain * kernel[None], neuron.gain * bias, *neuron.filled(width)
     return [hidden, (weights[:, None], np.array([offset - at_kink * weights.sum()]))], abs(added)

@@ -46,8 +46,10 @@ def deepened(job: Job, key: Key, network: Trained) -> tuple[Hidden, Params] | No
         sizes = range(fewest, TUNING.passing_neurons * fewest + 1)
         if within := [n for n in sizes if job.shapes.budget_of((*before, n, *after)) <= key.budget]:
             (slopes, centres), (outer, shift) = _identity(key.activation, within[-1], fewest, dtype)
-            pair = [(into @ slopes, bias @ slopes + centres), (outer @ out, shift @ out + offset)]
-            deeper = [*layers[:layer], *pair, *layers[layer + 1 :]]
+            own = traits(key.activation).filled(len(centres))
+            passing = into @ slopes, bias @ slopes + centres, *own
+            later = outer @ out, shift @ out + offset, *layers[layer][2:]
+            deeper = [*layers[:layer], passing, later, *layers[layer + 1 :]]
             gaps = np.abs(MlpNetwork(deeper, key.activation).predict(x) - y).max(axis=0)
             gap = (gaps / np.maximum(np.abs(y).max(axis=0), np.finfo(float).tiny)).max()
             if gap <= TUNING.passing_slack * np.sqrt(np.finfo(dtype).eps):
@@ -59,7 +61,7 @@ def _cuts(layers: Layers, activation: str, x: np.ndarray) -> Iterator[_Cut]:
     """Through the principal components of each layer's sums, which are no more than its inputs or
     its outputs, and do not magnify an error. A step can only pass on the values of other steps."""
     inputs = [x, *layer_values(layers[:-1], activation, x)]
-    for layer, ((kernel, bias), values) in enumerate(zip(layers, inputs, strict=True)):
+    for layer, ((kernel, bias, *_), values) in enumerate(zip(layers, inputs, strict=True)):
         if not np.isfinite(sums := values @ kernel).all():
             return
         if traits(activation).has_slope:

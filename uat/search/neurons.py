@@ -1,7 +1,4 @@
-"""One hidden layer's neurons: add those that help most, drop the weakest, or respace them all.
-
-A layer is its kernel with the bias as a last row.
-"""
+"""One hidden layer's neurons: add those that help most, drop the weakest, or respace them all."""
 
 from collections.abc import Iterator
 
@@ -14,11 +11,9 @@ from scipy.spatial import KDTree
 from uat.models.activations import traits
 from uat.models.initialisers import Extent
 from uat.models.network import forward
-from uat.models.params import Layers
+from uat.models.params import Layer, Layers, joined, neurons_of
 from uat.problems.problem import Samples
 from uat.search.tuning import TUNING
-
-Layer = Float[np.ndarray, "inputs+1 width"]
 
 
 class SolvedLayer:
@@ -28,7 +23,7 @@ class SolvedLayer:
         self, hidden: Layer, activation: str, samples: Samples, has_skip: bool = False
     ) -> None:
         self.hidden, self._activation, self._samples = hidden, activation, samples
-        self._traits = traits(activation)
+        self._traits, self._width = traits(activation), len(hidden[1])
         skip = samples.x if has_skip else samples.x[:, :0]
         columns = np.c_[self._values(hidden), skip, np.ones(len(samples.x))]
         q, self._r = qr(_with_ridge(columns), mode="economic", check_finite=False)
@@ -38,7 +33,7 @@ class SolvedLayer:
     def weights(self) -> list[np.ndarray]:
         """Those of the neurons, and those of the linear term."""
         weights = solve_triangular(self._r, self._q.T @ self._samples.y, check_finite=False)
-        return np.split(weights[:-1], [self.hidden.shape[1]])
+        return np.split(weights[:-1], [self._width])
 
     def weakest(self) -> np.ndarray:
         """The neurons, from the one that is least missed."""
@@ -49,7 +44,7 @@ class SolvedLayer:
     @np.errstate(all="ignore")
     def _values(self, hidden: Layer) -> Float[np.ndarray, "points width"]:
         """0 for a neuron whose square could be infinite."""
-        values = forward([(hidden[:-1], hidden[-1])], self._activation, self._samples.x)
+        values = forward([hidden], self._activation, self._samples.x)
         return np.where(np.abs(values).max(axis=0) < 1e100, values, 0.0)
 
     def grown(self, width: int, extent: Extent, rng: Generator, alike: bool = False) -> Layer:
@@ -58,9 +53,9 @@ class SolvedLayer:
         With `alike` they resemble the present ones: that gains less at once, but often more in
         the end than a steep neuron that patches one spot.
         """
-        missing = width - self.hidden.shape[1]
+        missing = width - self._width
         size = TUNING.dictionary + TUNING.dictionary_per_neuron * missing
-        if alike and self.hidden.size:
+        if alike and self._width:
             dictionary = self._alike(size // 2, rng)
         else:
             dictionary = self._dictionary(size, width, extent, rng)
@@ -79,17 +74,17 @@ class SolvedLayer:
             gains = ((residual.T @ values) ** 2).sum(axis=0) / lengths
             gains[chosen] = -1
             chosen.append(int(gains.argmax()))
-        return np.c_[self.hidden, dictionary[:, chosen]]
+        return joined(self.hidden, neurons_of(dictionary, np.array(chosen, int)))
 
     def _alike(self, size: int, rng: Generator) -> Layer:
-        like = self.hidden[:, rng.integers(self.hidden.shape[1], size=size)]
-        like = like * rng.lognormal(0, TUNING.alike_scaling, size)
-        like[-1] += rng.normal(0, TUNING.alike_shift * self._traits.scale, size)
-        return like
+        kernel, bias, *own = neurons_of(self.hidden, rng.integers(self._width, size=size))
+        scalings = rng.lognormal(0, TUNING.alike_scaling, size)
+        shifts = rng.normal(0, TUNING.alike_shift * self._traits.scale, size)
+        return kernel * scalings, bias * scalings + shifts, *own
 
     def _dictionary(self, size: int, width: int, extent: Extent, rng: Generator) -> Layer:
         """Neurons of all slopes, centred where the error is, and some like the present ones."""
-        x, present = self._samples.x, self.hidden.shape[1]
+        x, present = self._samples.x, self._width
         error = (self.residual**2).sum(axis=1)
         chance = error + TUNING.even_chance * error.mean() + 1e-300
         centres = x[rng.choice(len(x), size, p=chance / chance.sum())].T
@@ -103,8 +98,9 @@ class SolvedLayer:
         if present:
             like = rng.integers(present, size=size // TUNING.borrowed)
             scalings = rng.lognormal(0, TUNING.borrowed_scaling, len(like))
-            kernel[:, -len(like) :] = self.hidden[:-1, like] * scalings
-        return np.r_[kernel, self._traits.centre - (kernel * centres).sum(axis=0, keepdims=True)]
+            kernel[:, -len(like) :] = self.hidden[0][:, like] * scalings
+        bias = self._traits.centre - (kernel * centres).sum(axis=0)
+        return kernel, bias, *self._traits.drawn(size, rng, self.hidden[2:])
 
 
 def _with_ridge(columns: np.ndarray, ridge: float = 0) -> np.ndarray:
@@ -118,15 +114,16 @@ def respaced(hidden: Layer, activation: str, width: int, rng: Generator) -> Laye
     A good fit has found how densely each stretch of the domain needs neurons. Growth cannot pass
     that on, as a new neuron would have to push all the others aside.
     """
-    hidden, bend = hidden[:, hidden[0] != 0], traits(activation).centre
-    slopes, centres = hidden[0], (bend - hidden[1]) / hidden[0]
+    hidden, bend = neurons_of(hidden, np.flatnonzero(hidden[0])), traits(activation).centre
+    slopes, centres = hidden[0][0], (bend - hidden[1]) / hidden[0][0]
     order = np.argsort(centres)
     ranks, old = np.linspace(0, len(order) - 1, width), np.arange(len(order))
     steepness = np.exp(np.interp(ranks, old, np.log(np.abs(slopes[order]))))
     scaling, power = rng.uniform(*TUNING.respaced_scaling), rng.uniform(0, TUNING.respaced_power)
     steepness *= scaling * (width / len(order)) ** power
-    new = steepness * np.sign(slopes[order][ranks.round().astype(int)])
-    return np.stack([new, bend - new * np.interp(ranks, old, centres[order])])
+    nearest, _, *own = neurons_of(hidden, order[ranks.round().astype(int)])
+    new = steepness * np.sign(nearest)
+    return new, bend - new[0] * np.interp(ranks, old, centres[order]), *own
 
 
 def flanks(samples: Samples) -> list[Float[np.ndarray, " _"]]:
@@ -145,7 +142,7 @@ def on_flanks(middles: np.ndarray, activation: str, rng: Generator) -> Layer:
     a few broad ones take the ramp away. Growth seldom finds that, as it pays only when complete."""
     neuron = traits(activation)
     slopes = neuron.gain * rng.uniform(*TUNING.flank_steepness) / np.gradient(middles)
-    return np.stack([slopes, neuron.centre - slopes * middles])
+    return slopes[None], neuron.centre - slopes * middles, *neuron.filled(len(middles))
 
 
 def subsets_summing_to(
@@ -169,6 +166,15 @@ def subsets_summing_to(
     return subsets
 
 
+def without(layer: Layer, neuron: int) -> Layer:
+    return neurons_of(layer, np.delete(np.arange(len(layer[1])), neuron))
+
+
+def turned(layer: Layer, signs: np.ndarray) -> Layer:
+    """With the neurons whose sign is -1 facing the other way."""
+    return layer[0] * signs, layer[1] * signs, *layer[2:]
+
+
 def without_weakest(
     layers: Layers, layer: int, values: np.ndarray, ridge: float, count: int
 ) -> Iterator[Layers]:
@@ -177,13 +183,13 @@ def without_weakest(
     columns = np.c_[values, np.ones(len(values))] / np.sqrt(len(values))
     r = np.linalg.qr(_with_ridge(columns, ridge), mode="r")
     inverse = solve_triangular(r, np.eye(len(r)), check_finite=False)
-    (kernel, bias), outgoing = layers[layer], np.vstack(layers[layer + 1])
+    outgoing, own = np.vstack(layers[layer + 1][:2]), layers[layer + 1][2:]
     lengths = (inverse**2).sum(axis=1)
     for neuron in np.argsort(((outgoing**2).sum(axis=1) / lengths)[:-1])[:count]:
         imitation = np.outer(inverse @ inverse[neuron] / lengths[neuron], outgoing[neuron])
         rest = np.delete(outgoing - imitation, neuron, axis=0)
-        smaller = np.delete(kernel, neuron, axis=1), np.delete(bias, neuron)
-        yield [*layers[:layer], smaller, (rest[:-1], rest[-1]), *layers[layer + 2 :]]
+        smaller = without(layers[layer], neuron)
+        yield [*layers[:layer], smaller, (rest[:-1], rest[-1], *own), *layers[layer + 2 :]]
 
 
 def layer_values(layers: Layers, activation: str, x: np.ndarray) -> Iterator[np.ndarray]:

@@ -15,7 +15,7 @@ from uat.core.grid import Key
 from uat.jobs.job import Job
 from uat.models.activations import traits
 from uat.search.base import Candidate
-from uat.search.neurons import SolvedLayer, subsets_summing_to
+from uat.search.neurons import SolvedLayer, subsets_summing_to, turned, without
 from uat.search.starts import ShallowStarts, layer_of
 
 
@@ -30,18 +30,19 @@ class SkipStarts(ShallowStarts):
         return None
 
     def dropped(self, parent: Candidate, rank: int) -> Candidate:
-        if (layer := layer_of(parent)).shape[1] > 1:
+        if len((layer := layer_of(parent))[1]) > 1:
             order = self.solved(layer, parent.hidden).weakest()
-            layer = np.delete(layer, order[rank % len(order)], axis=1)
+            layer = without(layer, order[rank % len(order)])
         return self.of_layer("descent", layer, parent)
 
     def turned(self, fitted: Candidate, count: int) -> Iterator[Candidate]:
         """The likeliest starts for a network without the skip."""
         layer, samples = layer_of(fitted), self.rows_for(fitted.hidden)
         outer, skip = self.solved(layer, fitted.hidden).weights()
-        terms = traits(self.activation).turning_slope * layer[:-1].T[:, :, None] * outer[:, None]
+        ends = traits(self.activation)(np.array([[-1.0], [1]]) + 0 * layer[1], *layer[2:])
+        terms = (np.diff(ends, axis=0) * layer[0]).T[:, :, None] * outer[:, None]
         subsets = subsets_summing_to(-skip.ravel(), terms.reshape(len(terms), -1))
-        layers = [layer * np.where(it, -1, 1) for it in subsets]
+        layers = [turned(layer, np.where(it, -1, 1)) for it in subsets]
         layers.sort(
             key=lambda it: np.square(SolvedLayer(it, self.activation, samples).residual).sum()
         )

@@ -12,17 +12,28 @@ from uat.jobs.job import Job
 from uat.models.activations import traits
 from uat.models.initialisers import spread
 from uat.models.network import MlpNetwork, forward
-from uat.models.params import Hidden, Layers, Params, Sizes, layers_of, params_of, pasted
+from uat.models.params import (
+    Hidden,
+    Layer,
+    Layers,
+    Params,
+    Sizes,
+    joined,
+    layers_of,
+    neurons_of,
+    params_of,
+    pasted,
+)
 from uat.problems.problem import Samples, even_picks
 from uat.search import broken_lines
 from uat.search.base import Candidate
 from uat.search.neurons import (
-    Layer,
     SolvedLayer,
     flanks,
     layer_values,
     on_flanks,
     respaced,
+    turned,
     without_weakest,
 )
 from uat.search.shapes import filled
@@ -87,18 +98,17 @@ class Starts:
 def widened(layers: Layers, sizes: Sizes, activation: str) -> Layers:
     """The same function with more neurons: the new ones are silent."""
     wider = []
-    for (kernel, bias), (fan_in, fan_out) in zip(layers, pairwise(sizes), strict=True):
-        extra = (0, fan_out - len(bias))
-        kernel = np.pad(kernel, ((0, fan_in - len(kernel)), (0, 0)))
-        bias = np.pad(bias, extra, mode="edge")
+    for layer, (fan_in, fan_out) in zip(layers, pairwise(sizes), strict=True):
+        old = len(layer[1])
+        kernel, bias, *own = neurons_of(layer, np.arange(fan_out).clip(0, old - 1))
         if not traits(activation).is_elementwise:  # there a neuron is heard through the others, too
-            bias[fan_out - extra[1] :] -= 1000  # its exponential is then exactly 0
-        wider.append((np.pad(kernel, ((0, 0), extra), mode="edge"), bias))
+            bias[old:] -= 1000  # its exponential is then exactly 0
+        wider.append((np.pad(kernel, ((0, fan_in - len(kernel)), (0, 0))), bias, *own))
     return wider
 
 
 def candidate(method: str, layers: Layers) -> Candidate:
-    return Candidate.start(method, tuple(len(bias) for _, bias in layers[:-1]), params_of(layers))
+    return Candidate.start(method, tuple(len(it[1]) for it in layers[:-1]), params_of(layers))
 
 
 class MlpStarts(Starts):
@@ -112,20 +122,22 @@ class MlpStarts(Starts):
         steepness = np.exp(rng.uniform(np.log(flattest), np.log(steepest + jitter)))
         layout = steepness, rng.uniform(0, TUNING.most_overhang), jitter
         first = spread(hidden[0], self.activation, self.job.data.extent, rng, *layout)
-        return candidate("restart", [first, *layers_of(super().fresh(hidden, rng).params)[1:]])
+        (_, _, *own), *later = layers_of(super().fresh(hidden, rng).params)
+        return candidate("restart", [(*first, *own), *later])
 
     @np.errstate(all="ignore")
     def grown(self, parent: Candidate, hidden: Hidden, rng: Generator) -> Candidate:
         """The new neurons bend where the error is large. The next layer does not hear them yet."""
-        samples, placed = self.rows_for(hidden), traits(self.activation).placed
+        samples, neuron = self.rows_for(hidden), traits(self.activation)
         residuals = np.nan_to_num(
             self._residuals(layers_of(parent.params), samples), posinf=0, neginf=0
         )
         error = (residuals**2).sum(axis=1) + 1e-300
         layers, values = layers_of(self.widened(parent.params, parent.hidden, hidden)), samples.x
         # A precise fit's error would choose steep neurons, which gain little in the end.
-        is_rough = traits(self.activation).is_kinked or self.underfits(parent)
-        for index, ((kernel, bias), old) in enumerate(zip(layers, parent.hidden, strict=False)):
+        is_rough = neuron.is_kinked or self.underfits(parent)
+        for index, old in enumerate(parent.hidden):
+            kernel, bias, *own = layers[index]
             new = len(bias) - old
             count = new * (TUNING.deep_dictionary if is_rough else 1)
             fresh = rng.normal(size=(len(kernel), count))
@@ -133,14 +145,15 @@ class MlpStarts(Starts):
             spreads = (values @ fresh).std(axis=0) + 1e-3
             fresh *= rng.lognormal(0, TUNING.slope_spread, count) / spreads
             centres = values[rng.choice(len(values), count, p=error / error.sum())]
-            fresh, offsets = placed(fresh, -(centres.T * fresh).sum(axis=0))
+            more: Layer = neuron.placed(fresh, -(centres.T * fresh).sum(axis=0))
+            more = *more, *neuron.drawn(count, rng, own)
             if count > new:
-                tried = forward([(fresh, offsets)], self.activation, values)
+                tried = forward([more], self.activation, values)
                 gains = self._gains(layers, index, values, tried, samples)
                 picks = gains.reshape(new, -1).argmax(axis=1) + np.arange(0, count, count // new)
-                fresh, offsets = fresh[:, picks], offsets[picks]
-            kernel[:, old:], bias[old:] = fresh, offsets
-            values = np.ascontiguousarray(forward([(kernel, bias)], self.activation, values))
+                more = neurons_of(more, picks)
+            layers[index] = joined(neurons_of(layers[index], np.arange(old)), more)
+            values = np.ascontiguousarray(forward([layers[index]], self.activation, values))
         return candidate("growth", layers)
 
     def _gains(
@@ -151,10 +164,10 @@ class MlpStarts(Starts):
         if not (np.isfinite(values).all() and np.isfinite(tried).all()):
             return np.zeros(tried.shape[1])
         tried = tried - values @ np.linalg.lstsq(values, tried, rcond=1e-8)[0]
-        (kernel, bias), now = layers[index + 1], self._residuals(layers, samples)
+        (kernel, bias, *own), now = layers[index + 1], self._residuals(layers, samples)
         gains = np.zeros(tried.shape[1])
         for nudge in 1e-6 * np.eye(len(bias)):
-            nudged = [*layers[: index + 1], (kernel, bias + nudge), *layers[index + 2 :]]
+            nudged = [*layers[: index + 1], (kernel, bias + nudge, *own), *layers[index + 2 :]]
             slopes = self._residuals(nudged, samples) - now
             gains += ((slopes * now).sum(axis=1) @ tried) ** 2 / (
                 (slopes**2).sum(axis=1) @ tried**2 + 1e-24
@@ -203,15 +216,15 @@ class MlpStarts(Starts):
         """The next layer makes up for it as well as it can."""
         layers, x = layers_of(leader.params), self.rows_for(leader.hidden).x
         layer = rng.choice(len(leader.hidden), p=np.divide(leader.hidden, sum(leader.hidden)))
-        (kernel, bias), (outer, offset) = layers[layer : layer + 2]
+        (_, bias, *_), (outer, offset, *own) = layers[layer : layer + 2]
         sums = forward(layers[: layer + 1], self.activation, x) @ outer + offset
         signs = np.ones(len(bias))
         signs[rng.integers(len(bias), size=rng.geometric(0.5))] = -1
-        layers[layer] = kernel * signs, bias * signs
+        layers[layer] = turned(layers[layer], signs)
         values = np.c_[forward(layers[: layer + 1], self.activation, x), np.ones(len(x))]
         if np.isfinite(values).all() and np.isfinite(sums).all():
             imitation = np.linalg.lstsq(values, sums, rcond=1e-6)[0]
-            layers[layer + 1] = imitation[:-1], imitation[-1]
+            layers[layer + 1] = imitation[:-1], imitation[-1], *own
         return candidate("turning", layers)
 
     def rows_for(self, hidden: Hidden) -> Samples:
@@ -263,20 +276,21 @@ class ShallowStarts(MlpStarts):
 
     def _knots(self, width: int) -> list[Layer]:
         pieces, neuron = self._segmentation, traits(self.activation)
-        return [
-            neuron.gain * broken_lines.oriented(pieces.knots(width), self.samples, neuron.leak),
-            neuron.gain * broken_lines.with_trend(pieces.knots(width - 1), pieces.low, pieces.high),
+        found = [
+            broken_lines.oriented(pieces.knots(width), self.samples, neuron.leak),
+            broken_lines.with_trend(pieces.knots(width - 1), pieces.low, pieces.high),
         ]
+        return [(neuron.gain * a[None], neuron.gain * b, *neuron.filled(width)) for a, b in found]
 
     def of_layer(self, method: str, layer: Layer, like: Candidate | None = None) -> Candidate:
         """Of its output weights a fit takes only the norm, which sets the first ridge."""
-        outer = np.ones((layer.shape[1], self.samples.y.shape[1]))
+        outer = np.ones((len(layer[1]), self.samples.y.shape[1]))
         outer *= np.linalg.norm(layers_of(like.params)[1][0]) / outer.size**0.5 if like else 0
-        return candidate(method, [(layer[:-1], layer[-1]), (outer, np.zeros(outer.shape[1]))])
+        return candidate(method, [layer, (outer, np.zeros(outer.shape[1]))])
 
 
 def layer_of(network: Candidate) -> Layer:
-    return np.vstack(layers_of(network.params)[0])
+    return layers_of(network.params)[0]
 
 
 def starts_for(job: Job, key: Key, is_projected: bool = True) -> Starts:

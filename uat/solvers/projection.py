@@ -14,21 +14,23 @@ Points lie on the last axis.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.scipy.linalg import block_diag
 from jaxtyping import Float, PyTree
 
 from uat.core.objectives import rms
 from uat.models.mlp_shallow import preactivation
-from uat.models.params import flat, layers_of, nested, params_of
+from uat.models.params import Layer, flat, layers_of, nested, params_of
 from uat.solvers.base import CONVERGED, STEP_LIMIT, Fit, Fitting, Task
 from uat.solvers.linalg import cho_solve, cholesky, packed_qr, triangular_solve
 from uat.solvers.loop import choose
 from uat.solvers.residuals import Points
 
-Hidden = Float[Array, "inputs+1 width"]  # the kernel, then the bias
+Hidden = Float[Array, "rows width"]  # the kernel, the bias, and any parameters of the activation
 
 Rows = Float[Array, "rows points"]
 
@@ -94,7 +96,7 @@ class _Progress(NamedTuple):
 
 class _Solved(NamedTuple):
     values: Float[Array, "columns-1 points"]
-    slopes: Float[Array, "width points"]
+    slopes: Float[Array, "arguments width points"]  # by a neuron's input, then by its parameters
     factored: Factored
     outer: Float[Array, "columns outputs"]
     rest: Float[Array, "outputs points"]  # its squares sum to the loss, ridge and all
@@ -139,19 +141,23 @@ class Projection:
     least_metric: float = 1e-6  # so that a saturated neuron's move is still bounded
 
     def fit(self, task: Task, params: PyTree) -> Fitting:
-        data, extras, start = task.data, task.extras, jnp.vstack(layers_of(flat(params))[0])
-        points, dtype, width = len(data.x), data.x.dtype, start.shape[1]
+        data, extras, (first, (outer, _)) = task.data, task.extras, layers_of(flat(params))
+        points, dtype, (inputs, width) = len(data.x), data.x.dtype, first[0].shape
+        start = jnp.vstack([first[0], *(jnp.broadcast_to(it, width) for it in first[1:])])
         (x, y, weights), (val_x, val_y, val_weights) = map(_weighted, (data.train, data.val))
         live = (jnp.arange(width) < task.function.widths[0])[:, None]
-        first_norm = (layers_of(flat(params))[1][0] ** 2).sum()
+        first_norm, ties = (outer**2).sum(), _ties(first, live)
         columns = width + self.can_skip * x.shape[1] + 1
 
         def features(hidden: Hidden, x: Array, weights: Array) -> tuple[Array, Array]:
-            z = preactivation(hidden[:-1], hidden[-1], x)
-            value, slope = task.function.module.activation.value_and_slope(z)
+            z = preactivation(hidden[:inputs], hidden[inputs], x)
+            own = [jnp.broadcast_to(it[:, None], z.shape) for it in hidden[inputs + 1 :]]
+            at = partial(task.function.module.activation.value_and_slope, z, *own)
+            value, slope = at()
+            slopes = jnp.stack([slope, *(at(by=1 + it)[1] for it in range(len(own)))])
             value = jnp.where(live, value, 0)
             value = jnp.vstack([value, x.T * extras.skip]) if self.can_skip else value
-            return value * weights.T, jnp.where(live, slope * weights.T, 0)
+            return value * weights.T, jnp.where(live[None], slopes * weights.T[None], 0)
 
         def iterate(carry: _Carry) -> _Carry:
             walk, (kept, _, history), step, mark, age = carry
@@ -169,7 +175,7 @@ class Projection:
             progress = (error < self.progress * mark) | (step < 0)
             mark, age = jnp.where(progress, error, mark), jnp.where(progress, 0, age + 1)
             moving = (step >= 0) & (step < task.steps)
-            walk = self._advance(walk, solved, residual, task, moving, first_norm)
+            walk = self._advance(walk, solved, residual, task, moving, first_norm, ties)
             result = _Progress(kept, age >= self.patience, history.at[step].set(record))
             return walk, result, step + 1, mark, age
 
@@ -183,7 +189,7 @@ class Projection:
             (walk, result, zero - 1, never, zero),
             lambda carry: (carry[2] <= task.steps) & ~carry[1].stalled,
             iterate,
-            _result,
+            partial(_result, first),
         )
 
     def _advance(
@@ -194,6 +200,7 @@ class Projection:
         task: Task,
         moving: Array,
         first_norm: Array,
+        ties: Array | None,
     ) -> _Walk:
         """Step on from the point just solved or, if it lies too high, try a shorter move."""
         (strength, extra_ridge, least_ridge, _), x = task.extras, task.data.x
@@ -203,7 +210,7 @@ class Projection:
         damping = walk.damping * jnp.where(is_low, self.easing, stiffening)
         move = lax.cond(
             moving & (loss <= ceiling),
-            lambda: self._move(hidden, solved, x, damping * loss**self.damping_power),
+            lambda: self._move(hidden, solved, x, damping * loss**self.damping_power, ties),
             lambda: jnp.zeros_like(hidden),
         )
 
@@ -227,28 +234,36 @@ class Projection:
         shorter, stiffer = walk.move / self.retreat, self.retreat_stiffening * walk.damping
         return choose(loss <= ceiling, onward, walk._replace(move=shorter, damping=stiffer))
 
-    def _move(self, hidden: Hidden, solved: _Solved, x: Array, damping: Any) -> Array:
+    def _move(
+        self, hidden: Hidden, solved: _Solved, x: Array, damping: Any, ties: Array | None
+    ) -> Array:
         (rows, width), x1 = hidden.shape, jnp.concatenate([x.T, jnp.ones_like(x.T[:1])])
         # ∂f/∂θ is `basis` times the neuron's output weight, and `rest` is what Q leaves of it.
-        basis = x1[:, None] * (solved.slopes / len(x) ** 0.5)[None]
+        slopes = solved.slopes / len(x) ** 0.5
+        basis = jnp.concatenate([x1[:, None] * slopes[:1], slopes[1:]])
         _, rest = solved.factored.split(basis.reshape(rows * width, -1))
         factors = jnp.tile(solved.outer[:width], (rows, 1))
         gram = (rest @ rest.T) * (factors @ factors.T)
         descent = ((rest @ solved.rest.T) * factors).sum(axis=1)
         rounding = 2 * jnp.finfo(x.dtype).eps * jnp.diag(jnp.diagonal(gram))
-        factor = cholesky(gram + rounding + damping * self._metric(hidden, solved.slopes, x1))
-        return cho_solve(factor, descent).reshape(rows, width)
+        damped = gram + rounding + damping * self._metric(hidden, solved.slopes, x1)
+        if ties is None:
+            return cho_solve(cholesky(damped), descent).reshape(rows, width)
+        damped = ties.T @ damped @ ties + jnp.diag(~ties.any(axis=0)).astype(x.dtype)
+        return (ties @ cho_solve(cholesky(damped), descent @ ties)).reshape(rows, width)
 
     def _metric(self, hidden: Hidden, slopes: Array, x1: Array) -> Array:
         """A step's length: the change in each neuron's input where it is sensitive, and the
-        relative change in its slope. So a steep neuron far from the origin moves freely too."""
-        (rows, width), eye = hidden.shape, jnp.eye(hidden.shape[1], dtype=x1.dtype)
-        moments = slopes**2 @ (x1[:, None] * x1[None]).reshape(rows * rows, -1).T
+        relative change in its slope. So a steep neuron far from the origin moves freely too.
+        A parameter of the activation counts by its relative change."""
+        rows, width, eye = len(x1), hidden.shape[1], jnp.eye(hidden.shape[1], dtype=x1.dtype)
+        moments = slopes[0] ** 2 @ (x1[:, None] * x1[None]).reshape(rows * rows, -1).T
         moments = moments / (moments[:, -1:] + jnp.finfo(x1.dtype).tiny)
         blocks = moments.T.reshape(rows, 1, rows, width) * eye[None, :, None]
-        relative = jnp.tile(1 / (1 + (hidden[:-1] ** 2).sum(axis=0)), rows - 1)
-        diagonal = jnp.pad(relative, (0, width)) + self.least_metric
-        return blocks.reshape(rows * width, -1) + jnp.diag(diagonal)
+        relative = jnp.tile(1 / (1 + (hidden[: rows - 1] ** 2).sum(axis=0)), rows - 1)
+        own = 1 / (1 + hidden[rows:].ravel() ** 2)
+        diagonal = jnp.append(jnp.pad(relative, (0, width)), own) + self.least_metric
+        return jnp.pad(blocks.reshape(rows * width, -1), (0, len(own))) + jnp.diag(diagonal)
 
 
 @dataclass(frozen=True)
@@ -265,10 +280,20 @@ def _weighted(points: Points) -> Points:
     return Points(points.x, points.weighted(points.y), weights)
 
 
-def _result(carry: _Carry) -> Fit:
-    kept, stalled, history = carry[1]
-    outer = kept.outer[: kept.hidden.shape[1]]
-    layers = [(kept.hidden[:-1], kept.hidden[-1]), (outer, kept.outer[-1])]
+def _ties(layer: Layer, live: Array) -> Array | None:
+    """If the neurons share a parameter, the map to a move from one that only the first makes."""
+    kernel, *rows = layer
+    if all(row.ndim for row in rows):
+        return None
+    eye = jnp.eye(len(live), dtype=kernel.dtype)
+    return block_diag(*(eye if row.ndim else live * eye[:1] for row in (*kernel, *rows)))
+
+
+def _result(start: Layer, carry: _Carry) -> Fit:
+    (kept, stalled, history), (inputs, width) = carry[1], start[0].shape
+    pairs = zip(kept.hidden[inputs:], start[1:], strict=True)
+    hidden = kept.hidden[:inputs], *(row if like.ndim else row[0] for row, like in pairs)
+    layers = [hidden, (kept.outer[:width], kept.outer[-1])]
     history = jnp.where(jnp.arange(len(history))[:, None] <= kept.step, history, -1)
     status = jnp.where(stalled, CONVERGED, STEP_LIMIT)
     return Fit(nested(params_of(layers)), status, kept.step, history, kept.error)

@@ -179,7 +179,7 @@ class WeightLimit:
         if self.scalings is None:
             return {path: limit * function(array / limit) for path, array in params.items()}
         layers = folded(layers_of(params), *(it and it.astype(dtype) for it in self.scalings))
-        layers = [(limit * function(k / limit), limit * function(b / limit)) for k, b in layers]
+        layers = [tuple(limit * function(array / limit) for array in layer) for layer in layers]
         inverses = (it and it.inverse().astype(dtype) for it in self.scalings)
         return params_of(folded(layers, *inverses))
 

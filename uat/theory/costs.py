@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uat.exports.c import is_inline, padded_sizes
+from uat.models.activations import traits
 from uat.models.params import Sizes
 
 SAME_TIME = 1.5  # the estimates cannot tell apart times within this factor
@@ -20,6 +21,7 @@ _INLINE_LAYER, _INLINE_NEURON = 6.0, 0.85
 _LIBRARY_CALL = 5.0  # such as exp or log, and any activation that is not listed here
 _ACTIVATIONS = {"linear": 0, "relu": 0.1, "leaky_relu": 0.2, "softsign": 0.5, "hard_sigmoid": 1.5}
 _ACTIVATIONS |= {"relu2": 2, "sin": 8, "gelu": 10, "tanh": 15, "softplus": 16}
+_ACTIVATIONS |= {"step": 0.2, "prelu": 0.2, "snake": 9}  # by analogy with leaky_relu and sin
 _STEP, _OVERLAPPED = 1.8, 50  # of a recurrence: a processor overlaps those of fewer steps
 _LOOKUP = 1.0  # for each input
 
@@ -45,7 +47,8 @@ def of_network(sizes: Sizes, activation: str, output_activation: str, dtype: str
         time += _INLINE_LAYER + size * _INLINE_NEURON if is_inline(name, dtype) else called
     functions = sum(size for name, size in zip(names, sizes[1:], strict=True) if name != "linear")
     weights = sum(map(prod, pairwise(sizes)))
-    return Cost(2 * weights, functions, _bytes(weights + sum(sizes[1:]), dtype), time)
+    stored = weights + sum(sizes[1:]) + len(traits(activation).starts) * sum(sizes[1:-1])
+    return Cost(2 * weights, functions, _bytes(stored, dtype), time)
 
 
 def of_polynomial(inputs: int, outputs: int, degree: int, dtype: str) -> Cost:

@@ -8,7 +8,7 @@ import numpy as np
 from flint import arb
 
 from uat.jobs.job import Job
-from uat.models.activations import evaluate
+from uat.models.activations import traits
 from uat.models.base import NO_ACTIVATION
 from uat.problems.domain import Domain
 from uat.problems.formulas.balls import BITS, above, ball_at, exactly, is_sharp, precision
@@ -119,9 +119,9 @@ def _off_floats(tree: Tree, point: np.ndarray, dtype: str) -> float:
 def _is_continuous(activation: str) -> bool:
     if activation == NO_ACTIVATION:
         return True
-    z = np.linspace(*_ACTIVATION_RANGE, 10_001)[:, None]
-    slices = AxisSlices(lambda z: evaluate(activation, z), Domain([_ACTIVATION_RANGE]))
-    return not find_landmarks(slices, z, slices.values(z)).jumps.any()
+    neuron, z = traits(activation), np.linspace(*_ACTIVATION_RANGE, 10_001)[:, None]
+    each = (AxisSlices(it, Domain([_ACTIVATION_RANGE])) for it in {neuron, neuron.moved})
+    return not any(find_landmarks(it, z, it.values(z)).jumps.any() for it in each)
 
 
 def certain_sides(tree: Tree, a: Sequence[float], b: Sequence[float]) -> tuple[float, float] | None:

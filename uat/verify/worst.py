@@ -246,11 +246,14 @@ def sharp_bends(fit: Predictor, domain: Domain) -> Points:
     """Where an MLP's first neurons bend so sharply that samples may straddle the bend."""
     if not isinstance(fit, MlpNetwork):
         return np.zeros((0, len(domain)))
-    neuron, (kernel, bias) = traits(fit.activation), fit.layers[0]
+    neuron, (kernel, bias, *_) = traits(fit.activation), fit.layers[0]
     bias = bias if neuron.is_kinked else bias - neuron.centre  # a kink is at 0
     box = Domain(domain, fit.x_scaling.logs if fit.x_scaling else ())
     planes = kernel / neuron.scale, bias / neuron.scale
-    return domain.moved_inside(box.points(_on_planes(*planes, neuron.is_kinked, box)))
+    x = box.points(_on_planes(*planes, neuron.is_kinked, box))
+    if neuron.is_step:  # each side has an error of its own
+        x = np.vstack([x + floats * np.spacing(x) for floats in (-2, -1, 0, 1, 2)])
+    return domain.moved_inside(x)
 
 
 def _on_planes(kernel: np.ndarray, bias: np.ndarray, is_kinked: bool, domain: Domain) -> Points:
