@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, fields, replace
 from functools import partial
+from itertools import chain
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -35,7 +36,7 @@ from uat.problems.tables.points import aligned, columns_of
 from uat.results import results as stored
 from uat.results import store
 from uat.results.calls import FolderMemory
-from uat.run import check_here, checked_grids, run_job, start_devices
+from uat.run import check_here, checked_requests, run_job, start_devices
 from uat.solvers.settings import OPTIMIZERS, Best, FirstOrder
 from uat.verify.proofs import prover
 from uat.verify.proofs.bisection import Proof
@@ -121,7 +122,7 @@ def sweep(
         width: Neurons in each hidden layer. By default "1..30".
         neurons: In place of `width`, a budget of neurons for the whole network.
         parameters: In place of `width`, a budget of weights and biases.
-        activation: A name, or your own function of `jax.numpy`.
+        activation: A name; your own function of `jax.numpy`; or a Flax module, which may train.
         seed: Of the starts and of the minibatches' order.
         optimizer: best, lm, lbfgs, adam, sgd, adamw, lion or muon; an Optax transformation, or a
             function from a learning rate to one; or a solver of your own.
@@ -171,7 +172,8 @@ def sweep(
         weight_limit: No weight or bias is larger in size.
 
     The network:
-        model: mlp, residual, siren, rbf or kan; or your own function from a width to a Flax module.
+        model: mlp, residual, siren, rbf, kan or random_features; or your own function from a width
+            to a Flax module.
         depth: Hidden layers.
         layers: Unequal hidden layers, as in [2, "width"].
         output_activation: That of an MLP's last layer.
@@ -181,6 +183,7 @@ def sweep(
         scale_y: The same, or auto.
         dtype: What the networks will be used in: float32, float64 or auto.
         omega: The frequency of model="siren".
+        steepness: The usual length of the weights of model="random_features".
         intervals: Those of each spline of model="kan".
         reach: How far from 0 those splines reach, in standardised units.
 
@@ -213,8 +216,7 @@ def sweep(
     for problem in _problems(target, y, of_problem | {"calls": calls}, memory):
         problem, goal = problem.with_tolerance(tolerance)
         asked += [(Job(problem, it), replace(grid, tolerance=goal)) for it, grid in recipes]
-    grids = zip(asked, checked_grids(asked), strict=True)
-    plans = {(job.id, grid): (job, grid) for (job, _), grid in grids if grid.budgets}.values()
+    plans = {(job.id, grid): (job, grid) for job, grid in chain(*checked_requests(asked))}.values()
     for job, grid in plans:
         check_here(job, grid, placement)
 
@@ -307,6 +309,7 @@ def polish(
     problem = _problem_like(network, target, y, options)
     if options.get("folds"):
         raise UatError("folds is not an option of polish: a trained network cannot forget a fold.")
+    [(recipe, _)] = recipe.split(Grid((network.activation,), (), (), ()))
     job = Job(replace(problem, settings=problem.settings | {FOLDS_KEY: 0}), recipe)
     key = Key(network.activation, 0.0, hidden[-1], 0)
     _check_match(network, job.problem)

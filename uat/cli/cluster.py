@@ -28,12 +28,13 @@ from uat.cli.follow import use_compilation_cache
 from uat.cli.overrides import MAX_JOBS
 from uat.cli.plans import Plan
 from uat.core.checks import UatError, choice
-from uat.core.grid import Grid
+from uat.core.grid import Grid, values_of
 from uat.core.helpers import kill_tree
 from uat.core.presets import config_loader, literal
 from uat.engine.placement import Placement
 from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
+from uat.models.activations import register
 from uat.results.store import StoredJob
 from uat.run import run_job
 
@@ -66,7 +67,11 @@ def tasks_of(job: Job, grid: Grid, placement: Placement, shards: int) -> list[Ta
 
 
 def _run_task(
-    tasks: list[Task], folder: Path, environment: dict[str, str | None], config: DictConfig
+    tasks: list[Task],
+    activations: list[Any],
+    folder: Path,
+    environment: dict[str, str | None],
+    config: DictConfig,
 ) -> None:
     """What a node runs: from the start again after a requeue, skipping what is stored."""
     for name, value in environment.items():  # before JAX reads it
@@ -82,6 +87,8 @@ def _run_task(
         use_compilation_cache()
         devices = find_devices(where.device)
         print(f"Job {task.job_id}, shard {where.shard + 1} of {where.shards}:", devices)
+        for activation in activations:  # the user's own are imported again
+            register(activation)
         job = Job(StoredJob(folder / "jobs" / task.job_id).problem, task.recipe)
         run_job(job, task.grid, folder, where)
     except Exception:
@@ -117,6 +124,7 @@ class Cluster:
         self._tasks = [
             task for job, grid, _ in plans for task in tasks_of(job, grid, placement, shards)
         ]
+        self._activations = values_of("activation", [it.config["activation"] for it in plans])
         if len(self._tasks) > MAX_JOBS:
             raise UatError(
                 f"shards={shards} makes {len(self._tasks):,} tasks of {len(plans)} jobs, and "
@@ -141,7 +149,9 @@ class Cluster:
     def tasks(self, folder: Path, record: Path) -> Iterator[Callable[[], None]]:
         """The value submits the tasks and waits for them. Ctrl-C cancels them."""
         logs, hydra = record / "tasks", self._config.hydra
-        self._launcher.task_function = partial(_run_task, self._tasks, folder, self._environment)
+        self._launcher.task_function = partial(
+            _run_task, self._tasks, [*{*self._activations}], folder, self._environment
+        )
         self._launcher.params |= {"submitit_folder": str(logs), "stderr_to_stdout": True}
         hydra.sweep.dir = place = literal(str(logs))
         # Each task composes a config again, and reads nothing in it but its own number.

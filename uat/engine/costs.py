@@ -40,6 +40,8 @@ def memory(job: Job, hidden: tuple[int, ...], jacobian_points: int = 0) -> int:
     """Bytes that one network holds while it trains. Unless its points are given, a Jacobian is
     built in blocks."""
     points = job.sampling.count(parameters := job.shapes.parameters(hidden))
+    if _is_one_solve(job):  # its features and their products, and a copy of each
+        return 2 * 8 * hidden[0] * (points + min(points, hidden[0]))
     per_point = _values_per_point(job, hidden)
     values = (_LAYER_ARRAYS * points + len(job.problem.val.x)) * per_point
     values += _PARAMETER_ARRAYS * parameters
@@ -47,6 +49,12 @@ def memory(job: Job, hidden: tuple[int, ...], jacobian_points: int = 0) -> int:
         residuals = (jacobian_points or min(points, JACOBIAN_POINTS)) * job.loss.values
         values += (_JACOBIANS * residuals + _GRAMS * parameters) * parameters
     return values * job.recipe.working_dtype.itemsize
+
+
+def _is_one_solve(job: Job) -> bool:
+    recipe = job.recipe
+    is_linear = recipe.objective.is_least_squares and job.loss.is_projected("linear")
+    return recipe.model.is_fixed and recipe.optimizer.is_search and is_linear
 
 
 def measuring_memory(job: Job, hidden: tuple[int, ...]) -> int:
@@ -65,7 +73,11 @@ def _values_per_point(job: Job, hidden: tuple[int, ...]) -> int:
 def rungs_up_to(job: Job, top: int) -> Iterator[tuple[Job, list[int]]]:
     """The budgets that `best` climbs through, with this job and with each shallower one."""
     recipe = job.recipe
-    if recipe.optimizer.is_search and recipe.model.is_masked and not job.data.folds:
+    if (
+        recipe.optimizer.is_search
+        and recipe.model.is_masked
+        and not (job.data.folds or recipe.model.is_fixed)
+    ):
         yield job, list(takewhile(lambda budget: budget <= top, rungs(job)))
         if found := shallower(job):
             other, price = found
@@ -77,5 +89,7 @@ def seconds(job: Job, budget: int) -> float:
     fit = operations(job, job.shapes.hidden(budget)) / _SPEED * len(job.parts)
     if not job.recipe.optimizer.is_search:
         return fit
+    if _is_one_solve(job):
+        return fit / job.recipe.optimizer.steps
     effort, fits = job.recipe.effort, 1 if job.data.folds else _FITS_A_RUNG
     return max(effort, 1) * fits * fit + effort * _SECONDS_A_RUNG

@@ -43,6 +43,11 @@ def training(
         if not job.recipe.optimizer.is_search:
             batches = layout.batches(programs_first=grid.tolerance is None)
             return (single_fits(job, keys, ledger, finish) for keys in batches)
+        if job.recipe.model.is_fixed:
+            from uat.search.features import solved
+
+            rising = sorted(plan.shard_of(job, grid, shard, shards), key=lambda key: key.budget)
+            return (solved(job, key, ledger) for key in rising)
         from uat.search.ladder import climbs  # SciPy is slow to import, and gradients need none
 
         firsts = [Key(name, 0.0, 1, seed) for name in grid.activations for seed in grid.seeds]

@@ -50,7 +50,7 @@ class Scorer:
         thorough, dtype = self.recipe.objective.is_minimax, self.recipe.measured_dtype
         own = None
         if self.sampling.is_by_size:
-            parameters = self.recipe.model.count_parameters(network.sizes)
+            parameters = self.recipe.model.count_trained(network.sizes)
             own = self.sampling.rows(self.sampling.count(parameters, network.activation))[0]
             suspects = stacked(own.samples, *filter(None, [suspects]))
         errors = measure(network, self.problem, thorough, suspects, dtype, known)[0]

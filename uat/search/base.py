@@ -116,7 +116,8 @@ def finished(job: Job, key: Key, candidate: Candidate, known: AtSamples | None =
     network = job.network(key.activation, hidden, fit.params)
     errors = Errors() if fit.status == DIVERGED else job.scorer.errors(network, known)
     status = STATUSES[DIVERGED if np.isnan(errors.max_error) else fit.status]
-    if status != STATUSES[DIVERGED] and not traits(key.activation).has_slope:
+    is_stuck = not (traits(key.activation).has_slope or job.recipe.model.is_fixed)
+    if status != STATUSES[DIVERGED] and is_stuck and method != "stairs":
         status = NO_SLOPE
     history = fit.history.copy()
     # A search may end by going back to its best step. With `patience`, the rise is there to see.

@@ -35,6 +35,7 @@ from uat.search.base import (
 from uat.search.descent import prune
 from uat.search.race import Race
 from uat.search.shapes import roomy
+from uat.search.stairs import has_stairs, staircase
 from uat.search.starts import starts_for
 from uat.search.teacher import ExactTeacher, Teacher, exact_teacher
 from uat.search.tuning import TUNING
@@ -72,6 +73,10 @@ _EXACT_CHORDS, _EXACT_STEPS = 8, 2  # the latter is a factor on those of a desce
 
 def cross_validated(job: Job, first: Key, budgets: Sequence[int], ledger: Ledger) -> Search[None]:
     """One curve and seed."""
+    if has_stairs(job, first.activation):
+        for key in filter(ledger.wants, (first._replace(budget=it) for it in budgets)):
+            ledger.add([finished_parts(job, key, [staircase(it, key) for it in job.parts])])
+        return
     can_drop = starts_for(job, first).can_drop
 
     def top_of(key: Key) -> int:
@@ -225,7 +230,7 @@ class FoldDescent:
         model, inputs = job.recipe.model, job.problem.inputs
         start = model.start(job.shapes.sizes(hidden), activation, job.data.extent, rng)
         if model.is_mlp and inputs > 1 and traits(activation).layout == "ridges":
-            (kernel, bias), *rest = layers_of(start)
+            (kernel, bias, *own), *rest = layers_of(start)
             kernel = rng.normal(0, TUNING.table_slope / math.sqrt(inputs), kernel.shape)
-            start = params_of([(kernel, rng.normal(size=bias.shape)), *rest])
+            start = params_of([(kernel, rng.normal(size=bias.shape), *own), *rest])
         return Candidate.start("restart", hidden, start)

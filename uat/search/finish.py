@@ -7,25 +7,31 @@ import numpy as np
 
 from uat.core.grid import Key
 from uat.jobs.job import Job
+from uat.models.activations import traits
 from uat.models.network import MlpNetwork, Predictor
 from uat.search.base import Candidate, Search
 from uat.search.broken_lines import broken_lines
 from uat.search.fitter import Fitter
 from uat.search.minimax import exchange, minimax
 from uat.search.race import Race
+from uat.search.stairs import has_stairs, staircase
 from uat.search.starts import starts_for
 from uat.search.tuning import TUNING
 
 
 def winner(job: Job, key: Key, field: Sequence[Candidate]) -> Search[Candidate]:
     """Under the objective itself, and on all rows. The `field` has the best first."""
+    if has_stairs(job, key.activation):
+        return staircase(job, key)
     race, rng = Race.at(job, key, key.budget), np.random.default_rng([key.seed, key.budget, 2])
     found: list[Candidate] = []
     if job.scorer.seeks_worst:
         is_closest = False
         if not field:  # so these are broken lines
             found, is_closest = broken_lines(job, key.activation, job.shapes.hidden(key.budget)[0])
-            if not is_closest and race.breadth >= TUNING.breadth_per_failure:
+            # The lines leave a trainable slope where it starts, so that always gets a race.
+            races = race.breadth >= TUNING.breadth_per_failure or traits(key.activation).starts
+            if races and not is_closest:
                 field = yield from race.finalists(starts_for(job, key), key.budget, None, None, rng)
         if not is_closest:
             finalists = (

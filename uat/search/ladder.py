@@ -26,6 +26,7 @@ from uat.search.finish import winner
 from uat.search.race import Race
 from uat.search.shapes import blocks_through, lagging, rungs, shallower
 from uat.search.sides import SkipStarts
+from uat.search.stairs import has_stairs
 from uat.search.starts import starts_for
 from uat.search.tuning import TUNING
 from uat.solvers.base import Fit
@@ -208,9 +209,9 @@ class Climb:
     # The stages of a size's search, from the last to the first. Each runs once.
 
     def _finished(self, budget: int) -> Search[tuple[Trained, Candidate | None]]:
-        """Measured, and with the parent of larger sizes. Broken lines are built, and need none."""
+        """Measured, and with the parent of larger sizes. Lines and stairs are built: no parent."""
         job, key, fitted = self._job, self._key(budget), _Fitted([], None)
-        if not has_broken_lines(job, key.activation):
+        if not (has_broken_lines(job, key.activation) or has_stairs(job, key.activation)):
             [fitted] = yield from together([self._once(self._fitted, budget)])
         trained = finished(job, key, (yield from winner(job, key, fitted.field)))
         return self._filling(key, trained, trained.method) or trained, fitted.best
