@@ -183,6 +183,7 @@ def sweep(
         omega: The frequency of model="siren".
         intervals: Those of each spline of model="kan".
         reach: How far from 0 those splines reach, in standardised units.
+        smoothness: How firmly fits prefer smooth splines. 1 gives plain B-splines.
 
     The optimizer:
         steps: The most of one fit.

@@ -71,7 +71,7 @@ def stored_model(settings: dict[str, Any], inputs: int, outputs: int) -> Model |
         return mlp(settings["output_activation"], settings["init"], settings["init_limit"])
     options = {k.removeprefix(prefix): v for k, v in settings.items() if k.startswith(prefix)}
     if (fingerprint := options.pop("fingerprint", None)) is None:
-        return model_from(name, options)
+        return _bundled(name, tuple(options.items()))  # a later option has the module's default
     layers = (settings.get("layers") or ",".join(["width"] * settings["depth"])).strip("[]")
     pattern = (inputs, *(int(it) if it.isdigit() else it for it in layers.split(",")), outputs)
     stored = tuple(fingerprint.split("-")[:-1])  # the last part is of its training alone
