@@ -45,7 +45,7 @@ class Fitter:
     def network(self, candidate: Candidate) -> Predictor:
         return self.job.network(self._key.activation, candidate.hidden, candidate.params)
 
-    def _all_rows(self, hidden: Hidden) -> int:
+    def all_rows(self, hidden: Hidden) -> int:
         return self.job.points(self._key.activation, hidden)
 
     def explored_rows(self, hidden: Hidden) -> int:
@@ -53,19 +53,15 @@ class Fitter:
         usual, needed = TUNING.explored_rows, TUNING.rows_per_parameter * parameters
         if job.sampling.is_by_size and job.problem.inputs > 1:
             usual = max(TUNING.fewest_residuals, job.sampling.count(parameters) // TUNING.sparser)
-        return min(max(usual, 1 << (needed - 1).bit_length()), self._all_rows(hidden))
+        return min(max(usual, 1 << (needed - 1).bit_length()), self.all_rows(hidden))
 
     def explore(self, candidates: Iterable[Candidate], steps: int) -> Search[list[Fit]]:
         """Least squares, on a sample of the rows if they are many."""
         return (yield (self.request(it, steps, self.explored_rows(it.hidden)) for it in candidates))
 
-    def settle(self, candidates: list[Candidate], steps: int) -> Search[list[Candidate]]:
-        """Least squares on all rows, for those that have not seen them yet."""
-        _, hidden, fit, _ = candidates[0]
-        if len(fit.history) and self.explored_rows(hidden) == self._all_rows(hidden):
-            return candidates
-        fits = yield [self.request(it, steps, self._all_rows(it.hidden)) for it in candidates]
-        return list(map(Candidate.continued, candidates, fits))
+    def has_seen_all_rows(self, candidate: Candidate) -> bool:
+        _, hidden, fit, _ = candidate
+        return len(fit.history) > 0 and self.explored_rows(hidden) == self.all_rows(hidden)
 
     def finish(self, candidates: Sequence[Candidate], steps: int) -> Search[list[Candidate]]:
         """The objective itself, on all rows. Empty if that is what they have had."""
@@ -84,7 +80,7 @@ class Fitter:
         job, key, hidden = self.job, self._key, candidate.hidden
         objective = MSE if rows and not powers else job.recipe.objective
         most_steps, size = job.recipe.optimizer.steps, job.shapes.parameters(hidden)
-        most_rows = rows or self._all_rows(hidden)
+        most_rows = rows or self.all_rows(hidden)
         residuals = most_rows * job.loss.values
         fits_memory = residuals * size <= TUNING.jacobian_values
         is_explored = rows == self.explored_rows(hidden)

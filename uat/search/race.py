@@ -64,7 +64,11 @@ class Race:
         leader = next(iter(parents), None)
         if leader and not starts.underfits(leader):  # an underfit's lead says little
             parents = [it for it in parents if it.error <= TUNING.near * leader.error]
-        if leader and not self.fitter.is_projected and self.room < TUNING.fewest_starts:
+        if (
+            leader
+            and not (self.fitter.is_projected or self.is_rugged)
+            and self.room < TUNING.fewest_starts
+        ):
             few = [starts.warm_start(leader, budget, rng)]
             few += starts.cold_starts(budget, None, int(starts.underfits(leader)), rng)
             fields = yield from together([self.settled([it]) for it in few])
@@ -107,18 +111,21 @@ class Race:
         return (yield from self.settled(field))
 
     def settled(self, field: list[Candidate]) -> Search[list[Candidate]]:
-        """With the leaders fitted on all rows."""
-        job, is_projected = self.fitter.job, self.fitter.is_projected
-        if job.has_skip or (job.scorer.seeks_worst and is_projected):
+        """With the leaders fitted on all rows. Without projection a precise fit creeps, too slowly
+        for a race to wait for it, so it goes on for as long as there is room and it gains."""
+        fitter, leaders, job = self.fitter, field[: self.leaders], self.fitter.job
+        if job.has_skip or (job.scorer.seeks_worst and fitter.is_projected):
             return field  # another fit follows
-        each, least, most = TUNING.last_steps if is_projected else TUNING.creeping_steps
-        steps = (
-            least
-            if self.is_rugged and not is_projected
-            else min(max(round(each * self.room), least), most)
-        )
-        leaders = yield from self.fitter.settle(field[: self.leaders], steps)
-        return sorted(leaders, key=lambda it: it.error) + field[self.leaders :]
+        creeps = not (fitter.is_projected or self.is_rugged or job.problem.is_table)
+        each, least, most = TUNING.creeping_steps if creeps else TUNING.last_steps
+        left = min(max(round(each * self.room), least), most)
+        is_due = creeps or not fitter.has_seen_all_rows(leaders[0])
+        while is_due:
+            fits = yield [fitter.request(it, left, fitter.all_rows(it.hidden)) for it in leaders]
+            before, left = leaders[0].error, left - self.steps
+            leaders = sorted(map(Candidate.continued, leaders, fits), key=lambda it: it.error)
+            is_due = left > 0 and self.floor < leaders[0].error < TUNING.creeping * before
+        return leaders + field[self.leaders :]
 
     @property
     def worthwhile(self) -> float:

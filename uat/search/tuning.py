@@ -66,8 +66,9 @@ class Tuning:
     sparser: int = 8  # or on this part of the points that follow a size, with several inputs
     # Steps on all rows, once a sample has brought a fit close: for each start that the race has
     # room for, and at least and at most. A precise fit without projection creeps, and takes more.
-    last_steps: tuple[int, int, int] = (6, 4, 20)
+    last_steps: tuple[int, int, int] = (6, 5, 20)
     creeping_steps: tuple[int, int, int] = (100, 20, 1000)
+    creeping: float = 0.8  # of its error: it goes on while `optimizer.steps` take it below this
     jacobian_values: int = 1 << 24  # a larger Jacobian is left to plain LM, which builds blocks
     lm_patience: int = 15  # steps: LM rejects several in a row while it finds its damping
     uphill_patience: int = 150  # steps, as the validation error rises while a fit goes uphill
