@@ -18,6 +18,7 @@ from uat.core.objectives import MSE
 from uat.core.presets import presets
 from uat.jobs.recipe import Recipe
 from uat.models import catalogue
+from uat.models.catalogue import model_from, stored_model
 from uat.models.initialisers import Extent
 from uat.models.params import corner, flat, nested, pasted
 from uat.solvers.base import Data, Task
@@ -136,8 +137,13 @@ def test_best_trains_stores_resumes_and_draws_any_model(name):
     assert "is not shown" not in Path("a/report.html").read_text()
 
 
+def test_a_kan_that_was_stored_without_a_smoothness_has_plain_splines():
+    stored = stored_model({"model": "kan", "model.intervals": 5, "model.reach": 2.0}, 1, 1)
+    assert stored.module((1, 1, 1), ("none",)).smoothness == 1
+
+
 def test_kan_edges_are_scipys_b_splines():
-    model, x = Recipe(model="kan").model, np.linspace(-2, 2, 99)[:, None]
+    model, x = model_from("kan", {"smoothness": 1}), np.linspace(-2, 2, 99)[:, None]
     inner, outer = np.random.default_rng(0).uniform(-1, 1, (2, 1, 1, 8))
     params = {path: np.zeros(shape) for path, shape in model.shapes((1, 1, 1)).items()}
     params |= {"Edges_0/splines": inner, "output/splines": outer}
