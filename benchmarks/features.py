@@ -1,4 +1,4 @@
-"""Each feature as a whole process: at a usual size by command, and at ten times that from Python."""
+"""Each feature as a whole process: at a usual size by command, and larger from Python."""
 
 import sys
 from collections.abc import Iterator
