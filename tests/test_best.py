@@ -125,6 +125,7 @@ def test_the_max_objective_trades_mean_error_for_maximum_error():
     assert mse["test_rmse"] < minimax["test_rmse"]
 
 
+@pytest.mark.slow
 def test_twelve_neurons_suffice_for_the_compositional_sine():
     assert sweep(width="1..12", tolerance=1e-2).table["max_error"].iloc[-1] < 1e-2
 
@@ -176,6 +177,7 @@ def test_several_inputs_and_outputs():
     assert max_error(teacher, domain=[(-1, 1), (0, 1)], points=300, width=2) < 1e-9
 
 
+@pytest.mark.slow
 def test_a_deep_network_is_found_by_restarts_and_growth():
     table = sweep("tanh(3*tanh(2*x)+1)", domain=(-1, 1), points=100, depth=2, width="1..2").table
     assert (table["max_error"] < 1e-9).all()

@@ -151,6 +151,7 @@ def test_depths_are_drawn_side_by_side_at_equal_parameters(depths):
     ]
 
 
+@pytest.mark.slow
 def test_a_curve_with_no_network_as_small_is_not_ranked():
     stored_sweep(width="1..2")
     results = stored_sweep(width=9, depth=2)

@@ -48,6 +48,7 @@ def test_each_value_of_a_constant_makes_a_job(configs):
     assert plans[2].job.problem.train.y[-1] == pytest.approx(1)
 
 
+@pytest.mark.slow
 def test_the_examples_of_sweeps_are_valid(capsys, configs):
     write("days.csv", "MinTemp,MaxTemp\n" + "".join(f"{i},{i * i}\n" for i in range(30)))
     manual = (CHECKOUT / "docs" / "command-line.md").read_text()

@@ -245,6 +245,7 @@ def test_following_takes_a_small_share_of_the_time(read_seconds):
     assert read_seconds / next_pause(read_seconds, seconds_so_far=0) < 0.05
 
 
+@pytest.mark.slow
 def test_a_report_overlays_sweeps_and_trains_nothing(sweep, uat):
     sweep("width=1,2", "out=a")
     sweep("width=1,2", "optimizer.lr=0.5", "out=lr=0.5")
@@ -314,6 +315,7 @@ def run(lab, config):
     assert "overwrite" in uat("report", "a", "out=a", refused=True)
 
 
+@pytest.mark.slow
 def test_no_figure_or_table_outlives_its_data(uat, monkeypatch):
     monkeypatch.setattr(Plot, "_render", lambda *_, **__: b"")  # only the files' names matter
 

@@ -165,6 +165,7 @@ def test_one_neuron_is_exact_on_its_own_kind(model, target):
 QUICK = {"optimizer": "sgd", "steps": 2, "width": 2, "points": 16, "out": "a", "report": False}
 
 
+@pytest.mark.slow
 def test_a_folder_holds_no_code_and_knows_the_model_when_it_is_passed_again(monkeypatch):
     expected = uat.sweep("sine", model=lambda width: Adaptive(width), **QUICK).network()([0.5])
     monkeypatch.setattr(catalogue, "_OWN", [])  # as in a new process

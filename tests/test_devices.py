@@ -168,6 +168,7 @@ def test_plans_respect_slurm(machine, monkeypatch, variables, memory):
     assert gibibytes() == memory
 
 
+@pytest.mark.slow
 def test_only_fits_leave_the_first_cpu():
     # The second of two CPUs stands for a GPU: JAX's default device, which the host must not use.
     script = """

@@ -69,6 +69,7 @@ def test_values_that_float64_loses_are_right(text, domain, truth):
     np.testing.assert_array_equal(Formula.from_settings(problem.settings)(x[::50]), y[::50])
 
 
+@pytest.mark.slow
 def test_a_relative_error_takes_values_that_are_right_at_each_point():
     problem = build("1 - erf(x)", domain=(0, 9), error="relative", points=64)
     x, y = problem.train

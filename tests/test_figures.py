@@ -162,6 +162,7 @@ def assert_few_distinct_and_true(axis):
 
 @settings(max_examples=300, deadline=None)
 @given(st.floats(-200, 200), st.floats(-4, 2.6), st.booleans())
+@pytest.mark.slow
 def test_ticks_of_errors_are_few_distinct_and_true(power, log_span, zero):
     ax = Figure().subplots()
     log_y(ax, [10**power, 10 ** min(power + 10**log_span, 300), *[0.0] * zero])
@@ -429,6 +430,7 @@ def test_asking_for_what_is_not_there():
         error_vs_neurons(stored_sweep("empty", finished=0))
 
 
+@pytest.mark.slow
 def test_all_figures_are_written_and_column_names_stay_text():
     problem = table_problem([AWKWARD], "=1+1")
     results = stored_sweep(problem=problem, activation=["tanh", "exponential"], width=2, finished=1)

@@ -147,6 +147,7 @@ def test_a_table_with_no_noise_is_fitted_to_many_digits():
     assert sweep(X, CLEAN, width=2, effort=0.3).table["test_rmse"].item() < 1e-10
 
 
+@pytest.mark.slow
 def test_a_verdict_holds_at_every_row():
     y = np.exp(X[:, 0])
     results = sweep(X, y, width="1..8", effort=0.3, folds=5, tolerance=1e-3)

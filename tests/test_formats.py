@@ -71,6 +71,7 @@ def test_format_1_resumes_and_extends(smooth, optimizer):
     assert any("the column release says which" in text for text in summarise(results).remarks)
 
 
+@pytest.mark.slow
 def test_errors_that_were_only_sampled_give_no_answer(old):
     where = {"optimizer": "lm", "objective": "max", "width": 2}
     assert old.answers.empty and true_error(old.network(**where)) > 0.24
@@ -106,6 +107,7 @@ def test_a_table_that_was_measured_at_its_test_rows_is_another_curve():
     pd.testing.assert_frame_equal(results.table[columns][: len(old.table)], old.table[columns])
 
 
+@pytest.mark.slow
 def test_each_search_has_its_own_curve(old):
     results = uat.sweep(**CUSP, width="1..6", tolerance=0.2, report=False)
     earlier, later = (results.curve(search=name) for name in ("0.1.0", settings.SEARCH))

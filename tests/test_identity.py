@@ -115,6 +115,7 @@ def test_code_that_differs_anywhere_on_the_job_has_another_id(edit):
     assert first == again != other
 
 
+@pytest.mark.slow
 def test_code_need_only_work_on_the_job_and_a_clusters_task_finds_the_same_id():
     def apart(residual):
         u, v = residual.T
@@ -169,6 +170,7 @@ def test_code_that_fails_on_the_job_is_refused_before_anything_is_written():
     assert not Path("a").exists()
 
 
+@pytest.mark.slow
 def test_a_stored_network_gets_the_model_that_made_it_at_its_own_width(monkeypatch):
     models = [EDITS["a wide model"](n)["model"] for n in (1, 2)]
     options = QUICK | {"optimizer": "sgd", "width": 11, "out": "a"}

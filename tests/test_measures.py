@@ -172,6 +172,7 @@ def test_what_a_network_has_done_is_not_called_impossible():
     assert load("a").answers["verdict"].tolist() == ["proved"]
 
 
+@pytest.mark.slow
 def test_a_checked_answer_says_why_it_is_not_proved():
     options = {"domain": (0, 1), "width": "1..3", "points": 32, "tolerance": 0.05} | QUICK
     assert "the target is not a formula" in sweep(np.exp, **options).summary()
@@ -194,6 +195,7 @@ def test_rounding_turns_no_miss_into_a_hit():
     assert error_number(0.0123456) == "0.0123"
 
 
+@pytest.mark.slow
 def test_bounds_and_obstacles_take_each_outputs_tolerance():
     """A parabola on [-1, 1] takes m pieces for an error of 1 / (2m²)."""
     options = {"activation": "relu", "width": 1, "points": 32} | QUICK

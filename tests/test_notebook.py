@@ -60,6 +60,7 @@ def test_an_activation_is_asked_for_by_the_function_itself():
         results.network(activation=scaled(3))
 
 
+@pytest.mark.slow
 def test_a_model_is_named_and_asked_for_by_the_function_itself():
     def stack(width, activation):
         return nn.Sequential([nn.Dense(width), activation, nn.Dense(1)])

@@ -274,6 +274,7 @@ def test_too_little_work_leaves_a_bound_that_is_true_but_loose():
     assert hasty.bound == again.bound > 1.1 * final.bound
 
 
+@pytest.mark.slow
 def test_inputs_keep_their_names_in_a_proof_and_a_polish():
     layers = [(np.array([[1.0], [0.25]]), np.zeros(1)), (np.ones((1, 1)), np.zeros(1))]
     sheet = Datasheet(input_names=("y", "x"), domain=((0, 1), (-2, 2)))

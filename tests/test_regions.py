@@ -191,6 +191,7 @@ def test_lines_and_maps_leave_the_outside_blank():
     assert np.isfinite(cells.value).mean() == pytest.approx(0.9 * np.pi / 4, abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_sweep_keeps_its_region(tmp_path):
     options = {"params": {"r": 0.9}, "points": 128, "optimizer": "lm", "steps": 40, "report": False}
     uat.sweep(DOME, region="x^2+y^2<=r", width=6, tolerance=0.2, out=tmp_path / "a", **options)

@@ -399,6 +399,7 @@ def test_sweeps_with_nothing_to_show():
     assert "application/json" not in unfinished + dead
 
 
+@pytest.mark.slow
 def test_the_slider_is_bounded_and_says_what_it_leaves_out(monkeypatch):
     monkeypatch.setattr(explorer, "MOST_FRAMES", 12)
     monkeypatch.setattr(explorer, "MOST_SERIES", 2)

@@ -136,6 +136,7 @@ def test_the_target_has_no_say_in_an_equations_solution():
     assert "baselines" not in [it.name for it in (*section.tables, *section.details)]
 
 
+@pytest.mark.slow
 def test_an_edited_equation_is_another_curve():
     def with_rate(rate):
         return lambda u, p: jnp.array([jax.jacfwd(u)(p)[0, 0] - rate * u(p)[0], u(0 * p)[0] - 1])

@@ -69,3 +69,9 @@ def test_a_curve_does_not_depend_on_the_number_of_cores(monkeypatch, options):
         monkeypatch.setattr(train, "cores", lambda count=count: count)
         errors.append(uat.sweep("exp(-x)*cos(5*x)", **options).table["test_rmse"])
     np.testing.assert_array_equal(*errors)
+
+
+def test_a_deep_curve_that_is_exact_asks_no_more_of_its_shallower_one():
+    options = {"points": 32, "effort": 0.2, "depth": 2, "parameters": "6..24", "report": False}
+    errors = uat.sweep("tanh(3*tanh(2*x)+1)", **options).table["max_error"]
+    assert len(errors) == 19 and errors.max() < 1e-12

@@ -574,6 +574,7 @@ def test_keeping_one_value_does_not_hide_a_placeholder():
             build(x, y, keep=9999, **options)
 
 
+@pytest.mark.slow
 def test_fuzzed_files_give_a_problem_or_a_refusal():
     words = [
         *',;\t |"#%\n\n\n-.',

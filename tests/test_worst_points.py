@@ -163,6 +163,7 @@ def test_a_cusp_joins_the_fit(optimizer, seeds):
     assert answer.verdict == "proved" and errors.max() <= 0.04
 
 
+@pytest.mark.slow
 def test_points_between_few_samples_join_the_fit():
     options = {"domain": (-1, 1), "points": 12, "width": "1..8", "report": False}
     answers = uat.sweep("abs(x - 0.1) + sin(5*x)", tolerance=0.02, **options).answers

@@ -231,7 +231,7 @@ def _from_earlier_releases(name: str, curve: Curve) -> Iterator[str]:
 def _out_of_effort(name: str, curve: Curve) -> Iterator[str]:
     """A steep curve that levels off far above rounding. Noise or a limit would explain that too."""
     settings, rows = curve.settings, curve.best
-    is_held = curve.job.is_table or settings["dataset.noise"] or settings["weight_limit"]
+    is_held = curve.job.is_table or settings.get("dataset.noise") or settings["weight_limit"]
     if settings["optimizer"] != Best.name or is_held or len(rows) <= _FEW_SIZES:
         return
     sizes, errors = rows["budget"].to_numpy(), rows[curve.criterion].to_numpy()

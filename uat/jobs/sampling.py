@@ -33,9 +33,7 @@ _CROWDING = 1.4  # times as many points as even ones would take, were the error 
 
 class Rows(NamedTuple):
     samples: Samples
-    weights: Float[np.ndarray, "points 1"] | None = (
-        None  # on errors, whose RMS is then the L² error
-    )
+    weights: Float[np.ndarray, "points 1"] | None = None  # with which an RMSE is the L² error
 
 
 @dataclass(frozen=True, eq=False)

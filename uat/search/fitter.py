@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -88,22 +87,19 @@ class Fitter:
         method: Any = Lm(most_steps, patience=TUNING.lm_patience)
         extras: Any = ()
         if powers and is_tall:
-            solver = replace(
-                _annealed(size),
-                acceptance=Downhill(stops=False),
-                chords=TUNING.norm_chords,
-                rising_chords=2,
-            )
+            order = _annealed(size).order
             if not fits_memory or len(hidden) == 1:  # for one layer, a program for each bucket
-                solver = replace(solver, order=fits_memory * TUNING.jacobian_values)
+                order = fits_memory * TUNING.jacobian_values
+            solver = LevenbergMarquardt(
+                AnnealedRidge(), Downhill(stops=False), *TUNING.norm_chords, order
+            )
             method = SearchFit(most_steps, None, most_steps, RisingNorm(solver))
             extras = Annealing(
                 TUNING.norm_ridge, *self._ridges, TUNING.norm_damping, np.array(powers, float)
             )
         elif objective == MSE and self.is_projected and (is_explored or fits_memory):
-            has_sides = job.problem.inputs > 1 and traits(key.activation).turning_slope
             kind = KinkedProjection if traits(key.activation).is_kinked else Projection
-            method = kind(bool(has_sides))
+            method = kind(has_sides(job, key.activation))
             extras = Extras(_strength(TUNING.output_ridge, candidate), *self._ridges, job.has_skip)
             steps = min(steps, Projection.max_steps)
         elif (
@@ -120,6 +116,12 @@ class Fitter:
         if (numbers := job.data.row_numbers) is None:
             return request._replace(most_rows=most_rows)
         return request._replace(rows=numbers[even_picks(len(numbers), rows or len(numbers))])
+
+
+def has_sides(job: Job, activation: str) -> bool:
+    """Whether its search begins with a skip connection: see sides.py."""
+    is_turnable = job.problem.inputs > 1 and traits(activation).turning_slope
+    return bool(is_turnable) and job.loss.is_projected(activation)
 
 
 def _strength(ridge: tuple[float, float], candidate: Candidate) -> float:

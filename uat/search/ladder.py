@@ -135,20 +135,23 @@ class Climb:
         key, below = self._key(budget), (yield from self._up_to(budget))
         if below is None or below.key == key:
             return below
-        deeper = yield from self._deepened(key, self._score(below))
+        deeper = (
+            [] if self._is_exact(below) else (yield from self._deepened(key, self._score(below)))
+        )
         return min([below._replace(key=key), *deeper], key=self._score)
 
+    def _is_exact(self, network: Trained) -> bool:
+        """Whether rounding leaves nothing to gain."""
+        job = self._job
+        floor = job.loss.floor * (TUNING.stalled if network.method == "carried" else 1)
+        peak = network.errors.max_error / TUNING.peak if job.scorer.seeks_worst else 0
+        return max(network.errors.val_rms_residual, peak) <= floor
+
     def _train(self, key: Key) -> Search[None]:
-        job, below = self._job, self._winner_within(key.budget - 1)
-        floor = job.loss.floor * (TUNING.stalled if below and below.method == "carried" else 1)
-
-        def is_exact(network: Trained) -> bool:
-            peak = network.errors.max_error / TUNING.peak if job.scorer.seeks_worst else 0
-            return max(network.errors.val_rms_residual, peak) <= floor
-
+        below = self._winner_within(key.budget - 1)
         rivals = [it for it in [below and self._filling(key, below, "carried")] if it]
         best: Any = None
-        if below and is_exact(below):
+        if below and self._is_exact(below):
             self._end()
             rivals = rivals or [below._replace(key=key, method="carried")]
         else:
@@ -156,7 +159,7 @@ class Climb:
             (found, best), deeper = yield from together(stages)
             rivals += [*deeper, found]
         first = min(rivals, key=self._score)
-        status = "converged" if is_exact(first) else first.status
+        status = "converged" if self._is_exact(first) else first.status
         parent = best and best.params is not first.params and Parent(best.hidden, best.params)
         self._made[key.budget] = first._replace(status=status, parent=parent or None)
         self._ledger.add([self._made[key.budget]])

@@ -35,13 +35,13 @@ class Race:
         starts = min(size + TUNING.spare_starts, TUNING.most_starts, affordable)
         is_line = len(hidden) == job.problem.inputs == 1  # its knots are placed outright
         is_rugged = traits(key.activation).is_kinked and not (is_line or job.problem.is_table)
-        return cls(
-            fitter,
-            job.recipe.effort * starts,
-            job.recipe.optimizer.steps,
-            job.loss.floor,
-            is_rugged,
-        )
+        room, steps = job.recipe.effort * starts, job.recipe.optimizer.steps
+        return cls(fitter, room, steps, job.loss.floor, is_rugged)
+
+    @property
+    def _creeps(self) -> bool:
+        """Without projection a precise fit gains too slowly for a race to wait for it."""
+        return not (self.fitter.is_projected or self.is_rugged or self.fitter.job.problem.is_table)
 
     @property
     def leaders(self) -> int:
@@ -64,30 +64,25 @@ class Race:
         leader = next(iter(parents), None)
         if leader and not starts.underfits(leader):  # an underfit's lead says little
             parents = [it for it in parents if it.error <= TUNING.near * leader.error]
-        if (
-            leader
-            and not (self.fitter.is_projected or self.is_rugged)
-            and self.room < TUNING.fewest_starts
-        ):
+        if leader and self._creeps and self.room < TUNING.fewest_starts:
             few = [starts.warm_start(leader, budget, rng)]
             few += starts.cold_starts(budget, None, int(starts.underfits(leader)), rng)
             fields = yield from together([self.settled([it]) for it in few])
             return sorted(chain(*fields), key=lambda it: it.error)
-        each = self.breadth // TUNING.breadth_per_start
-        full = [it for it in parents if starts.job.shapes.budget_of(it.hidden) == budget]
-        smaller = [it for it in parents if starts.job.shapes.budget_of(it.hidden) < budget]
-        cold_starts = list(
-            starts.cold_starts(
-                budget, leader, max(each, 0 if parents else TUNING.fewest_starts), rng
-            )
-        )
-        count = max(1, each)
-        warm_starts = (
-            starts.warm_start(it, budget, rng) for it in [*full, *islice(cycle(smaller), count)]
-        )
-        field = yield from self.run(
-            _ridged(chain(cold_starts, warm_starts), rng), leader.error if leader else math.inf
-        )
+        each, budget_of = self.breadth // TUNING.breadth_per_start, starts.job.shapes.budget_of
+        count = max(each, 0 if leader else TUNING.fewest_starts)
+        cold_starts = list(starts.cold_starts(budget, leader, count, rng))
+        full = [it for it in parents if budget_of(it.hidden) == budget]
+        smaller = islice(cycle(it for it in parents if budget_of(it.hidden) < budget), max(1, each))
+        warm_starts = (starts.warm_start(it, budget, rng) for it in [*full, *smaller])
+        to_beat = leader.error if leader else math.inf
+        field = yield from self.run(_ridged(chain(cold_starts, warm_starts), rng), to_beat)
+        return (yield from self.settled((yield from self._varied(starts, field, rng))))
+
+    def _varied(
+        self, starts: Starts, field: list[Candidate], rng: Generator
+    ) -> Search[list[Candidate]]:
+        """With those variations of the leader that beat it."""
         failures, patience = 0, self.breadth * (TUNING.rugged if self.is_rugged else 1)
         for _ in range(patience // TUNING.breadth_per_variation):
             leader, count = field[0], max(2, self.breadth // TUNING.cut)
@@ -99,7 +94,7 @@ class Race:
             failures += field[0].error > self.worthwhile * leader.error
             if failures > patience // TUNING.breadth_per_failure:
                 break
-        return (yield from self.settled(field))
+        return field
 
     def grown(
         self, starts: Starts, budget: int, parent: Candidate, rng: Generator
@@ -111,15 +106,13 @@ class Race:
         return (yield from self.settled(field))
 
     def settled(self, field: list[Candidate]) -> Search[list[Candidate]]:
-        """With the leaders fitted on all rows. Without projection a precise fit creeps, too slowly
-        for a race to wait for it, so it goes on for as long as there is room and it gains."""
+        """With the leaders fitted on all rows, and if they creep, for as long as they gain."""
         fitter, leaders, job = self.fitter, field[: self.leaders], self.fitter.job
         if job.has_skip or (job.scorer.seeks_worst and fitter.is_projected):
             return field  # another fit follows
-        creeps = not (fitter.is_projected or self.is_rugged or job.problem.is_table)
-        each, least, most = TUNING.creeping_steps if creeps else TUNING.last_steps
+        each, least, most = TUNING.creeping_steps if self._creeps else TUNING.last_steps
         left = min(max(round(each * self.room), least), most)
-        is_due = creeps or not fitter.has_seen_all_rows(leaders[0])
+        is_due = self._creeps or not fitter.has_seen_all_rows(leaders[0])
         while is_due:
             fits = yield [fitter.request(it, left, fitter.all_rows(it.hidden)) for it in leaders]
             before, left = leaders[0].error, left - self.steps

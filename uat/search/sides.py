@@ -15,6 +15,7 @@ from uat.core.grid import Key
 from uat.jobs.job import Job
 from uat.models.activations import traits
 from uat.search.base import Candidate
+from uat.search.fitter import has_sides
 from uat.search.neurons import SolvedLayer, subsets_summing_to, turned, without
 from uat.search.starts import ShallowStarts, layer_of
 
@@ -24,10 +25,7 @@ class SkipStarts(ShallowStarts):
 
     @classmethod
     def of(cls, job: Job, key: Key) -> "SkipStarts | None":
-        has_sides = job.problem.inputs > 1 and traits(key.activation).turning_slope
-        if has_sides and job.loss.is_projected(key.activation):
-            return cls(replace(job, has_skip=True), key)
-        return None
+        return cls(replace(job, has_skip=True), key) if has_sides(job, key.activation) else None
 
     def dropped(self, parent: Candidate, rank: int) -> Candidate:
         if len((layer := layer_of(parent))[1]) > 1:

@@ -30,9 +30,7 @@ class Tuning:
     precise: float = 1e-6  # above this share it may be stuck, so each block has a cold start
     heads: int = 2  # cold starts that race to begin a descent
     descent_ridges: tuple[Any, ...] = ((1.5, 0.4), (-0.3, 0.7))  # means and deviations, in turn
-    steep: float = (
-        20  # where the error has fallen so from the parent's, a size has far better minima
-    )
+    steep: float = 20  # where the error falls so from the parent's, far better minima may be near
     overshoot: int = 2  # so its leader gains so many neurons, and is pruned again
     more_fits: int = 4  # an underfit may creep for hundreds of steps, and then fall by decades
     hopeless: float = 10  # times the error of the network below the block: there a descent ends
@@ -81,26 +79,19 @@ class Tuning:
     # fit to a constant, and much less leaves it in a poor basin.
     ridge: tuple[float, float] = (0.025, 0.5)
     output_ridge: tuple[float, float] = (0.002, 3)  # the same under variable projection
-    most_ridge: float = 0.4
+    most_ridge: float = 0.4  # near 1, halving the weights would be worth doubling the error
     first_damping: float = 1  # long first steps would flatten neurons
     later_damping: float = 0.03  # for a fit that goes on
     table_ridge: float = 3  # over the root of the rows: large weights can swing unseen in gaps
     float32_ridge: float = 4 * 2**-23  # about the error that it adds for each unit of weights' norm
 
     # The least maximum error
-    room_per_finalist: float = (
-        3  # of the race's: the best in least squares may not be the best here
-    )
+    room_per_finalist: float = 3  # as the best in least squares may not be the best here
     breadth_per_norm_failure: int = 4  # for each race of variations that may gain nothing
     distinct: float = 0.98  # of a finalist's error: one above this has found the same minimum
-    powers: tuple[float, ...] = (
-        4,
-        16,
-        64,
-        256,
-    )  # of the norms. The last is within 2% of the maximum
+    powers: tuple[float, ...] = (4, 16, 128, 1024)  # the last norm is within 1% of the maximum
     stage_steps: int = 25  # from each of those to the next
-    norm_chords: int = 6
+    norm_chords: tuple[int, int] = (6, 2)  # and those that may rise, as the weights of rows change
     norm_ridge: float = 1e-5  # only so that weights do not wander
     norm_damping: float = 1e-4  # the first, as such a fit begins at a minimum
     pool: int = 1 << 13  # points, and more on the faces, from which rows are drawn
@@ -122,9 +113,7 @@ class Tuning:
     slope_spread: float = 0.7  # of the logarithm of a deep network's new neuron's slope
     deep_dictionary: int = 48  # it is the best of so many, while the fit is rough
     knot_sites: int = 512  # places at which a straight piece may end; the cost is their square
-    most_turned: int = (
-        24  # neurons whose sides are all tried at once, which costs their number's root
-    )
+    most_turned: int = 24  # neurons whose sides are all tried at once, in 2¹² sums for each half
     turning_rounds: int = 6  # of so many, where there are more
     turnings: int = 12  # the nearest ways, which are then judged by their errors
     turned_starts: int = 3  # and the best of those, which are fitted
