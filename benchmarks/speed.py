@@ -103,7 +103,7 @@ def main_job(bench: Bench) -> None:
 
 
 def release(bench: Bench) -> None:
-    """Against release 0.2.0, from the git history. It needs simpleeval. `--full` adds the first study."""
+    """Against release 0.2.0 from the git history, which needs simpleeval. `--full` adds a study."""
     source, archive = bench.new_folder(), bench.new_folder().with_suffix(".zip")
     subprocess.run(["git", "archive", "-o", archive, _RELEASE], cwd=ROOT, check=True)
     shutil.unpack_archive(archive, source)
