@@ -75,7 +75,7 @@ def _stage(
     count, errors = fitter.explored_rows(start.hidden), _errors(fitter, start, pool)
     chances = TUNING.focus * np.log(errors + 1e-300) + rng.gumbel(size=len(errors))
     chances[np.argsort(-errors)[: count // 4]] = chances[len(chances) - joined :] = np.inf
-    picks = np.resize(np.argsort(-chances), count)
+    picks = np.resize(np.argsort(-chances), max(count, TUNING.fewest_drawn))
     rows = fitter.job.loss.scaled(Samples(pool.x[picks], pool.y[picks]))
     request = fitter.request(start, TUNING.stage_steps, count, powers)
     [fit] = yield [request._replace(more_rows=rows)]
@@ -93,7 +93,7 @@ def _pool(problem: Problem) -> Samples:
     domain, function, count = problem.domain, problem.function, TUNING.pool
     assert domain and function
     parts = [problem.train, problem.val, problem.extremes]
-    if problem.inputs > 1:
+    if problem.inputs > 1 or len(problem.train.x) < TUNING.fewest_drawn:
         x = np.vstack([domain.random(count, np.random.default_rng(0)), domain.boundary(count)])
         x = np.vstack([x, domain.points(domain.rim(count // 4))])
         is_usable = np.isfinite(y := function(x)).all(axis=1)

@@ -95,6 +95,7 @@ class Tuning:
     norm_ridge: float = 1e-5  # only so that weights do not wander
     norm_damping: float = 1e-4  # the first, as such a fit begins at a minimum
     pool: int = 1 << 13  # points, and more on the faces, from which rows are drawn
+    fewest_drawn: int = 32  # rows, or a fit on very few points would swing between them
     focus: float = 2  # the power of its error, by which a point is drawn
     exchanges: int = 3  # times that worst points may join the rows
     joining_error: float = 1.02  # times the largest on the rows, above which they join
