@@ -54,16 +54,16 @@ def _largest(residual: Any) -> Any:
     return abs(residual).max()
 
 
-def _squared_p_norm(residual: Any) -> Any:
+def squared_p_norm(residual: Any, power: Any = _POWER) -> Any:
     from jax import lax, numpy
 
     # Dividing by the largest error first keeps the powers in range.
     largest = lax.stop_gradient(_largest(residual)) + numpy.finfo(residual.dtype).eps ** 2
-    return largest**2 * (((residual / largest) ** _POWER).mean() + 1e-30) ** (2 / _POWER)
+    return largest**2 * ((abs(residual / largest) ** power).mean() + 1e-30) ** (2 / power)
 
 
 MSE = Objective("mse", mean_square, rms)
-MAX = Objective("max", _squared_p_norm, _largest, _POWER - 1, is_minimax=True)
+MAX = Objective("max", squared_p_norm, _largest, _POWER - 1, is_minimax=True)
 H1 = Objective("h1", mean_square, rms)  # its residual also holds the errors of the gradient
 OBJECTIVES = {objective.name: objective for objective in (MSE, MAX, H1)}
 

@@ -7,6 +7,7 @@ the chord method, and its first round is geodesic acceleration (Transtrum and Se
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -16,6 +17,7 @@ from jax import Array, lax
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Float, Int, PyTree
 
+from uat.core.objectives import squared_p_norm
 from uat.solvers.base import Task
 from uat.solvers.linalg import triangular_solve
 from uat.solvers.loop import choose, repeat
@@ -319,15 +321,7 @@ class RisingNorm:
     def step(self, task: Task, params: PyTree, state: PyTree) -> tuple[PyTree, PyTree, Any]:
         first, last = task.extras.powers
         power = first * (last / first) ** (state.step / task.steps)
-
-        def loss(residual: Residuals) -> Array:
-            largest = (
-                lax.stop_gradient(jnp.abs(residual).max()) + jnp.finfo(residual.dtype).eps ** 2
-            )
-            return largest**2 * (jnp.mean(jnp.abs(residual / largest) ** power) + 1e-30) ** (
-                2 / power
-            )
-
+        loss = partial(squared_p_norm, power=power)
         objective = replace(task.objective, loss=loss, stiffness=power - 1)
         return self.solver.step(task._replace(objective=objective), params, state)
 
