@@ -73,6 +73,8 @@ def _stage(
     """On its usual rows, and as many again that are drawn where its error is large. The highest are
     always among those, and so are the last `joined`."""
     count, errors = fitter.explored_rows(start.hidden), _errors(fitter, start, pool)
+    if errors.max() <= TUNING.own_rounding * _rounding(fitter, start, pool):
+        return start
     chances = TUNING.focus * np.log(errors + 1e-300) + rng.gumbel(size=len(errors))
     chances[np.argsort(-errors)[: count // 4]] = chances[len(chances) - joined :] = np.inf
     picks = np.resize(np.argsort(-chances), max(count, TUNING.fewest_drawn))
@@ -85,6 +87,19 @@ def _stage(
 def _errors(fitter: Fitter, candidate: Candidate, pool: Samples) -> np.ndarray:
     residuals = fitter.job.loss.residuals(fitter.network(candidate), pool)
     return np.nan_to_num(np.abs(residuals).max(axis=1), nan=np.inf, posinf=np.inf)
+
+
+@np.errstate(all="ignore")
+def _rounding(fitter: Fitter, candidate: Candidate, pool: Samples) -> float:
+    """What the last bits of its weights are worth. That is much where large ones cancel."""
+    rng, x = np.random.default_rng(0), pool.some(TUNING.fewest_trial_rows).x
+    nudged = {
+        path: np.nextafter(it, rng.normal(size=it.shape) * np.inf)
+        for path, it in candidate.params.items()
+    }
+    other = Candidate.start(candidate.method, candidate.hidden, nudged)
+    values = (fitter.network(it).predict(x) for it in (candidate, other))
+    return float(np.abs(fitter.job.problem.measure(*values)).max())
 
 
 @lru_cache(maxsize=4)

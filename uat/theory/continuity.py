@@ -1,6 +1,7 @@
 """The modulus of continuity, and the number of bins that it promises will do."""
 
-from bisect import bisect_left
+import math
+from functools import cache
 
 import numpy as np
 
@@ -32,12 +33,20 @@ def bins_for_tolerance(function: Function, domain: Interval, tolerance: float) -
         tolerance: That error.
     """
 
-    def enough(bins: int) -> bool:
-        return histogram_bound(function, domain, bins) <= tolerance
+    @cache
+    def excess(bins: int) -> float:
+        return histogram_bound(function, domain, bins) - tolerance
 
-    if not enough(MOST_BINS):
+    if not excess(MOST_BINS) <= 0:
         raise UatError(
             f"tolerance={tolerance:g} takes over {MOST_BINS:,} bins, or the function jumps. "
             "Give a larger one."
         )
-    return bisect_left(range(MOST_BINS), True, lo=1, key=enough)
+    too_few, enough, turn = 0, MOST_BINS, 0
+    while enough - too_few > 1:
+        # The bound mostly falls as 1/bins. Every third try halves the range, in case it does not.
+        bins = math.ceil(enough * (1 + excess(enough) / tolerance))
+        bins = math.isqrt(enough * (too_few + 1)) if (turn := turn + 1) % 3 == 0 else bins
+        bins = min(max(bins, too_few + 1), enough - 1)
+        too_few, enough = (too_few, bins) if excess(bins) <= 0 else (bins, enough)
+    return enough

@@ -17,7 +17,7 @@ from uat.models.scaling import Scaling
 from uat.problems.problem import Problem, stacked
 from uat.verify.proofs.suspects import suspects_of
 
-Point = tuple[float, float]
+Corner = tuple[float, float, float]  # x, y and the slope that leads there
 Gate = tuple[float, float, float]  # x, and the lowest and highest value there
 
 _CLOSER_LOOKS = 2  # at the gap in which a piece ends, since a loss there passes to all later ones
@@ -101,7 +101,7 @@ class _SteepestLine:
     """
 
     def __init__(self) -> None:
-        self.hull: deque[Point] = deque()
+        self.hull: deque[Corner] = deque()
         self.slope = self.last_touch = math.inf
 
     @property
@@ -109,30 +109,30 @@ class _SteepestLine:
         return self.slope < math.inf
 
     def line(self, sign: int) -> Piece:
-        x, y = self.hull[0]
+        x, y, _ = self.hull[0]
         return Piece(x, sign * y, sign * self.slope)
 
     def passes_under(self, x: float, y: float) -> bool:
-        return bool(self.hull) and self.slope < _slope(self.hull[0], (x, y))
+        return bool(hull := self.hull) and self.slope < (y - hull[0][1]) / (x - hull[0][0])
 
     def add_gate(self, x: float, low: float, high: float) -> None:
-        hull, top = self.hull, (x, high)
-        if hull and _slope(hull[0], top) < self.slope:
-            while len(hull) > 1 and _slope(hull[1], top) <= _slope(hull[0], top):
+        hull = self.hull
+        if hull and (slope := (high - hull[0][1]) / (x - hull[0][0])) < self.slope:
+            while len(hull) > 1 and (less := (high - hull[1][1]) / (x - hull[1][0])) <= slope:
                 hull.popleft()
-            self.slope, self.last_touch = _slope(hull[0], top), x
+                slope = less
+            self.slope, self.last_touch = slope, x
         self.add_bottom(x, low)
 
     def add_bottom(self, x: float, low: float) -> None:
-        hull, bottom = self.hull, (x, low)
         if low > -math.inf:
-            while len(hull) > 1 and _slope(hull[-2], hull[-1]) <= _slope(hull[-1], bottom):
+            hull, slope = self.hull, math.inf
+            while hull:
+                last_x, last_y, last_slope = hull[-1]
+                if last_slope > (slope := (low - last_y) / (x - last_x)) or len(hull) == 1:
+                    break
                 hull.pop()
-            hull.append(bottom)
-
-
-def _slope(left: Point, right: Point) -> float:
-    return (right[1] - left[1]) / (right[0] - left[0])
+            hull.append((x, low, slope))
 
 
 @dataclass(frozen=True)
