@@ -1,9 +1,11 @@
 """From least-squares fits to the least maximum error on a function's whole domain."""
 
 import math
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
 from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -14,6 +16,17 @@ from uat.search.fitter import Fitter
 from uat.search.race import Race
 from uat.search.starts import Starts
 from uat.search.tuning import TUNING
+from uat.verify.worst import ErrorSizes
+
+
+class _Staged(NamedTuple):
+    candidate: Candidate
+    errors: ErrorSizes  # on the pool
+    rows: np.ndarray = np.zeros(0, int)  # of the pool: those that it was last fitted on
+
+    @property
+    def error(self) -> float:
+        return self.errors.max()
 
 
 def minimax(
@@ -23,65 +36,69 @@ def minimax(
     leader's variations race too, as the minima of least squares may all lie elsewhere."""
     fitter, job, pool = race.fitter, starts.job, _pool(starts.job.problem)
 
-    def staged(
-        field: list[Candidate], powers: tuple[float, float]
-    ) -> Search[list[tuple[float, Candidate]]]:
+    def staged(field: list[_Staged], powers: tuple[float, float]) -> Search[list[_Staged]]:
         streams = zip(field, rng.spawn(len(field)), strict=True)
         field = yield from together([_stage(fitter, it, powers, pool, own) for it, own in streams])
-        return [(_errors(fitter, it, pool).max(), it) for it in field]
+        return sorted(field, key=lambda it: it.error)
+
+    def begun(field: Iterable[Candidate]) -> Search[list[_Staged]]:
+        return staged([_Staged(it, _errors(fitter, it, pool)) for it in field], first)
 
     first, *later = pairwise(TUNING.powers)
-    ranked = sorted((yield from staged(field, first)), key=itemgetter(0))
+    ranked = yield from begun(field)
     failures, patience = 0, race.is_rugged * race.breadth // TUNING.breadth_per_norm_failure
-    while failures < patience and job.loss.floor < ranked[0][0] < math.inf:
-        (error, leader), count = ranked[0], race.breadth // TUNING.cut
-        rivals = yield from staged([starts.varied(leader, it, rng) for it in range(count)], first)
-        ranked = sorted(ranked + rivals, key=itemgetter(0))
-        failures += ranked[0][0] > race.worthwhile * error
+    while failures < patience and job.loss.floor < ranked[0].error < math.inf:
+        leader, count = ranked[0], race.breadth // TUNING.cut
+        rivals = yield from begun(starts.varied(leader.candidate, it, rng) for it in range(count))
+        ranked = sorted(ranked + rivals, key=lambda it: it.error)
+        failures += ranked[0].error > race.worthwhile * leader.error
     for powers in later:
-        leaders = [it for _, it in ranked[: math.ceil(min(len(field), len(ranked)) / TUNING.cut)]]
-        ranked = sorted((yield from staged(leaders, powers)), key=itemgetter(0))
-    return (yield from exchange(fitter, ranked[0][1], TUNING.powers[-2:], rng))
+        leaders = ranked[: math.ceil(min(len(field), len(ranked)) / TUNING.cut)]
+        ranked = yield from staged(leaders, powers)
+    leader, _, rows = ranked[0]
+    return (yield from exchange(fitter, leader, TUNING.powers[-2:], rng, rows))
 
 
 def exchange(
-    fitter: Fitter, latest: Candidate, powers: tuple[float, ...], rng: Generator
+    fitter: Fitter, latest: Candidate, powers: tuple[float, ...], rng: Generator, rows: Any = ()
 ) -> Search[Candidate]:
-    """The worst points of the domain join the rows, until they add nothing. Without `powers` the
-    fits are of least squares."""
+    """The worst points of the domain join the `rows`, until they add nothing and the fit gains no
+    more. Without `powers` the fits are of least squares."""
     job, pool, lowest = fitter.job, _pool(fitter.job.problem), (math.inf, latest)
-    known, floor = len(pool.x), TUNING.peak * job.loss.floor
     for left in reversed(range(TUNING.exchanges + 1)):
         errors, peaks = job.scorer.peaks(fitter.network(latest))
+        has_gained = TUNING.joining_error * errors.max_error < lowest[0] < math.inf
+        is_wanting = has_gained or errors.max_error > TUNING.joining_error * latest.error
         lowest = min(lowest, (errors.max_error, latest), key=itemgetter(0))
-        if not (left and errors.max_error > max(TUNING.joining_error * latest.error, floor)):
+        if not (left and is_wanting and errors.max_error > TUNING.peak * job.loss.floor):
             break
         assert job.problem.function
-        pool = stacked(pool, Samples(peaks.x, job.problem.function(peaks.x)))
-        latest = yield from _stage(fitter, latest, powers, pool, rng, len(pool.x) - known)
+        x = peaks.x[: fitter.explored_rows(latest.hidden) // TUNING.highest]
+        pool = stacked(pool, Samples(x, job.problem.function(x)))
+        start = _Staged(latest, _errors(fitter, latest, pool), np.array(rows, int))
+        if (end := (yield from _stage(fitter, start, powers, pool, rng))) is start:
+            break
+        latest, _, rows = end
     return lowest[1]
 
 
 def _stage(
-    fitter: Fitter,
-    start: Candidate,
-    powers: tuple[float, ...],
-    pool: Samples,
-    rng: Generator,
-    joined: int = 0,
-) -> Search[Candidate]:
+    fitter: Fitter, start: _Staged, powers: tuple[float, ...], pool: Samples, rng: Generator
+) -> Search[_Staged]:
     """On its usual rows, and as many again that are drawn where its error is large. The highest are
-    always among those, and so are the last `joined`."""
-    count, errors = fitter.explored_rows(start.hidden), _errors(fitter, start, pool)
-    if errors.max() <= TUNING.own_rounding * _rounding(fitter, start, pool):
+    always among those. So are the highest of its last ones, or their errors would rise again."""
+    candidate, errors, last = start
+    if start.error <= TUNING.own_rounding * _rounding(fitter, candidate, pool):
         return start
+    count = fitter.explored_rows(candidate.hidden)
     chances = TUNING.focus * np.log(errors + 1e-300) + rng.gumbel(size=len(errors))
-    chances[np.argsort(-errors)[: count // 4]] = chances[len(chances) - joined :] = np.inf
+    chances[np.argsort(-errors)[: count // TUNING.highest]] = np.inf
+    chances[last[np.argsort(-errors[last])[: count // TUNING.kept]]] = np.inf
     picks = np.resize(np.argsort(-chances), max(count, TUNING.fewest_drawn))
     rows = fitter.job.loss.scaled(Samples(pool.x[picks], pool.y[picks]))
-    request = fitter.request(start, TUNING.stage_steps, count, powers)
+    request = fitter.request(candidate, TUNING.stage_steps, count, powers)
     [fit] = yield [request._replace(more_rows=rows)]
-    return start.continued(fit)
+    return _Staged(end := candidate.continued(fit), _errors(fitter, end, pool), picks)
 
 
 def _errors(fitter: Fitter, candidate: Candidate, pool: Samples) -> np.ndarray:

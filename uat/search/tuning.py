@@ -97,8 +97,10 @@ class Tuning:
     pool: int = 1 << 13  # points, and more on the faces, from which rows are drawn
     fewest_drawn: int = 32  # rows, or a fit on very few points would swing between them
     focus: float = 2  # the power of its error, by which a point is drawn
+    highest: int = 4  # one in so many rows is among the highest of the pool
+    kept: int = 2  # and one in so many among the highest of the last fit's rows
     own_rounding: float = 8  # times what its weights' last bits are worth: that is no error to fit
-    exchanges: int = 3  # times that worst points may join the rows
+    exchanges: int = 8  # times that worst points may join the rows
     joining_error: float = 1.02  # times the largest on the rows, above which they join
 
     # Starts
