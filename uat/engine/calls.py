@@ -116,11 +116,15 @@ class Caller:
         executable_for(call.program, *self.arguments(call, requests))
 
     def arguments(self, call: Call, requests: Sequence[FitRequest]) -> tuple[Lane, Data]:
-        return self._lanes(call.program, filled(requests, call.lanes)), self._data(call.most_rows)
+        data = self._data(call.most_rows, call.program.objective.is_minimax)
+        return self._lanes(call.program, filled(requests, call.lanes)), data
 
-    def _rows(self, most: int | None) -> Data:
+    def _rows(self, most: int | None, is_minimax: bool) -> Data:
+        """A point's error counts in a maximum however small a volume it stands for."""
         rows, real = zip(*self._job.data.some_rows(most), strict=True)
-        points = [self._job.loss.points(samples).reweighted(weights) for samples, weights in rows]
+        points = [self._job.loss.points(samples) for samples, _ in rows]
+        if not is_minimax:
+            points = [it.reweighted(weights) for it, (_, weights) in zip(points, rows, strict=True)]
         train, val = jax.tree.map(lambda array: array.astype(self._dtype), points)
         return Data(train, val, tuple(map(np.int32, real)))
 

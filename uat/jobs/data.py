@@ -39,12 +39,17 @@ class TrainingData:
         extremes = [self.scorer.problem.some_extremes] if self.scorer.seeks_worst else []
         return self.scorer.loss.scaled(stacked(samples, *extremes))
 
+    def _weighted(self, samples: Samples, weights: np.ndarray | None) -> Rows:
+        """Any extremes weigh as much as a usual point."""
+        rows = self._scaled(samples)
+        more = np.ones((len(rows.x) - len(samples.x), 1))
+        return Rows(rows, None if weights is None else np.r_[weights, more])
+
     def some_rows(self, most: int | None) -> list[tuple[Rows, int]]:
         """Those for a fit on so many, each with the number of its first rows that are samples."""
         scorer = self.scorer
         if most and scorer.sampling.is_by_size:
-            parts = scorer.sampling.rows(most)
-            return [(Rows(self._scaled(it), weights), len(it.x)) for it, weights in parts]
+            return [(self._weighted(*it), len(it.samples.x)) for it in scorer.sampling.rows(most)]
         real = self.training, self.training if self.folds else scorer.problem.val
         places = (Samples(*[np.arange(len(it.x))[:, None]] * 2).some(most).x for it in self.rows)
         triples = zip(self.rows, places, real, strict=True)

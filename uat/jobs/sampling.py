@@ -97,7 +97,7 @@ class Sampling:
         assert self.problem.function
         y = self.problem.function(x)
         kept = np.isfinite(y).all(axis=1) & (y[:, self.problem.log_outputs] > 0).all(axis=1)
-        if volumes is None or self.recipe.objective.is_minimax:
+        if volumes is None:
             return Rows(Samples(x[kept], y[kept]))
         return Rows(Samples(x[kept], y[kept]), np.sqrt(volumes[kept, None] / volumes[kept].mean()))
 

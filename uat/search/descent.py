@@ -69,7 +69,8 @@ def descend(
             it._replace(ridge=ridge) for it in starts.cold_starts(widest, None, TUNING.heads, rng)
         )
         head = yield from _patiently(race, (yield from race.run(heads))[0], starts.underfits)
-        refit = partial(_refit, race, starts, 1 + (count == 1))  # a lone one has a core to spare
+        # A lone descent has no rival to make up for a wrong drop, so it tries two.
+        refit = partial(_refit, race, starts, 1 + (count == 1))
         is_roomy, goes_on = lambda it: budget_of(it) > top, lambda it: it.error < hopeless
         return (yield from prune(starts, head, lowest, is_roomy, refit, goes_on))
 

@@ -83,7 +83,7 @@ class Fitter:
         residuals = most_rows * job.loss.values
         fits_memory = residuals * size <= TUNING.jacobian_values
         is_explored = rows == self.explored_rows(hidden)
-        is_tall = size <= max(2 * residuals, TUNING.least_order)
+        is_tall = size <= max(2 * residuals, TUNING.order_step)
         method: Any = Lm(most_steps, patience=TUNING.lm_patience)
         extras: Any = ()
         if powers and is_tall:
@@ -130,8 +130,7 @@ def _strength(ridge: tuple[float, float], candidate: Candidate) -> float:
 
 
 def _annealed(weights: int) -> LevenbergMarquardt:
-    power = max(0, math.ceil(math.log(weights / TUNING.least_order, TUNING.order_ratio)))
-    order = math.ceil(TUNING.least_order * TUNING.order_ratio**power)
+    order = TUNING.order_step * math.ceil(weights / TUNING.order_step)
     chords = max(TUNING.least_chords, order // TUNING.order_per_chord)
     rising = max(TUNING.rising_chords, chords // 4)
     return LevenbergMarquardt(AnnealedRidge(), Uphill(), chords, rising, order)

@@ -70,8 +70,7 @@ class Tuning:
     jacobian_values: int = 1 << 24  # a larger Jacobian is left to plain LM, which builds blocks
     lm_patience: int = 15  # steps: LM rejects several in a row while it finds its damping
     uphill_patience: int = 150  # steps, as the validation error rises while a fit goes uphill
-    least_order: int = 56  # weights that a step is compiled for, as each order is a compilation
-    order_ratio: float = 2**0.5  # of one to the last, as padding costs its square
+    order_step: int = 56  # a step is compiled for a multiple of so many weights, to share programs
     least_chords: int = 8  # uses of a factorisation
     order_per_chord: int = 14  # the more weights, the cheaper a chord is beside a factorisation
     rising_chords: int = 3  # so many, or the first quarter, may rise before they fall
@@ -99,7 +98,7 @@ class Tuning:
     focus: float = 2  # the power of its error, by which a point is drawn
     highest: int = 4  # one in so many rows is among the highest of the pool
     kept: int = 2  # and one in so many among the highest of the last fit's rows
-    own_rounding: float = 8  # times what its weights' last bits are worth: that is no error to fit
+    own_rounding: float = 3  # times what its weights' last bits are worth: that is no error to fit
     exchanges: int = 8  # times that worst points may join the rows
     joining_error: float = 1.02  # times the largest on the rows, above which they join
 
