@@ -1,5 +1,6 @@
 """The points that a network of each size trains on."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -15,8 +16,8 @@ from uat.problems.domain import from_unit_cube
 from uat.problems.problem import Problem, Samples, stacked
 from uat.problems.settings import POINTS_FOR_ONE_INPUT, SAMPLING_KEY
 
-# A network of up to so many parameters gets so many points, and both double from there. The keys
-# are whether it has one input, and whether its activation, or a function of one input, is rough.
+# For each so many parameters, or part of that, a network gets so many points. The keys are whether
+# it has one input, and whether its activation, or a function of one input, is rough.
 _RULES = {
     (False, False): (56, 512),
     (False, True): (56, 2048),
@@ -63,8 +64,7 @@ class Sampling:
         few, points = _RULES[
             has_one, traits(activation).is_kinked or (has_one and not self._resolving)
         ]
-        points <<= ((parameters - 1) // few).bit_length()
-        return min(max(points, self._resolving), _MOST_POINTS)
+        return min(max(points * math.ceil(parameters / few), self._resolving), _MOST_POINTS)
 
     @cached_property
     def rows(self) -> Callable[[int], tuple[Rows, Rows]]:

@@ -51,7 +51,7 @@ class Fitter:
         job, parameters = self.job, self.job.shapes.parameters(hidden)
         usual, needed = TUNING.explored_rows, TUNING.rows_per_parameter * parameters
         if job.sampling.is_by_size and job.problem.inputs > 1:
-            usual = max(TUNING.fewest_residuals, job.sampling.count(parameters) // TUNING.sparser)
+            usual = TUNING.fewest_residuals
         return min(max(usual, 1 << (needed - 1).bit_length()), self.all_rows(hidden))
 
     def explore(self, candidates: Iterable[Candidate], steps: int) -> Search[list[Fit]]:
