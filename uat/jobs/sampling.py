@@ -29,7 +29,9 @@ _MOST_POINTS = 1 << 14  # as a step costs their number times the square of the p
 _PER_FEATURE, _FEWEST_FOR_FEATURES = (2, 16), 4096
 # Of its range: so close a polynomial of half as many terms is to a smooth function.
 _RESOLVED = 1e-9
-_CROWDING = 1.4  # times as many points as even ones would take, were the error even
+# Along each input the gaps between points swell and shrink by this share, over the inputs and at
+# most. Uneven points count as fewer, and that compounds with the inputs.
+_CROWDING = 2.6, 0.8
 
 
 class Rows(NamedTuple):
@@ -80,9 +82,8 @@ class Sampling:
         if problem.inputs == 1:
             return self._at(train), self._at(val)
         at = self._crowded if self._may_crowd else self._at
-        return at(train), at(
-            val[: min(count, len(problem.val.x))]
-        )  # the first are evenly spread too
+        val = val[: min(count, len(problem.val.x))]  # the first are evenly spread too
+        return at(train), at(val)
 
     @property
     def _may_crowd(self) -> bool:
@@ -105,7 +106,7 @@ class Sampling:
         domain: Any = self.problem.domain
         turns, depth = (
             2 * np.pi * domain.shares(even),
-            np.sqrt(2 * _CROWDING ** (1 / len(domain)) - 2),
+            min(_CROWDING[0] / len(domain), _CROWDING[1]),
         )
         shares = (turns - depth * np.sin(turns)) / (2 * np.pi)
         x = domain.points(from_unit_cube(shares, domain.box))

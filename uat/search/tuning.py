@@ -59,7 +59,9 @@ class Tuning:
     horizon: int = 5  # times the breadth squared, the steps in which a fit must be set to catch up
 
     # Fits
-    explored_rows: int = 4096  # a race runs on a sample of so many, or where points follow sizes, the fewest
+    explored_rows: int = (
+        4096  # a race runs on a sample of so many, or where points follow sizes, the fewest
+    )
     rows_per_parameter: int = 4  # or on the next power of two with these, so as not to overfit it
     # Steps on all rows, once a sample has brought a fit close: for each start that the race has
     # room for, and at least and at most. A precise fit without projection creeps, and takes more.
