@@ -16,14 +16,10 @@ from uat.problems.domain import from_unit_cube
 from uat.problems.problem import Problem, Samples, stacked
 from uat.problems.settings import POINTS_FOR_ONE_INPUT, SAMPLING_KEY
 
-# For each so many parameters, or part of that, a network gets so many points. The keys are whether
-# it has one input, and whether its activation, or a function of one input, is rough.
-_RULES = {
-    (False, False): (56, 512),
-    (False, True): (56, 2048),
-    (True, False): (160, 256),
-    (True, True): (256, 1024),
-}
+# For each so many parameters, or part of that, a network gets so many points. A kink's place takes
+# more to tell, and so does a function that is not smooth. Fewer inputs leave smaller gaps.
+_SMOOTH_LINE, _ROUGH_LINE, _KINKED = (160, 256), (256, 1024), (56, 2048)
+_SMOOTH_PLANE, _SMOOTH = (112, 512), (56, 512)
 _MOST_POINTS = 1 << 14  # as a step costs their number times the square of the parameters
 # For each random feature, at least and as a rule. They take one solve, so they can have many.
 _PER_FEATURE, _FEWEST_FOR_FEATURES = (2, 16), 4096
@@ -62,10 +58,11 @@ class Sampling:
         if self.recipe.model.is_fixed:
             least, usual = (it * parameters // self.problem.outputs for it in _PER_FEATURE)
             return max(min(1 << usual.bit_length(), _MOST_POINTS), least, _FEWEST_FOR_FEATURES)
-        has_one = self.problem.inputs == 1
-        few, points = _RULES[
-            has_one, traits(activation).is_kinked or (has_one and not self._resolving)
-        ]
+        is_kinked, inputs = traits(activation).is_kinked, self.problem.inputs
+        if inputs == 1:
+            few, points = _ROUGH_LINE if is_kinked or not self._resolving else _SMOOTH_LINE
+        else:
+            few, points = _KINKED if is_kinked else _SMOOTH_PLANE if inputs == 2 else _SMOOTH
         return min(max(points * math.ceil(parameters / few), self._resolving), _MOST_POINTS)
 
     @cached_property
@@ -123,7 +120,7 @@ class Sampling:
         """The fewest Chebyshev points that miss no feature of a function of one input, or 0."""
         if self.problem.inputs > 1 or self.recipe.residual or not self._may_crowd:
             return 0
-        _, fewest = _RULES[True, False]
+        _, fewest = _SMOOTH_LINE
         return next(filter(self._resolves, (fewest, 2 * fewest)), 0)
 
     @np.errstate(all="ignore")

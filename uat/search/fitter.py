@@ -49,10 +49,10 @@ class Fitter:
 
     def explored_rows(self, hidden: Hidden) -> int:
         job, parameters = self.job, self.job.shapes.parameters(hidden)
-        usual, needed = TUNING.explored_rows, TUNING.rows_per_parameter * parameters
-        if job.sampling.is_by_size and job.problem.inputs > 1:
-            usual = TUNING.fewest_residuals
-        return min(max(usual, 1 << (needed - 1).bit_length()), self.all_rows(hidden))
+        rows = TUNING.fewest_residuals * math.ceil(parameters / TUNING.explored_parameters)
+        if not (job.sampling.is_by_size and job.problem.inputs > 1):
+            rows = max(rows, TUNING.explored_rows)
+        return min(rows, self.all_rows(hidden))
 
     def explore(self, candidates: Iterable[Candidate], steps: int) -> Search[list[Fit]]:
         """Least squares, on a sample of the rows if they are many."""

@@ -59,10 +59,8 @@ class Tuning:
     horizon: int = 5  # times the breadth squared, the steps in which a fit must be set to catch up
 
     # Fits
-    explored_rows: int = (
-        4096  # a race runs on a sample of so many, or where points follow sizes, the fewest
-    )
-    rows_per_parameter: int = 4  # or on the next power of two with these, so as not to overfit it
+    explored_parameters: int = 112  # for each so many, a race runs on the `fewest_residuals`
+    explored_rows: int = 4096  # and on at least so many rows of a table, or of one input
     # Steps on all rows, once a sample has brought a fit close: for each start that the race has
     # room for, and at least and at most. A precise fit without projection creeps, and takes more.
     last_steps: tuple[int, int, int] = (6, 5, 20)
