@@ -84,6 +84,7 @@ class Call(NamedTuple):
     most_rows: int | None
     more_rows: int
     named_rows: int
+    crowding: float
 
 
 def filled(items: Sequence[T], lanes: int) -> list[T]:
@@ -116,12 +117,12 @@ class Caller:
         executable_for(call.program, *self.arguments(call, requests))
 
     def arguments(self, call: Call, requests: Sequence[FitRequest]) -> tuple[Lane, Data]:
-        data = self._data(call.most_rows, call.program.objective.is_minimax)
+        data = self._data(call.most_rows, call.crowding, call.program.objective.is_minimax)
         return self._lanes(call.program, filled(requests, call.lanes)), data
 
-    def _rows(self, most: int | None, is_minimax: bool) -> Data:
+    def _rows(self, most: int | None, crowding: float, is_minimax: bool) -> Data:
         """A point's error counts in a maximum however small a volume it stands for."""
-        rows, real = zip(*self._job.data.some_rows(most), strict=True)
+        rows, real = zip(*self._job.data.some_rows(most, crowding), strict=True)
         points = [self._job.loss.points(samples) for samples, _ in rows]
         if not is_minimax:
             points = [it.reweighted(weights) for it, (_, weights) in zip(points, rows, strict=True)]

@@ -111,7 +111,8 @@ class Layout:
         program = Program(model, sizes, activations, *how)
         more = len(request.more_rows.x) if request.more_rows else 0
         named = 0 if request.rows is None else len(request.rows)
-        return Call(program, lanes, request.most_rows, more, named)
+        crowding = self._job.sampling.crowding(key.activation)
+        return Call(program, lanes, request.most_rows, more, named, crowding)
 
     def family(self, call: Call) -> Call:
         """In chunks, a fit may run in any call of its family that is wide enough. Only a search's

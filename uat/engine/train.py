@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -87,15 +87,14 @@ def scheduled(
     layout = plan.Layout(job, keys, hardware, count, placement.lanes)
     if job.recipe.is_second_order:
         import_module("scipy.linalg")  # JAX's LAPACK, so that the workers can limit its threads
-    with (
-        workers(devices, count) as pool,
-        workers(devices, max(count, cores()) + 1) as hosts,
-        workers(devices, cores()) as measurers,
-    ):
+    with ExitStack() as pools:
+        hosts = pool = pools.enter_context(workers(devices, count))
         finish: Finish = partial(map, partial(finished_parts, job))
-        if hardware.is_gpu:
+        if hardware.is_gpu:  # the cores work beside it
+            hosts = pools.enter_context(workers(devices, max(count, cores()) + 1))
+            measurers = pools.enter_context(workers(devices, cores()))
             finish = Measurer(job, layout, hardware.memory, pool, measurers)
         calls = InChunks(job, layout, count) if layout.has_chunks else Whole(job, layout)
-        scheduler = Scheduler(calls, pool, hosts if hardware.is_gpu else pool)
+        scheduler = Scheduler(calls, pool, hosts)
         end = scheduler.start(searches(layout, finish), layout.searches_at_once)
         yield end, devices[0].device_kind

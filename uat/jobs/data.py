@@ -45,11 +45,12 @@ class TrainingData:
         more = np.ones((len(rows.x) - len(samples.x), 1))
         return Rows(rows, None if weights is None else np.r_[weights, more])
 
-    def some_rows(self, most: int | None) -> list[tuple[Rows, int]]:
+    def some_rows(self, most: int | None, crowding: float) -> list[tuple[Rows, int]]:
         """Those for a fit on so many, each with the number of its first rows that are samples."""
         scorer = self.scorer
         if most and scorer.sampling.is_by_size:
-            return [(self._weighted(*it), len(it.samples.x)) for it in scorer.sampling.rows(most)]
+            parts = scorer.sampling.rows(most, crowding)
+            return [(self._weighted(*it), len(it.samples.x)) for it in parts]
         real = self.training, self.training if self.folds else scorer.problem.val
         places = (Samples(*[np.arange(len(it.x))[:, None]] * 2).some(most).x for it in self.rows)
         triples = zip(self.rows, places, real, strict=True)

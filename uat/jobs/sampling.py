@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,21 +65,27 @@ class Sampling:
             few, points = _KINKED if is_kinked else _SMOOTH_PLANE if inputs == 2 else _SMOOTH
         return min(max(points * math.ceil(parameters / few), self._resolving), _MOST_POINTS)
 
+    def crowding(self, activation: str) -> float:
+        """Kinks leave errors all over the box, so their points crowd half as much."""
+        if not (self.is_by_size and self.problem.inputs > 1 and self._may_crowd):
+            return 0
+        usual = min(_CROWDING[0] / self.problem.inputs, _CROWDING[1])
+        return usual / 2 if traits(activation).is_kinked else usual
+
     @cached_property
-    def rows(self) -> Callable[[int], tuple[Rows, Rows]]:
-        """So many for training, and about as many for validation."""
+    def rows(self) -> Callable[[int, float], tuple[Rows, Rows]]:
+        """So many for training, and about as many for validation, with this crowding."""
         return cache(self._rows)
 
-    def _rows(self, count: int) -> tuple[Rows, Rows]:
+    def _rows(self, count: int, crowding: float) -> tuple[Rows, Rows]:
         problem: Any = self.problem
         if self._resolving and count < POINTS_FOR_ONE_INPUT:
             return self._chebyshev(count)
         [rng] = np.random.default_rng(problem.settings["dataset.seed"]).spawn(1)
         train, val, _ = problem.domain.sample(count, problem.settings["dataset.spacing"], rng)
-        if problem.inputs == 1:
-            return self._at(train), self._at(val)
-        at = self._crowded if self._may_crowd else self._at
-        val = val[: min(count, len(problem.val.x))]  # the first are evenly spread too
+        if problem.inputs > 1:
+            val = val[: min(count, len(problem.val.x))]  # the first are evenly spread too
+        at = partial(self._crowded, depth=crowding) if crowding else self._at
         return at(train), at(val)
 
     @property
@@ -99,12 +105,9 @@ class Sampling:
             return Rows(Samples(x[kept], y[kept]))
         return Rows(Samples(x[kept], y[kept]), np.sqrt(volumes[kept, None] / volumes[kept].mean()))
 
-    def _crowded(self, even: np.ndarray) -> Rows:
+    def _crowded(self, even: np.ndarray, depth: float) -> Rows:
         domain: Any = self.problem.domain
-        turns, depth = (
-            2 * np.pi * domain.shares(even),
-            min(_CROWDING[0] / len(domain), _CROWDING[1]),
-        )
+        turns = 2 * np.pi * domain.shares(even)
         shares = (turns - depth * np.sin(turns)) / (2 * np.pi)
         x = domain.points(from_unit_cube(shares, domain.box))
         return self._at(x, (1 - depth * np.cos(turns)).prod(axis=1))

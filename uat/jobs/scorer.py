@@ -51,7 +51,8 @@ class Scorer:
         own = None
         if self.sampling.is_by_size:
             parameters = self.recipe.model.count_trained(network.sizes)
-            own = self.sampling.rows(self.sampling.count(parameters, network.activation))[0]
+            count = self.sampling.count(parameters, network.activation)
+            own = self.sampling.rows(count, self.sampling.crowding(network.activation))[0]
             suspects = stacked(own.samples, *filter(None, [suspects]))
         errors = measure(network, self.problem, thorough, suspects, dtype, known)[0]
         if np.isnan(errors.max_error):

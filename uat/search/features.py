@@ -54,7 +54,8 @@ def solved(job: Job, key: Key, ledger: Ledger) -> Search[None]:
 def _solutions(job: Job, key: Key) -> list[Candidate]:
     hidden = job.shapes.hidden(key.budget)
     first, _ = layers_of(start := first_params(job, key, hidden))
-    ((x, y), weights), _ = job.data.some_rows(job.points(key.activation, hidden))[0]
+    count = job.points(key.activation, hidden)
+    ((x, y), weights), _ = job.data.some_rows(count, job.sampling.crowding(key.activation))[0]
     if job.scorer.is_of_values:
         weights = job.loss.points(Samples(x, y)).reweighted(weights).weights
     features = np.vstack([forward([first], key.activation, x).T, np.ones(len(x))])

@@ -13,7 +13,7 @@ from uat.models.activations import traits
 from uat.models.network import Predictor
 from uat.models.params import Hidden
 from uat.problems.problem import even_picks
-from uat.search.base import Candidate, FitRequest, Search
+from uat.search.base import Candidate, FitRequest, Method, Search
 from uat.search.tuning import TUNING
 from uat.solvers.base import Fit
 from uat.solvers.levenberg import (
@@ -27,12 +27,15 @@ from uat.solvers.levenberg import (
 from uat.solvers.projection import Extras, KinkedProjection, Projection
 from uat.solvers.settings import Lm, SearchFit
 
+_How = tuple[Method, Any]  # with the task's extras
+
 
 class Fitter:
     """For one curve. Each fit stops on validation error, and returns its best step."""
 
     def __init__(self, job: Job, key: Key) -> None:
         self.job, self._key, problem = job, key, job.problem
+        self._most_steps = job.recipe.optimizer.steps
         self.is_projected = job.loss.is_projected(key.activation)
         # A ridge holds weights back from a limit, so such fits are finished without one.
         self._is_limited = job.recipe.weight_limit is not None
@@ -76,46 +79,54 @@ class Fitter:
     ) -> FitRequest:
         """On so many `rows` for least squares, or on all of them for the objective. With `powers`
         it descends a p-norm, as p rises from the first to the second."""
-        job, key, hidden = self.job, self._key, candidate.hidden
+        job, hidden = self.job, candidate.hidden
         objective = MSE if rows and not powers else job.recipe.objective
-        most_steps, size = job.recipe.optimizer.steps, job.shapes.parameters(hidden)
-        most_rows = rows or self.all_rows(hidden)
-        residuals = most_rows * job.loss.values
+        most_rows, size = rows or self.all_rows(hidden), job.shapes.parameters(hidden)
+        residuals, steps = most_rows * job.loss.values, min(steps, self._most_steps)
         fits_memory = residuals * size <= TUNING.jacobian_values
-        is_explored = rows == self.explored_rows(hidden)
         is_tall = size <= max(2 * residuals, TUNING.order_step)
-        method: Any = Lm(most_steps, patience=TUNING.lm_patience)
-        extras: Any = ()
+        may_project = self.is_projected and (fits_memory or rows == self.explored_rows(hidden))
+        may_anneal = fits_memory and is_tall and (rows or not self._is_limited)
+        how: _How = Lm(self._most_steps, patience=TUNING.lm_patience), ()
         if powers and is_tall:
-            order = _annealed(size).order
-            if not fits_memory or len(hidden) == 1:  # for one layer, a program for each bucket
-                order = fits_memory * TUNING.jacobian_values
-            solver = LevenbergMarquardt(
-                AnnealedRidge(), Downhill(stops=False), *TUNING.norm_chords, order
-            )
-            method = SearchFit(most_steps, None, most_steps, RisingNorm(solver))
-            extras = Annealing(
-                TUNING.norm_ridge, *self._ridges, TUNING.norm_damping, np.array(powers, float)
-            )
-        elif objective == MSE and self.is_projected and (is_explored or fits_memory):
-            kind = KinkedProjection if traits(key.activation).is_kinked else Projection
-            method = kind(has_sides(job, key.activation))
-            extras = Extras(_strength(TUNING.output_ridge, candidate), *self._ridges, job.has_skip)
-            steps = min(steps, Projection.max_steps)
-        elif (
-            objective.is_least_squares
-            and (rows or not self._is_limited)
-            and fits_memory
-            and is_tall
-        ):
-            method = SearchFit(most_steps, None, TUNING.uphill_patience, _annealed(size))
-            damping = TUNING.later_damping if candidate.fit.steps else TUNING.first_damping
-            extras = Annealing(_strength(TUNING.ridge, candidate), *self._ridges, float(damping))
-        steps = min(steps, most_steps)
-        request = FitRequest(key, hidden, candidate.params, method, objective, steps, extras=extras)
+            how = self._by_norm(candidate, powers, fits_memory)
+        elif objective == MSE and may_project:
+            how, steps = self._by_projection(candidate), min(steps, Projection.max_steps)
+        elif objective.is_least_squares and may_anneal:
+            how = self._by_annealing(candidate)
+        method, extras = how
+        request = FitRequest(self._key, hidden, candidate.params, method, objective, steps)
         if (numbers := job.data.row_numbers) is None:
-            return request._replace(most_rows=most_rows)
-        return request._replace(rows=numbers[even_picks(len(numbers), rows or len(numbers))])
+            return request._replace(extras=extras, most_rows=most_rows)
+        picks = even_picks(len(numbers), rows or len(numbers))
+        return request._replace(extras=extras, rows=numbers[picks])
+
+    def _by_projection(self, candidate: Candidate) -> _How:
+        job, activation = self.job, self._key.activation
+        kind = KinkedProjection if traits(activation).is_kinked else Projection
+        ridge = _strength(TUNING.output_ridge, candidate)
+        return kind(has_sides(job, activation)), Extras(ridge, *self._ridges, job.has_skip)
+
+    def _by_annealing(self, candidate: Candidate) -> _How:
+        order = self._order(candidate.hidden)
+        chords = max(TUNING.least_chords, order // TUNING.order_per_chord)
+        rising = max(TUNING.rising_chords, chords // 4)
+        solver = LevenbergMarquardt(AnnealedRidge(), Uphill(), chords, rising, order)
+        damping = float(TUNING.later_damping if candidate.fit.steps else TUNING.first_damping)
+        extras = Annealing(_strength(TUNING.ridge, candidate), *self._ridges, damping)
+        return SearchFit(self._most_steps, None, TUNING.uphill_patience, solver), extras
+
+    def _by_norm(self, candidate: Candidate, powers: tuple[float, ...], fits_memory: bool) -> _How:
+        # One layer has a program for each bucket, with all its weights.
+        hidden = candidate.hidden
+        order = self._order(hidden) if len(hidden) > 1 else TUNING.jacobian_values
+        parts = AnnealedRidge(), Downhill(stops=False), *TUNING.norm_chords, order * fits_memory
+        solver, damping = RisingNorm(LevenbergMarquardt(*parts)), TUNING.norm_damping
+        extras = Annealing(TUNING.norm_ridge, *self._ridges, damping, np.array(powers, float))
+        return SearchFit(self._most_steps, None, self._most_steps, solver), extras
+
+    def _order(self, hidden: Hidden) -> int:
+        return TUNING.order_step * math.ceil(self.job.shapes.parameters(hidden) / TUNING.order_step)
 
 
 def has_sides(job: Job, activation: str) -> bool:
@@ -127,10 +138,3 @@ def has_sides(job: Job, activation: str) -> bool:
 def _strength(ridge: tuple[float, float], candidate: Candidate) -> float:
     usual, spread = ridge
     return min(usual * math.exp(spread * candidate.ridge), TUNING.most_ridge)
-
-
-def _annealed(weights: int) -> LevenbergMarquardt:
-    order = TUNING.order_step * math.ceil(weights / TUNING.order_step)
-    chords = max(TUNING.least_chords, order // TUNING.order_per_chord)
-    rising = max(TUNING.rising_chords, chords // 4)
-    return LevenbergMarquardt(AnnealedRidge(), Uphill(), chords, rising, order)
