@@ -64,7 +64,7 @@ def adam(bench: Bench) -> None:
         cold, warm, sklearn = map(_median, zip(*turns, strict=True))
         ours, note = (cold, warm), "" if bench.full else " (scaled)"
         if sklearn:
-            yield _row(bench, "Adam", "scikit-learn" + note, sklearn.seconds, ours, 10)
+            yield _row(bench, "Adam", "scikit-learn" + note, sklearn.seconds, ours, 8)
         if run := _scaled_peer(bench, "Keras", 512, 2000):
             yield _row(bench, "Adam", "Keras" + note, run.seconds, ours, 30)
         if run := bench.peer("scikit-learn with joblib", WIDTHS, 512, 2000):

@@ -26,7 +26,7 @@ Bucket = tuple[int, ...]  # the hidden layers' sizes that networks are padded to
 # A compilation costs about a second, so there are more buckets where padding costs more.
 _FIRST_ORDER_EDGES = (8, 32, 64, 100)
 _SECOND_ORDER_EDGES = (8, 16, 22, 28, 34, 42, 52, 64, 76, 88, 100)
-_LADDER_EDGES = (8, 18, 25, 35, 50, 72, 88, 105)  # for one layer: most are where descents start
+_LADDER_EDGES = (12, 25, 35, 50, 72, 88, 105)  # for one layer: most are where descents start
 _GPU_EDGES = (16, 32, 48, 64, 96, 128)  # few, as a GPU's compilations take longer
 _GROWTH, _VECTOR = 1.2, 8  # beyond the edges buckets grow so, in whole vector registers
 _CACHE_VALUES = 1 << 15  # a step's arrays stay in a core's L2 cache

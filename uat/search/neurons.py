@@ -6,7 +6,6 @@ import numpy as np
 from jaxtyping import Bool, Float
 from numpy.random import Generator
 from scipy.linalg import qr, solve_triangular
-from scipy.spatial import KDTree
 
 from uat.models.activations import traits
 from uat.models.initialisers import Extent
@@ -150,6 +149,8 @@ def subsets_summing_to(
 ) -> Bool[np.ndarray, "subsets terms"]:
     """The nearest few, by meeting in the middle (Horowitz and Sahni, 1974). Where the terms are
     too many for that, it improves on a greedy choice, in random groups."""
+    from scipy.spatial import KDTree  # slow to import, and only kinks need it
+
     subsets, rng = np.zeros((1, len(terms)), bool), np.random.default_rng(0)
     for index in np.argsort(-np.linalg.norm(terms, axis=1)):
         subsets[0, index] = (target - subsets[0] @ terms - terms[index] / 2) @ terms[index] > 0
