@@ -108,7 +108,9 @@ class Climb:
 
     def _once(self, stage: Callable[..., Search[Any]], budget: int, *more: Any) -> Shared[Any]:
         order = [self._descended, self._raced, self._fitted, self._finished].index(stage)
-        rank = budget, self._job.recipe.depth, order
+        # A descent is one long chain, so it begins ahead of the sizes just below its foot.
+        turn = lagging(self._job, budget) if stage == self._descended else budget
+        rank = turn, self._job.recipe.depth, order, budget
         new = Shared(stage(budget, *more), rank, lambda: budget <= self._last)
         return self._shared.setdefault(rank, new)
 
