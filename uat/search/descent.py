@@ -43,7 +43,7 @@ def descend(
 ) -> Search[list[Candidate]]:
     """The networks of a few descents through a block of the ladder. Cheap ones wait for nothing.
     An expensive one runs only if the network `below` the block has not found the target's
-    structure, and in its place one cold start may be fitted at length."""
+    structure. In the place of a deep one, one cold start may be fitted at length."""
     if not starts.can_drop:
         return []
     job = starts.job
@@ -60,6 +60,8 @@ def descend(
             hidden = job.shapes.hidden(lowest)
             heads = (starts.fresh(hidden, rng) for _ in range(round(recipe.effort)))
             return (yield from together([_patiently(race, it, lambda it: True) for it in heads]))
+    elif count == 1 == recipe.depth and (smaller := (yield from below)):
+        count = int(smaller.error > TUNING.precise * spread)
     hopeless = TUNING.hopeless * guide.error if guide else math.inf
 
     def descent(index: int, rng: Generator) -> Search[list[Candidate]]:
