@@ -61,6 +61,8 @@ def test_steps_on_the_ends_of_the_domain_give_half_height():
 def test_the_modulus_counts_bins():
     assert modulus_of_continuity(np.sqrt, (0, 1), 0.01) == pytest.approx(0.1)
     assert bins_for_tolerance(lambda x: 3 * x, (0, 2), 0.007) == 429  # 3 · 2 / (2 · 0.007) = 428.6
+    assert bins_for_tolerance(np.sqrt, (0, 1), 0.03) == 556  # 1 / (2 · 0.03²) = 555.6
+    assert bins_for_tolerance(np.zeros_like, (0, 1), 0.03) == 1
     with pytest.raises(UatError, match="jumps"):
         bins_for_tolerance(np.sign, (-1, 1), 0.1)
 

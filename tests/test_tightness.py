@@ -4,15 +4,20 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.integrate import dblquad, quad
+from scipy.optimize import linprog
 
 import uat
 from benchmarks.planted import planted
+from uat.core.grid import Key
 from uat.jobs.job import Job
 from uat.jobs.recipe import Recipe
 from uat.models.activations import register, traits
 from uat.problems.build import problem_from_python
 from uat.problems.problem import Samples
+from uat.search.fitter import Fitter
+from uat.search.minimax import exchange
 from uat.search.neurons import flanks, subsets_summing_to
+from uat.search.starts import candidate
 
 
 def table(*target, **options):
@@ -74,6 +79,32 @@ def test_a_plane_reaches_its_least_maximum_error():
     assert least <= found["max_error"].item() * (1 + 1e-9) < 1.02 * least
 
 
+@pytest.mark.slow
+def test_no_linear_program_finds_a_better_output_layer_for_the_maximum_error():
+    options = {"domain": (0, 1), "width": 9, "objective": "max", "effort": 0.3}
+    results = uat.sweep("sqrt(1+x*y+z)", report=False, **options)
+    kernel, bias = results.network().layers[0]
+    x = np.clip(np.random.default_rng(0).uniform(-0.1, 1.1, (6000, 3)), 0, 1)
+    basis = np.linalg.qr(np.c_[np.tanh(x @ kernel + bias), np.ones(len(x))])[0]
+    y, ones = np.sqrt(1 + x[:, 0] * x[:, 1] + x[:, 2]), np.ones((len(x), 1))
+    y = (y - basis @ (basis.T @ y)) / results.table["max_error"].item()
+    limits = np.block([[basis, -ones], [-basis, -ones]]), np.r_[y, -y]
+    assert 0.92 < linprog(np.eye(11)[-1], *limits, bounds=(None, None)).fun < 1.001
+
+
+@pytest.mark.parametrize(("weight", "is_fitted"), [(1, True), (1e12, False)])
+def test_an_error_that_is_the_weights_own_rounding_gets_no_minimax_fit(weight, is_fitted):
+    job = Job(problem_from_python("tanh(x)"), Recipe(objective="max", scale_x="none"))
+    [shift], [scale] = job.loss.y_scaling.shift, job.loss.y_scaling.scale
+    # The target but for a hundred thousandth, and two neurons that cancel.
+    hidden = np.array([[1.0, 3, 3]]), np.zeros(3)
+    outer = np.array([[1 / scale], [weight], [-weight]]), np.array([1e-5 - shift / scale])
+    fitter, start = Fitter(job, Key("tanh", 0, 3, 0)), candidate("growth", [hidden, outer])
+    rng = np.random.default_rng(0)
+    search = exchange(fitter, start._replace(fit=start.fit._replace(error=0)), (4, 16), rng)
+    assert (next(search, None) is not None) == is_fitted
+
+
 def test_a_sum_of_squares_takes_one_neuron_more_than_its_inputs():
     errors = table("x^2+y^2+z^2", width=[3, 4])["test_rmse"].tolist()
     assert errors[0] > 0.1 and errors[1] < 1e-6
@@ -109,7 +140,7 @@ def test_a_feature_that_few_points_could_miss_keeps_them_all(target):
 def test_crowded_points_still_measure_the_whole_domain_evenly():
     def mean_square(*target, **options):
         rule = sampling(*target, **options)
-        (_, y), weights = rule.rows(rule.count(100, "tanh"))[0]
+        (_, y), weights = rule.rows(rule.count(100, "tanh"), rule.crowding("tanh"))[0]
         return np.mean((y * weights) ** 2)
 
     line, _ = quad(lambda x: np.exp(2 * x), 0, 3)
@@ -131,5 +162,5 @@ def test_in_many_inputs_a_curve_measures_the_neurons_and_not_the_points():
 @pytest.mark.parametrize("activation", ["tanh", "relu"])
 def test_training_and_validation_points_both_cover_the_domain(target, activation):
     rule = sampling(target)
-    for (x, _), _ in rule.rows(rule.count(20, activation)):
+    for (x, _), _ in rule.rows(rule.count(20, activation), rule.crowding(activation)):
         assert x.min() < -0.99 and x.max() > 0.99 and abs(x.mean()) < 0.05
