@@ -56,6 +56,11 @@ def test_each_call_is_one_row_and_resuming_makes_no_new_one():
     assert 0 < len(again.points) <= 8 and all(it in first.points for it in again.points)
 
 
+def test_a_seed_has_its_own_points_whatever_the_folder_holds():
+    first, second = (build(power, 20, data_seed=seed).hash for seed in (0, 1))
+    assert first != second == build(power, 20, out="b", data_seed=1).hash
+
+
 def test_an_interrupt_or_a_smaller_budget_loses_nothing():
     whole = build(straight := Counted(), 34, "b")
     with pytest.raises(KeyboardInterrupt):

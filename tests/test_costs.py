@@ -47,6 +47,13 @@ def test_no_rival_meets_a_tolerance_that_its_dtype_cannot():
     assert smallest_table(*task, "float32").size is None
 
 
+def test_a_rival_pays_for_rounding_its_inputs():
+    # Near 1,000, float32's steps are 6e-5, and half of one moves this line by 9e-5.
+    task = problem("3*(x-1000)", 5e-5, domain=(1000, 1001))
+    assert smallest_polynomial(*task, "float64", 8).size == 1
+    assert smallest_polynomial(*task, "float32", 8).size is None
+
+
 def test_a_table_has_the_size_that_the_curvature_calls_for():
     """Between nodes h apart, a chord of x² errs by h²/4."""
     assert smallest_table(*problem("x^2", 1.01e-4, domain=(0, 1)), "float64").size == (51,)

@@ -28,9 +28,9 @@ ARRAYS |= {"zero": 0, "half": 0.5, "one": 1, "root": 2**0.5, "six": 6, "twenty":
 X = RNG.normal(size=(20, 3))
 
 
-def saved(body):
+def saved(body, opset=17):
     """Each node is named after its output."""
-    imports = '<ir_version: 8, opset_import: ["": 17, "ai.onnx.ml": 1]>'
+    imports = f'<ir_version: 8, opset_import: ["": {opset}, "ai.onnx.ml": 1]>'
     model = parser.parse_model(f"{imports} g (float[n, 3] x) => (float[a, b] y) {{ {body} }}")
     for node in model.graph.node:
         node.name = f"node_{node.output[0]}"
@@ -85,6 +85,11 @@ def test_a_file_from_elsewhere_computes_what_onnxruntime_does(source):
     np.testing.assert_allclose(network(X), run(path, X).reshape(-1, 2), atol=2e-6)
 
 
+def test_batch_normalisation_is_folded_in_from_an_old_opset_too():
+    path = saved(around("n = BatchNormalization(z, b1, b2, b1, variance) h = Relu(n)"), 11)
+    np.testing.assert_allclose(Network.from_onnx(path)(X), run(path, X), atol=2e-6)
+
+
 @pytest.mark.parametrize(
     "middle, culprit",
     [
@@ -94,6 +99,7 @@ def test_a_file_from_elsewhere_computes_what_onnxruntime_does(source):
         ("r = Relu(z) d = MatMul(r, k2) h = Add(r, d)", "h"),
         ("r = Relu(z) d = MatMul(r, k2) h = Tanh(d)", "h"),
         ("r = Relu(z) h = Div(b1, r)", "h"),
+        ("a = Mul(z, zero) b = Add(a, twenty) s = Sigmoid(b) h = Sub(one, s)", "h"),
         ("i = Cast<to=6>(z) c = Cast<to=1>(i) h = Relu(c)", "i"),
         ("h = Softmax<axis=0>(z)", "h"),
         ("a = Exp(z) d = Mul(a, b1) h = Log(d)", "h"),

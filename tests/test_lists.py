@@ -1,6 +1,7 @@
 """Python sweeps what the command line does, and takes the user's own test rows."""
 # ruff: noqa: F811
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -111,6 +112,49 @@ def test_test_rows_are_read_by_name_as_the_others_were(frame, form):
     given = {"frame": test, "pair": (test[["road", "t"]], test["v"]), "file": "test.csv"}[form]
     problem = problem_from_python(frame, x=["t", "road"], y="v", test=given, missing=-99)
     assert np.hstack(problem.test).tolist() == [[5, 0, 1, 1], [6, 0, 1, 2]]
+
+
+@pytest.fixture
+def days():
+    y, u = np.random.default_rng(0).random((2, 120)) + 1
+    columns = {"y": y, "u": u, "lot": np.arange(120) // 6, "road": ["wet", "dry"] * 60}
+    return pd.DataFrame(columns | {"day": pd.date_range("2020-01-01", periods=120)})
+
+
+@pytest.mark.parametrize("options", [{"x": "day"}, {"x": "u", "groups": "lot"}])
+def test_nothing_is_said_of_a_split_that_the_test_rows_replace(days, options):
+    assert "test" in " ".join(problem_from_python(days, "y", **options).notes)
+    notes = problem_from_python(days[:96], "y", test=days[96:], **options).notes
+    assert "test" not in " ".join(notes)
+
+
+def test_a_placeholder_among_the_test_rows_is_refused(days):
+    days.loc[110, "y"] = -9999
+    build = partial(problem_from_python, days[:96], "y", x="u", test=days[96:])
+    with pytest.raises(UatError, match="missing=-9999"):
+        build()
+    assert [len(build(**{key: -9999}).test.x) for key in ("missing", "keep")] == [23, 24]
+
+
+def test_a_category_is_no_missing_zero(days):
+    problem = problem_from_python(days[:96], "y", x=["u", "road"], missing=0, test=days[96:])
+    assert len(problem.test.x) == 24
+
+
+@pytest.mark.parametrize("column", ["u", "y"])
+@pytest.mark.parametrize("is_file", [False, True])
+def test_test_rows_have_the_units_of_the_others(days, column, is_file):
+    def built(unit):
+        table, test = (days.assign(**{column: days[column].map(it.format)}) for it in unit)
+        test[96:].to_csv("test.csv", index=False)
+        return problem_from_python(
+            table[:96], "y", x="u", test="test.csv" if is_file else test[96:]
+        )
+
+    rows = np.hstack(built(["{:.3f} kg"] * 2).test)
+    np.testing.assert_allclose(rows, days[["u", "y"]][96:], atol=1e-3)
+    with pytest.raises(UatError, match="test="):
+        built(["{:.3f} kg", "{:.3f} lb"])
 
 
 def test_test_rows_that_also_train_are_pointed_out(frame):

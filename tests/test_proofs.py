@@ -18,7 +18,6 @@ from uat.models.datasheet import Datasheet
 from uat.models.scaling import Scaling
 from uat.problems.formulas import vocabulary
 from uat.problems.formulas.formula import Formula
-from uat.verify.proofs import functions
 from uat.verify.proofs.enclosures import Enclosure, Interval, monomials
 from uat.verify.proofs.functions import enclose_formula
 from uat.verify.proofs.prover import ACTIVATION_ROUNDOFFS, ACTIVATIONS, Arithmetic
@@ -285,15 +284,13 @@ def test_inputs_keep_their_names_in_a_proof_and_a_polish():
     assert polished.predict(np.array([[0.0, 2.0]])).item() == pytest.approx(math.tanh(0.5))
 
 
-def test_what_cannot_be_proved_is_refused(monkeypatch):
+def test_what_cannot_be_proved_is_refused():
     def wiggle(z):
         return jnp.sin(z)
 
-    monkeypatch.delitem(functions.FUNCTIONS, "erf")
     layers = constant().layers
     for network, target, message in [
         (constant(), np.sin, "not a formula"),
-        (constant(), "erf(x)", "function erf"),
         (uat.Network(layers, "softmax"), "x", "activation softmax"),
         (uat.Network(layers, register(wiggle)), "x", "activation wiggle"),
         (constant(), "x*y", "does not match"),

@@ -161,6 +161,14 @@ def test_a_classical_fit_is_named_only_if_it_is_cheaper():
     assert "No polynomial" in summary(stored_sweep("kink", function_problem(np.cbrt), **options))
 
 
+def test_a_classical_fit_is_set_against_the_answer_and_not_a_larger_network():
+    def errors(key):
+        return 50 - key.budget / 100, 50 - key.budget / 100
+
+    text = summary(stored_sweep(problem=table_problem(), errors=errors, width=[1, 5]))
+    assert re.search(r"against 49.99 with 4\.|against 50 with 4\.", text), text
+
+
 def test_on_a_table_the_first_width_near_the_best_is_named():
     def errors(key):
         return 2 + 2 / key.budget**3, 3 + key.budget / 100

@@ -67,6 +67,8 @@ def _cheaper_fit(panel: Panel, answers: list[Answer]) -> Iterator[str]:
     if not (panel.leader and panel.has_baselines):
         return
     network = panel.leader[2]
+    if not panel.asked_tolerances:
+        network = answers[0].choice or network
     goals = network.score, network.test_error
     if asked := panel.asked_tolerances:
         met = [it.choice for it in answers if it.choice and it.choice.error <= asked[0]]

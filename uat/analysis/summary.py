@@ -140,7 +140,9 @@ def family_table(family: Family) -> Table:
             sizes = (part[panel.unit].astype("string") + proved).fillna(none)
             rows.append([name, number(tolerance, 12), *sizes.reindex(values, fill_value="")])
             needs = ("≥" + part["needs"].astype("string")).reindex(values).fillna("")
-            rows += [[f"{name} needs", number(tolerance, 12), *needs]] * any(needs)
+            rows += [[f"{name} needs", number(tolerance, 12), *needs]] * (
+                panel.unit == "neurons" and any(needs)
+            )
     caption = with_marks(sufficing(panel), rows, "any size that was tried")
     if len(values) < len(everything):
         caption += f" Showing {len(values)} of {len(everything)}; family.csv holds all."

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
+from onnx.reference.op_run import OpRun
 
 from uat.core.checks import UatError
 from uat.exports.steps import Activate, Dense, OnColumns
@@ -38,6 +39,14 @@ _SUMS_CLOSE = 1e-4  # of the sizes of a sum's terms
 Nodes = list[Any]
 
 
+class BatchNormalization(OpRun):
+    """Before opset 14, the evaluator's own mixes in the batch's statistics."""
+
+    def _run(self, *arrays: Any, epsilon: float = 1e-5, **_: Any) -> tuple[Any]:
+        x, scale, bias, mean, variance = arrays
+        return ((x - mean) / np.sqrt(variance + epsilon) * scale + bias,)
+
+
 class _Graph:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -61,7 +70,8 @@ class _Graph:
         self.rows = len(x) if x.ndim > 1 else 1
         try:
             feed = {name: x.astype(self.dtype)}
-            self.values: Any = ReferenceEvaluator(self.model).run(None, feed, intermediate=True)
+            evaluator = ReferenceEvaluator(self.model, new_ops=[BatchNormalization])
+            self.values: Any = evaluator.run(None, feed, intermediate=True)
         except Exception as error:
             raise UatError(f"{path} fails on an input of shape {x.shape}: {error}") from error
         self.input, self.varying = name, {name}  # the tensors that depend on the input's values
@@ -123,6 +133,8 @@ class _Graph:
     def _affine(self, link: Nodes) -> list[Dense] | None:
         """The maps that a node applies in turn, or None if it does anything else."""
         node, x = link[0], self.table(self.source(link[0]))
+        if node.input[0] not in self.varying and node.op_type not in ("Add", "Mul"):
+            return None  # such as 1 - x, which a saturated probe cannot tell from x - 1
         given = [
             np.asarray(self.values[it], float) for it in node.input if it and it not in self.varying
         ]

@@ -274,7 +274,8 @@ def _from_callable(
     labelled = {"target": label} | settings
     if isinstance(dataset, Budget):
         assert memory
-        at_point, log = AtPoint(function, len(box), subject), memory.log(settings)
+        at_point, seed = AtPoint(function, len(box), subject), dataset.table.seed
+        log = memory.log(settings | ({"dataset.seed": seed} if seed else {}))
         problem = costly_problem(at_point, domain, dataset, log, names, labelled, notes)
         return reviewed(with_error_settings(problem, error_settings))
     function = on_arrays(function, domain, subject)

@@ -70,7 +70,8 @@ class Baseline(Predictor):
         return Datasheet(input_names=self.problem.input_names, time_inputs=self.problem.time_inputs)
 
     def predict(self, x: ArrayLike, dtype: Any = float) -> Float[np.ndarray, "points outputs"]:
-        y = self.design(self.as_points(x)).astype(dtype, copy=False) @ self.weights.astype(dtype)
+        rounded = self.as_points(x).astype(dtype).astype(float)  # as a network's inputs are
+        y = self.design(rounded).astype(dtype, copy=False) @ self.weights.astype(dtype)
         return on_columns("exp", y, self.problem.log_outputs)
 
     def __repr__(self) -> str:

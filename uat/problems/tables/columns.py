@@ -155,7 +155,7 @@ def table_problem(columns: Columns, table: Tabular) -> Problem:
     x, y = ", ".join(names[:inputs]), ", ".join(names[inputs:])
     optional = {"path": table.path, "sheet": table.sheet}
     optional |= {"missing": ", ".join(table.missing), "keep": ", ".join(table.keep)}
-    optional["units"] = "; ".join(f"{names[i]} in {units[i]}" for i in units if i < inputs)
+    optional["units"] = "; ".join(f"{names[i]} in {units[i]}" for i in units)
     optional["layout"] = table.is_matrix and table.layout
     optional["groups"] = groups is not None and (table.groups_column or "labels")
     settings = {

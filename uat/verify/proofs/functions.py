@@ -323,12 +323,6 @@ FUNCTIONS: dict[str, Callable[..., Enclosure]] = {
 }
 
 
-def lacking_functions(formula: Formula) -> list[str]:
-    """Those that have no interval form."""
-    known = completed(FUNCTIONS | {"number": float})
-    return sorted({node.name for node in nodes(*formula.trees)} - known.keys())
-
-
 def count_operations(formula: Formula) -> int:
     return len(nodes(*formula.trees))
 

@@ -24,7 +24,7 @@ from uat.verify.proofs.enclosures import (
     rounded_up,
     where,
 )
-from uat.verify.proofs.functions import count_operations, divide, enclose_formula, lacking_functions
+from uat.verify.proofs.functions import count_operations, divide, enclose_formula
 
 # An activation is taken to err by at most so many roundoffs. NumPy's stay within four, and the
 # worst of onnxruntime's is its float64 tanh, with nine.
@@ -186,8 +186,7 @@ def why_unbounded(formula: Any, inputs: int) -> str:
         return "the target is not a formula"
     if inputs not in _DEGREES:
         return f"there are more than {max(_DEGREES)} inputs"
-    lacking = lacking_functions(formula)
-    return f"proofs do not support the function {lacking[0]}" if lacking else ""
+    return ""
 
 
 @np.errstate(all="ignore")
