@@ -17,17 +17,16 @@ from uat.problems.problem import Problem, Samples, stacked
 from uat.problems.settings import POINTS_FOR_ONE_INPUT, SAMPLING_KEY
 
 # For each so many parameters, or part of that, a network gets so many points. A kink's place takes
-# more to tell, and so does a function that is not smooth. Fewer inputs leave smaller gaps.
-_SMOOTH_LINE, _ROUGH_LINE, _KINKED = (160, 256), (256, 1024), (56, 2048)
-_SMOOTH_PLANE, _SMOOTH = (112, 512), (56, 512)
+# more to tell, and so does a function of one input that is not smooth.
+_SMOOTH_LINE, _ROUGH_LINE, _SMOOTH, _KINKED = (160, 256), (256, 1024), (56, 512), (56, 2048)
 _MOST_POINTS = 1 << 14  # as a step costs their number times the square of the parameters
 # For each random feature, at least and as a rule. They take one solve, so they can have many.
 _PER_FEATURE, _FEWEST_FOR_FEATURES = (2, 16), 4096
 # Of its range: so close a polynomial of half as many terms is to a smooth function.
 _RESOLVED = 1e-9
-# Along each input the gaps between points swell and shrink by this share, over the inputs and at
-# most. Uneven points count as fewer, and that compounds with the inputs.
-_CROWDING = 2.6, 0.8
+# At a face the gaps between points shrink by this share, over the inputs and at most. Uneven points
+# count as fewer, and that compounds with the inputs.
+_CROWDING = 4, 0.95
 
 
 class Rows(NamedTuple):
@@ -62,7 +61,7 @@ class Sampling:
         if inputs == 1:
             few, points = _ROUGH_LINE if is_kinked or not self._resolving else _SMOOTH_LINE
         else:
-            few, points = _KINKED if is_kinked else _SMOOTH_PLANE if inputs == 2 else _SMOOTH
+            few, points = _KINKED if is_kinked else _SMOOTH
         return min(max(points * math.ceil(parameters / few), self._resolving), _MOST_POINTS)
 
     def crowding(self, activation: str) -> float:
@@ -107,10 +106,12 @@ class Sampling:
 
     def _crowded(self, even: np.ndarray, depth: float) -> Rows:
         domain: Any = self.problem.domain
-        turns = 2 * np.pi * domain.shares(even)
-        shares = (turns - depth * np.sin(turns)) / (2 * np.pi)
+        # The gaps shrink by `depth` times the 4th power of the nearness to a face, and so the
+        # middle keeps most of its points.
+        places, mean = 2 * domain.shares(even) - 1, 1 - depth / 5
+        shares = (1 + (places - depth * places**5 / 5) / mean) / 2
         x = domain.points(from_unit_cube(shares, domain.box))
-        return self._at(x, (1 - depth * np.cos(turns)).prod(axis=1))
+        return self._at(x, (1 - depth * places**4).prod(axis=1))
 
     def _chebyshev(self, count: int) -> tuple[Rows, Rows]:
         domain: Any = self.problem.domain
