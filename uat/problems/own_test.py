@@ -39,7 +39,7 @@ def with_own_test(problem: Problem, test: Any, node: Node) -> Problem:
         np.hstack([x, y]) + 0.0,
         np.hstack(stacked(problem.train, problem.val), dtype=float),
     )
-    is_category = np.isin(known, (0, 1)).all(axis=0) & ["=" in name for name in names]
+    is_category = np.isin(known, (0, 1)).all(axis=0) & np.array(["=" in name for name in names])
     is_marked = np.isin(rows, pd.to_numeric(table.missing, "coerce")) & ~is_category
     rows = rows[~(np.isnan(rows) | is_marked).any(axis=1)]
     if not len(rows) or np.abs(rows).max() > MAX_MAGNITUDE:

@@ -55,8 +55,8 @@ def minimax(
     for powers in later:
         leaders = ranked[: math.ceil(min(len(field), len(ranked)) / TUNING.cut)]
         ranked = yield from staged(leaders, powers)
-    leader, _, rows = ranked[0]
-    return (yield from exchange(fitter, leader, TUNING.powers[-2:], rng, rows))
+    winner, _, rows = ranked[0]
+    return (yield from exchange(fitter, winner, TUNING.powers[-2:], rng, rows))
 
 
 def exchange(
