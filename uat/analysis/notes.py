@@ -67,13 +67,13 @@ def _cheaper_fit(panel: Panel, answers: list[Answer]) -> Iterator[str]:
     if not (panel.leader and panel.has_baselines):
         return
     network = panel.leader[2]
-    if not panel.asked_tolerances:
-        network = answers[0].choice or network
-    goals = network.score, network.test_error
     if asked := panel.asked_tolerances:
         met = [it.choice for it in answers if it.choice and it.choice.error <= asked[0]]
         network = min(met, key=lambda it: it.parameters, default=network)
         goals = (asked[0], asked[0])
+    else:
+        network = answers[0].choice or network
+        goals = network.score, network.test_error
     chosen, tested = (max(goal, panel.problem.rounding_floor()) for goal in goals)
     fits = [fit for ladder in classical_fits(panel, network.parameters) for fit in ladder]
     for fit in sorted(fits, key=lambda fit: fit.parameters):

@@ -140,9 +140,8 @@ def family_table(family: Family) -> Table:
             sizes = (part[panel.unit].astype("string") + proved).fillna(none)
             rows.append([name, number(tolerance, 12), *sizes.reindex(values, fill_value="")])
             needs = ("≥" + part["needs"].astype("string")).reindex(values).fillna("")
-            rows += [[f"{name} needs", number(tolerance, 12), *needs]] * (
-                panel.unit == "neurons" and any(needs)
-            )
+            if panel.unit == "neurons" and any(needs):
+                rows.append([f"{name} needs", number(tolerance, 12), *needs])
     caption = with_marks(sufficing(panel), rows, "any size that was tried")
     if len(values) < len(everything):
         caption += f" Showing {len(values)} of {len(everything)}; family.csv holds all."

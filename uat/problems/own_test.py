@@ -35,10 +35,8 @@ def with_own_test(problem: Problem, test: Any, node: Node) -> Problem:
         raise UatError(f"The inputs or outputs of test= do not match the table: {error}") from error
     if len(x) != len(y):
         raise UatError(f"test= has {len(x):,} rows of inputs and {len(y):,} of outputs.")
-    rows, known = (
-        np.hstack([x, y]) + 0.0,
-        np.hstack(stacked(problem.train, problem.val), dtype=float),
-    )
+    rows = np.hstack([x, y]) + 0.0
+    known = np.hstack(stacked(problem.train, problem.val), dtype=float)
     is_category = np.isin(known, (0, 1)).all(axis=0) & np.array(["=" in name for name in names])
     is_marked = np.isin(rows, pd.to_numeric(table.missing, "coerce")) & ~is_category
     rows = rows[~(np.isnan(rows) | is_marked).any(axis=1)]
