@@ -138,7 +138,6 @@ class Projection:
     uphill_power: float = 2 / 3  # of the lowest loss: so far a step may rise
     retreat: float = 4  # a move that went too high is cut so
     retreat_stiffening: float = 6  # and later ones are damped
-    momentum: float = 0  # the share of the last move that is added to the next
     least_metric: float = 1e-6  # so that a saturated neuron's move is still bounded
 
     def fit(self, task: Task, params: PyTree) -> Fitting:
@@ -230,8 +229,7 @@ class Projection:
         ridge = jnp.maximum(ridge, self.least_ridge * jnp.finfo(x.dtype).eps) * scales
         restated = error + ((ridge[:, None] * solved.outer) ** 2).sum()
 
-        mark = jnp.where(is_low, restated, walk.mark)
-        move = jnp.nan_to_num(move) + self.momentum * walk.move
+        mark, move = jnp.where(is_low, restated, walk.mark), jnp.nan_to_num(move)
         onward = _Walk(hidden, move, restated, lowest, mark, is_low, damping, ridge)
         shorter, stiffer = walk.move / self.retreat, self.retreat_stiffening * walk.damping
         return choose(loss <= ceiling, onward, walk._replace(move=shorter, damping=stiffer))
@@ -270,11 +268,9 @@ class Projection:
 
 @dataclass(frozen=True)
 class KinkedProjection(Projection):
-    """Under kinks there is no narrow valley to follow, and small steps down add up. The Jacobian
-    does not see a kink pass a point, so moves fall short, and momentum makes up for that."""
+    """Under kinks there is no narrow valley to follow, and small steps down add up."""
 
     uphill_power: float = 1
-    momentum: float = 0.8
     progress: float = 0.997
     patience: int = 8
 
